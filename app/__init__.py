@@ -1,0 +1,8 @@
+"""Marble Solitaire and Fox and Geese for reinforcement learning. Importing this registers the envs."""
+
+from marblegym.registration import register_envs
+
+__version__ = "0.1.0"
+__all__ = ["__version__"]
+
+register_envs()

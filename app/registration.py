@@ -1,0 +1,33 @@
+"""The env ids. Entry points are strings, so registering loads no game and compiles nothing."""
+
+from typing import Any
+
+import gymnasium as gym
+import pettingzoo
+
+TWO_PLAYER_ID = "marblegym/FoxAndGeese-v0"
+_SOLITAIRE = "marblegym.envs.solitaire_env:Solitaire"
+_SEATED = "marblegym.agents.seated:Seated"
+# id: (start of the entry point, default options, description)
+GYMNASIUM_IDS: dict[str, tuple[str, dict[str, Any], str]] = {
+    "marblegym/Solitaire-v0": (_SOLITAIRE, {}, "the centre game on the 33-hole cross"),
+    "marblegym/SolitaireRandom-v0": (_SOLITAIRE, {"marbles": (6, 24)}, "random solvable starts on the cross"),
+    "marblegym/Solitaire45-v0": (_SOLITAIRE, {"board": "cross45"}, "the 45-hole cross"),
+    "marblegym/SolitaireHexagon-v0": (_SOLITAIRE, {"board": "hexagon61"}, "the 61-hole hexagon"),
+    "marblegym/SolitaireEuropean-v0": (_SOLITAIRE, {"board": "european37"}, "the 37-hole board, c1 to e7"),
+    "marblegym/SolitaireTriangle-v0": (_SOLITAIRE, {"board": "triangle15"}, "the 15-hole triangle"),
+    "marblegym/Fox-v0": (_SEATED, {"side": "fox"}, "play the fox against an opponent"),
+    "marblegym/Geese-v0": (_SEATED, {"side": "geese"}, "play the geese against an opponent"),
+}
+
+
+def register_envs() -> None:
+    for env_id, (entry, options, _) in GYMNASIUM_IDS.items():
+        if env_id not in gym.registry:
+            gym.register(env_id, f"{entry}Env", vector_entry_point=f"{entry}VectorEnv", kwargs=options)
+    for kind, registry, entry in (
+        ("aec", pettingzoo.aec_registry, "env"),
+        ("parallel", pettingzoo.parallel_registry, "parallel_env"),
+    ):
+        if TWO_PLAYER_ID not in registry:
+            pettingzoo.register(kind, TWO_PLAYER_ID, f"marblegym.envs.fox_and_geese_v0:{entry}")

@@ -1,0 +1,1 @@
+"""Boards, notation and the compiled rules of both games."""

@@ -1,0 +1,186 @@
+"""Board geometry: holes, their names, the lines through them, and symmetries."""
+
+import functools
+import itertools
+import re
+from dataclasses import dataclass
+
+from marblegym.envs.rules.notation import one_of, quote, tidy, unknown
+
+Cell = tuple[int, int]  # row, column
+MAX_HOLES = 64
+MAX_SIDE = 26
+DIRECTIONS = {
+    "square": ((-1, 0), (0, -1), (0, 1), (1, 0)),
+    "hex": ((-1, -1), (-1, 0), (0, -1), (0, 1), (1, 0), (1, 1)),
+}
+
+
+@dataclass(frozen=True)
+class Board:
+    """Holes are numbered in reading order."""
+
+    name: str
+    lattice: str
+    cells: tuple[Cell, ...]
+    empty: tuple[int, ...]  # the holes that start without a marble
+    goal: int | None
+
+    def __len__(self) -> int:
+        return len(self.cells)
+
+    @functools.cached_property
+    def index(self) -> dict[Cell, int]:
+        return {cell: hole for hole, cell in enumerate(self.cells)}
+
+    @functools.cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(f"{chr(ord('a') + column)}{row + 1}" for row, column in self.cells)
+
+    @functools.cached_property
+    def shape(self) -> tuple[int, int]:
+        return self.cells[-1][0] + 1, max(column for _, column in self.cells) + 1
+
+    @functools.cached_property
+    def points(self) -> tuple[tuple[float, float], ...]:
+        """(x, y) of each hole on the real board, where neighbours are one unit apart."""
+        if self.lattice == "square":
+            return tuple((column, row) for row, column in self.cells)
+        return tuple((column - row / 2, row * 3**0.5 / 2) for row, column in self.cells)
+
+    @functools.cached_property
+    def rows(self) -> tuple[tuple[int, ...], ...]:
+        groups = itertools.groupby(range(len(self)), key=lambda hole: self.cells[hole][0])
+        return tuple(tuple(holes) for _, holes in groups)
+
+    def hole(self, name: object) -> int:
+        """The number of the hole called `name`."""
+        plain = tidy(name, "a hole").strip().lower()
+        if plain not in self.names:
+            raise ValueError(f"there is no hole {quote(plain)} on {self.label}")
+        return self.names.index(plain)
+
+    @property
+    def label(self) -> str:
+        return self.name if self.name in BOARDS else "the drawn board"
+
+    def lines(self, length: int, directions: tuple[Cell, ...] | None = None) -> list[tuple[int, ...]]:
+        """Every directed run of `length` holes, ordered by its first hole, then by direction."""
+        runs = (
+            [(row + down * distance, column + right * distance) for distance in range(length)]
+            for row, column in self.cells
+            for down, right in directions or DIRECTIONS[self.lattice]
+        )
+        return [tuple(self.index[cell] for cell in run) for run in runs if set(run) <= self.index.keys()]
+
+    @functools.cached_property
+    def symmetries(self) -> tuple[tuple[int, ...], ...]:
+        """For each rotation and reflection of the board, where each hole goes. The identity is first."""
+        found: dict[tuple[int, ...], None] = {}
+        cells = list(self.cells)
+        for _ in DIRECTIONS[self.lattice]:
+            for image in (cells, [(column, row) for row, column in cells]):
+                moved = _to_corner(image)
+                if set(moved) == self.index.keys():
+                    found[tuple(self.index[cell] for cell in moved)] = None
+            cells = [(column, column - row if self.lattice == "hex" else -row) for row, column in cells]
+        return tuple(found)
+
+    def format_rows(self, pieces: str) -> str:
+        return "/".join("".join(pieces[hole] for hole in row) for row in self.rows)
+
+    def parse_rows(self, text: str, symbols: str) -> str:
+        """One of `symbols` for each hole, from rows separated by `/` or line breaks."""
+        rows = [row for part in re.split(r"[/\n]", text) if (row := "".join(part.split()))]
+        spelling = {symbol.lower(): symbol for symbol in symbols}
+        for number, row in enumerate(rows, 1):
+            if stray := [symbol for symbol in row if symbol.lower() not in spelling]:
+                raise ValueError(
+                    f"row {number} of the position holds {stray[0]!r}; use only {' '.join(symbols)}"
+                )
+        if len(rows) != len(self.rows):
+            raise ValueError(f"the position has {len(rows)} rows, but {self.label} has {len(self.rows)}")
+        for number, (row, holes) in enumerate(zip(rows, self.rows, strict=True), 1):
+            if len(row) != len(holes):
+                raise ValueError(
+                    f"row {number} of the position has {len(row)} holes, but on {self.label} it has "
+                    f"{len(holes)}"
+                )
+        return "".join(spelling[symbol.lower()] for symbol in "".join(rows))
+
+
+def _to_corner(cells: list[Cell]) -> list[Cell]:
+    top, left = min(row for row, _ in cells), min(column for _, column in cells)
+    return [(row - top, column - left) for row, column in cells]
+
+
+def _drawn_cells(drawing: str, lattice: str) -> dict[Cell, str]:
+    lines = [line for line in re.split(r"[/\n]", drawing.lower().expandtabs(2)) if line.strip()]
+    marks = {(row, x): mark for row, line in enumerate(lines) for x, mark in enumerate(line) if mark != " "}
+    for (row, _), mark in marks.items():
+        if mark not in "o.#":
+            raise ValueError(
+                f"row {row + 1} of the board holds {mark!r}; draw with o (marble), . (empty hole) "
+                "and # or a space (no hole)"
+            )
+    if len({x % 2 for _, x in marks}) == 1:  # a space between columns
+        marks = {(row, x // 2): mark for (row, x), mark in marks.items()}
+    elif len({(x + row) % 2 for row, x in marks}) == 1:  # each row shifted by half a column
+        if lattice != "hex":
+            raise ValueError("the board's rows are staggered, which needs the lattice 'hex'")
+        marks = {(row, (x + row) // 2): mark for (row, x), mark in marks.items()}
+    return {cell: mark for cell, mark in marks.items() if mark != "#"}
+
+
+def draw_board(drawing: str, lattice: str) -> Board:
+    """A board from a drawing. If it shows one empty hole, that hole is the goal too."""
+    marks = _drawn_cells(drawing, one_of("lattice", lattice, DIRECTIONS))
+    if not 3 <= len(marks) <= MAX_HOLES:
+        raise ValueError(f"a board needs 3 to {MAX_HOLES} holes, and this drawing has {len(marks)}")
+    grid = dict(zip(_to_corner(list(marks)), marks.values(), strict=True))
+    height, width = (max(cell[axis] for cell in grid) + 1 for axis in (0, 1))
+    if max(height, width) > MAX_SIDE:
+        raise ValueError(f"a board has at most {MAX_SIDE} rows and columns, not {height} by {width}")
+    name = "/".join("".join(grid.get((row, x), "#") for x in range(width)) for row in range(height))
+    empty = tuple(hole for hole, mark in enumerate(grid.values()) if mark == ".")
+    board = Board(name, lattice, tuple(grid), empty, empty[0] if len(empty) == 1 else None)
+    if not board.lines(3):
+        raise ValueError("the board has no three holes in a line, so no jump is possible")
+    return board
+
+
+def _named(name: str, lattice: str, spans: str, empty: str, goal: str) -> Board:
+    """`spans` gives the first and last column of each row."""
+    cells = tuple(
+        (row, column)
+        for row, (first, last) in enumerate(span.encode() for span in spans.split())
+        for column in range(first - ord("a"), last - ord("a") + 1)
+    )
+    names = Board(name, lattice, cells, (), None).names
+    return Board(name, lattice, cells, (names.index(empty),), names.index(goal))
+
+
+BOARDS = {
+    board.name: board
+    for board in (
+        _named("cross33", "square", "ce ce ag ag ag ce ce", "d4", "d4"),
+        _named("cross45", "square", "df df df ai ai ai df df df", "e5", "e5"),
+        _named("hexagon61", "hex", "ae af ag ah ai bi ci di ei", "e5", "e5"),
+        _named("european37", "square", "ce bf ag ag ag bf ce", "c1", "e7"),
+        _named("triangle15", "hex", "aa ab ac ad ae", "a1", "a1"),
+    )
+}
+CROSS33 = BOARDS["cross33"]
+
+
+def find_board(board: object, lattice: str | None = None) -> Board:
+    """The board with this name, or the one that this text draws."""
+    text = tidy(board, "board")
+    name = text.strip().lower()
+    if name in BOARDS:
+        if lattice not in (None, BOARDS[name].lattice):
+            raise ValueError(f"{name} has the lattice {BOARDS[name].lattice!r}, not {quote(lattice)}")
+        return BOARDS[name]
+    if re.fullmatch(r"[\w-]*", name) and set(name) != {"o"}:
+        raise ValueError(unknown("board", board, BOARDS))
+    return draw_board(text, "square" if lattice is None else lattice)

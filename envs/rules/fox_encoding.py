@@ -1,0 +1,116 @@
+"""Observations of Fox and Geese. docs/fox-and-geese.md gives their layout."""
+
+import numpy as np
+
+from marblegym.envs.rules import fox_tables as t
+from marblegym.envs.rules.bits import gather, lowest_bit, spread
+from marblegym.envs.rules.fox_kernels import write_mask
+from marblegym.envs.rules.jit import Array, Record, inline, kernel
+
+HOLES = 33
+MAX_CAPTURED = 60  # in a loaded position; one more chain still fits in int8
+_CAPTURE_FLAGS = 24
+_STATUS_FLAGS = 4 + _CAPTURE_FLAGS + 2 * 7
+_STEP_SHIFTS = (-8, -1, 1, 8)
+_DIRECTION = np.array(
+    [_STEP_SHIFTS.index(shift) for shift in (t.TARGET - t.ORIGIN)[: t.FIRST_CAPTURE]], np.int8
+)
+FLAT_HIGH = np.ones(4 * HOLES + _STATUS_FLAGS, np.int8)
+PLANES_HIGH = np.array([1] * 8 + [127] + [t.SHUTTLE_LIMIT] * 3, np.int8).repeat(49).reshape(-1, 7, 7)
+
+
+@inline
+def to_holes(squares: int) -> int:
+    """Close the gaps between the rows, so that bit i is hole i."""
+    top = squares >> 2 & 7 | (squares >> 10 & 7) << 3
+    middle = squares >> 16 & 127 | (squares >> 24 & 127) << 7 | (squares >> 32 & 127) << 14
+    return top | middle << 6 | (squares >> 42 & 7) << 27 | (squares >> 50 & 7) << 30
+
+
+@inline
+def _read_squares(flat: Array, plane: int) -> int:
+    squares = 0
+    for hole in range(HOLES):
+        squares |= (flat[plane * HOLES + hole] != 0) << t.SQUARE_OF_HOLE[hole]
+    return squares
+
+
+@inline
+def _shuttle_flags(game: Record, side: int) -> int:
+    """Four flags for the direction of the side's last step, and three for how often it has shuttled."""
+    count = game.shuttles[side]
+    return int((count > 0) << _DIRECTION[game.last_step[side]] | ((1 << count) - 1) << 4)
+
+
+@inline
+def write_flat(game: Record, flat: Array) -> None:
+    stepped_to = (game.shuttles[t.GEESE] > 0) << t.TARGET[game.last_step[t.GEESE]]
+    for plane, squares in enumerate((game.flock & ~game.egg, game.egg, game.fox, stepped_to)):
+        spread(to_holes(squares), HOLES, flat, plane * HOLES)
+    captured = (1 << min(game.captured, _CAPTURE_FLAGS)) - 1
+    shuttles = _shuttle_flags(game, t.GEESE) | _shuttle_flags(game, t.FOX) << 7
+    spread(1 << game.phase | captured << 4 | shuttles << (4 + _CAPTURE_FLAGS), _STATUS_FLAGS, flat, 4 * HOLES)
+
+
+@inline
+def _count_flags(flat: Array, offset: int, count: int) -> int:
+    return int(lowest_bit(~gather(flat, offset, count)))
+
+
+@kernel
+def decode_flat(flats: Array, games: Array) -> None:
+    """Set `games`, copies of the start, to the positions that unfinished games' observations show."""
+    for row in range(len(games)):
+        game, flat = games[row], flats[row]
+        game.egg, game.fox = _read_squares(flat, 1), _read_squares(flat, 2)
+        game.flock = _read_squares(flat, 0) | game.egg
+        game.phase = lowest_bit(gather(flat, 4 * HOLES, 4)) & 3
+        game.captured = _count_flags(flat, 4 * HOLES + 4, _CAPTURE_FLAGS)
+        for side, stepped_to in enumerate((_read_squares(flat, 3), game.fox)):
+            offset = 4 * HOLES + 4 + _CAPTURE_FLAGS + 7 * side
+            target = lowest_bit(stepped_to) & 63
+            origin = (target - _STEP_SHIFTS[lowest_bit(gather(flat, offset, 4)) & 3]) & 63
+            step = t.ACTION_BETWEEN[origin, target]
+            game.shuttles[side] = _count_flags(flat, offset + 4, 3) * (step < t.FIRST_CAPTURE)
+            game.last_step[side] = step if game.shuttles[side] else 0
+
+
+@inline
+def clear(row: Array) -> None:
+    for index in range(len(row)):
+        row[index] = 0
+
+
+@kernel
+def encode_flat(games: Array, flats: Array, masks: Array) -> None:
+    for row in range(len(games)):
+        write_flat(games[row], flats[row])
+        clear(masks[row])
+        write_mask(games[row], masks[row])
+
+
+@kernel
+def encode_planes(games: Array, planes: Array, masks: Array) -> None:
+    for row in range(len(games)):
+        game = games[row]
+        flock_step, fox_step = game.last_step[t.GEESE], game.last_step[t.FOX]
+        layers = (
+            (game.flock & ~game.egg, 1),
+            (game.egg, 1),
+            (game.fox, 1),
+            (t.BOARD, 1),
+            (-1, int(game.phase == t.FLOCK_MOVES)),
+            (-1, int(game.phase == t.FOX_MOVES)),
+            (-1, int(game.phase == t.HUFF)),
+            (-1, int(game.phase == t.CHAIN)),
+            (-1, game.captured + 0),
+            (1 << t.ORIGIN[flock_step], game.shuttles[t.GEESE] + 0),
+            (1 << t.TARGET[flock_step], game.shuttles[t.GEESE] + 0),
+            (1 << t.ORIGIN[fox_step], game.shuttles[t.FOX] + 0),
+        )
+        for plane, (squares, value) in enumerate(layers):
+            for y in range(7):
+                for x in range(7):
+                    planes[row, plane, y, x] = value * (squares >> (8 * y + x) & 1)
+        clear(masks[row])
+        write_mask(game, masks[row])

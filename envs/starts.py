@@ -1,0 +1,107 @@
+"""Where games begin. A start is a function from one seed for each game to those games."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+
+from marblegym.envs.rules import fox_batch_kernels, fox_tables
+from marblegym.envs.rules.beam import beam_layers
+from marblegym.envs.rules.bits import below, nth_bit, popcount, scramble
+from marblegym.envs.rules.fox_and_geese import FoxAndGeese
+from marblegym.envs.rules.heldout import held_out, is_held_out
+from marblegym.envs.rules.jit import Array, kernel
+from marblegym.envs.rules.notation import quote, whole_number
+from marblegym.envs.rules.solitaire import Solitaire
+from marblegym.envs.rules.solitaire_kernels import GAME, random_action, set_marbles
+
+Starts: TypeAlias = Callable[[Array], Array]
+_WALKS = 50
+_RESERVE_WIDTH = 2000
+
+
+@kernel
+def _unjump_all(
+    tables: Array, hold_out: bool, counts: Array, seeds: Array, scratch: Array, found: Array
+) -> None:
+    """Walk back from the goal. An un-jump is a jump on the board with marbles and empty holes swapped."""
+    table, swapped = tables[0], scratch[0]
+    for row in range(len(counts)):
+        seed, best = seeds[row], 0
+        for _ in range(_WALKS):
+            seed = scramble(seed)
+            goal = nth_bit(table.goals, below(seed, popcount(table.goals)))
+            set_marbles(table, swapped, table.all_holes ^ 1 << goal)
+            for marbles in range(2, counts[row] + 1):
+                if swapped.choices == 0:
+                    break
+                seed = scramble(seed)
+                jump = random_action(table, swapped, seed)
+                set_marbles(table, swapped, swapped.marbles ^ table.flips[jump])
+                position = table.all_holes ^ swapped.marbles
+                if marbles > popcount(best) and not (hold_out and is_held_out(table, position)):
+                    best = position
+            if popcount(best) == counts[row]:
+                break
+        found[row] = best
+
+
+def unjump(rules: Solitaire, counts: Array, seeds: Array) -> Array:
+    """Solvable bitboards, none held out, with `counts` marbles, or fewer where random walks get stuck."""
+    found = np.empty(len(seeds), np.int64)
+    _unjump_all(rules.tables, rules.is_centre_game, counts, seeds, np.zeros(1, GAME), found)
+    return found
+
+
+def pick(seeds: Array, low: int | Array, high: int | Array) -> Array:
+    """A whole number from `low` to `high` for each seed."""
+    numbers: Array = low + seeds % (high - low + 1)
+    return numbers
+
+
+class RandomSolvable:
+    """Positions from which the goal can be reached, with a uniform number of marbles in a range."""
+
+    def __init__(self, rules: Solitaire, marbles: object) -> None:
+        bounds = marbles if isinstance(marbles, tuple | list) else (marbles, marbles)
+        if len(bounds) != 2:
+            raise ValueError(f"marbles must be a number or (fewest, most), not {quote(marbles)}")
+        self.rules = rules
+        self.low = whole_number("the fewest marbles", bounds[0], 2, len(rules.board) - 1)
+        self.high = whole_number("the most marbles", bounds[1], self.low, len(rules.board) - 1)
+        self._reserve = self._find_reserve()
+        for count in range(self.low, self.high + 1):
+            if not len(self._reserve.get(count, ())):
+                raise ValueError(f"found no solvable position with {count} marbles for this board and goal")
+
+    def _find_reserve(self) -> dict[int, Array]:
+        """Random walks seldom fill a board, so a beam search keeps positions of every size in reserve."""
+        table = self.rules.tables[0]
+        goals = np.arange(len(self.rules.board)) if self.rules.goal is None else np.array([self.rules.goal])
+        layers = beam_layers(self.rules, table["all_holes"] ^ 1 << goals, _RESERVE_WIDTH)
+        positions = (layer.marbles ^ table["all_holes"] for layer in layers)
+        sizes = zip(range(2, self.high + 1), positions, strict=False)
+        return {count: found[~held_out(self.rules, found)] for count, found in sizes}
+
+    def __call__(self, seeds: Array) -> Array:
+        counts = pick(seeds, self.low, self.high)
+        marbles = unjump(self.rules, counts, seeds)
+        for row in np.flatnonzero(np.bitwise_count(marbles.view(np.uint64)) < counts):
+            reserve = self._reserve[counts[row]]
+            marbles[row] = reserve[(seeds[row] >> 16) % len(reserve)]
+        return self.rules.load(marbles)
+
+
+class RandomOpenings:
+    """The start of Fox and Geese, after some uniformly random turns."""
+
+    def __init__(self, rules: FoxAndGeese, turns: object) -> None:
+        self.rules = rules
+        self.turns = whole_number("opening_turns", turns, 0, min(100, 2 * rules.max_cycles - 1))
+
+    def __call__(self, seeds: Array) -> Array:
+        games = np.zeros(len(seeds), fox_tables.GAME)
+        fox_batch_kernels.open_all(self.rules.start, self.turns, seeds, games)
+        if games["ending"].any():
+            raise ValueError(f"{self.turns} random opening turns keep finishing the game; use fewer")
+        return games
