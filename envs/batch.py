@@ -1,8 +1,9 @@
 """Many games of one kind, with their random streams. Every env is a thin adapter over one of these."""
 
+import contextlib
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from marblegym.envs.starts import Starts
 from marblegym.envs.threads import MAX_THREADS, in_slices
 
 MAX_GAMES = 1 << 22
+_NO_SNAPSHOT = contextlib.nullcontext()
 Seed = int | Sequence[int | None] | None
 
 
@@ -24,7 +26,7 @@ def _put(games: Array, rows: Array, fresh: Array) -> None:
         games[rows[index]] = fresh[min(index, len(fresh) - 1)]
 
 
-class Batch(ABC):
+class Batch:
     def __init__(self, rules: Rules, size: int, observation: str, illegal_action: str, threads: int) -> None:
         self.rules = rules
         self.size = whole_number("num_envs", size, 1, MAX_GAMES)
@@ -45,14 +47,19 @@ class Batch(ABC):
         """Seed and restart the games in `rows`. Game i gets `seed + i`. An error changes nothing."""
         rows = self.every_row if rows is None else rows
         loaded = None if position is None else self.rules.parse_position(position)
-        if seed is None and loaded is None:
-            self.restart(rows)
-            return
-        before = self.games.copy(), self.streams.copy()
-        try:
+        with self.undone_on_error(seed is not None or loaded is not None):
             self._seed(seed, rows)
             self.restart(rows, loaded)
-        except Exception:
+
+    def undone_on_error(self, may_fail: bool) -> contextlib.AbstractContextManager[None]:
+        return self._snapshot() if may_fail else _NO_SNAPSHOT
+
+    @contextlib.contextmanager
+    def _snapshot(self) -> Iterator[None]:
+        before = self.games.copy(), self.streams.copy()
+        try:
+            yield
+        except BaseException:
             self.games[:], self.streams[:] = before
             raise
 
@@ -111,7 +118,7 @@ class Batch(ABC):
         return [self.rules.format_position(game) for game in self.games]
 
 
-class LearnerBatch(Batch):
+class LearnerBatch(Batch, ABC):
     """A batch with one learner in each game, as Gymnasium and SB3 expect."""
 
     @abstractmethod

@@ -84,7 +84,9 @@ class _TwoPlayers(SingleFace):
         if self.render_mode == "human":
             self.render()
 
-    def _outcome(self) -> tuple[dict[str, float], dict[str, bool], dict[str, bool], dict[str, dict[str, Any]]]:
+    def _outcome(
+        self,
+    ) -> tuple[dict[str, float], dict[str, bool], dict[str, bool], dict[str, dict[str, Any]]]:
         """Rewards, terminations, truncations and infos of a game that has just ended."""
         batch = self._batch
         rewards, terminated, truncated = batch.settle(np.ones(1, bool))
@@ -146,6 +148,7 @@ class FoxAndGeeseParallel(_TwoPlayers, ParallelEnv):  # type: ignore[misc]  # Pe
         if self._acting not in actions:
             raise ValueError(f"{self._acting} is to act, but actions has no entry for it")
         self._play(actions[self._acting])
+        infos: dict[str, dict[str, Any]]
         if self._acting is None:
             self.agents = []
             rewards, terminations, truncations, infos = self._outcome()

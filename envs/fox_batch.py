@@ -30,7 +30,7 @@ class FoxBatch(Batch):
         threads: int = 1,
         **options: Any,
     ) -> None:
-        rules = FoxAndGeese(**rules_options(options, FoxAndGeese, FoxBatch))
+        rules = FoxAndGeese(**rules_options(options, FoxAndGeese, self))
         super().__init__(rules, size, observation, illegal_action, threads)
         self.by_points = one_of("reward", reward, ("win", "points")) == "points"
         openings = RandomOpenings(rules, opening_turns)

@@ -2,23 +2,21 @@
 
 import difflib
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from marblegym.envs.rules.notation import quote, unknown
 
 
-def rules_options(
-    options: Mapping[str, Any], rules: Callable[..., object], batch: Callable[..., object]
-) -> dict[str, Any]:
-    """Return `options`, meant for `rules`; a name that it does not take is an error with a suggestion."""
+def rules_options(options: dict[str, Any], rules: type, batch: object) -> dict[str, Any]:
+    """Return what is left for the constructor of `rules`. An unknown name is an error with a suggestion."""
     accepted = inspect.signature(rules).parameters
-    for name in options:
-        if name not in accepted:
-            others = inspect.signature(batch).parameters.values()
-            names = [other.name for other in others if other.kind is other.KEYWORD_ONLY]
-            raise ValueError(unknown("option", name, [*accepted, *names, "render_mode"]))
-    return dict(options)
+    for name in options.keys() - accepted.keys():
+        signatures = [inspect.signature(base) for base in type(batch).__mro__ if "__init__" in vars(base)]
+        parameters = (parameter for signature in signatures for parameter in signature.parameters.values())
+        others = [parameter.name for parameter in parameters if parameter.kind is parameter.KEYWORD_ONLY]
+        raise ValueError(unknown("option", name, [*accepted, *others, "render_mode"]))
+    return options
 
 
 def position_option(options: object) -> str | None:

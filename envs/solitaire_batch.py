@@ -28,7 +28,7 @@ class SolitaireBatch(LearnerBatch):
         threads: int = 1,
         **options: Any,
     ) -> None:
-        rules = Solitaire(**rules_options(options, Solitaire, SolitaireBatch))
+        rules = Solitaire(**rules_options(options, Solitaire, self))
         super().__init__(rules, size, observation, illegal_action, threads)
         dense = one_of("reward", reward, ("dense", "sparse")) == "dense"
         self.jump_reward = dense / (len(rules.board) - 2)  # clearing a full board earns 1

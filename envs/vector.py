@@ -46,7 +46,9 @@ class VectorEnv(Face, gym.vector.VectorEnv[Any, Any, Any]):
 
     def __init__(self, batch: LearnerBatch, render_mode: str | None, mode: AutoresetMode | str) -> None:
         self._batch, self._viewer = batch, Viewer(render_mode)
-        self._mode = mode if isinstance(mode, AutoresetMode) else _MODES[one_of("autoreset_mode", mode, _MODES)]
+        self._mode = (
+            mode if isinstance(mode, AutoresetMode) else _MODES[one_of("autoreset_mode", mode, _MODES)]
+        )
         if render_mode in ("rgb_array", "ansi") and batch.size > MAX_RENDERED_GAMES:
             raise ValueError(f"{render_mode} renders at most {MAX_RENDERED_GAMES} games, not {batch.size:,}")
         self.metadata = {**render_metadata(), "autoreset_mode": self._mode}
@@ -58,12 +60,16 @@ class VectorEnv(Face, gym.vector.VectorEnv[Any, Any, Any]):
         self.action_space = gym.vector.utils.batch_space(self.single_action_space, batch.size)
         self._finished: Array | None = None  # the rows that wait for a restart; None before the first reset
 
-    def reset(self, *, seed: Seed = None, options: dict[str, Any] | None = None) -> tuple[Array, dict[str, Any]]:
+    def reset(
+        self, *, seed: Seed = None, options: dict[str, Any] | None = None
+    ) -> tuple[Array, dict[str, Any]]:
         position, rows = position_option(options), None
         if options is not None and "reset_mask" in options:
             mask = np.asarray(options["reset_mask"])
             if mask.dtype != bool or mask.shape != (self.num_envs,):
-                raise ValueError(f"reset_mask must be bool of shape ({self.num_envs},), not {mask.dtype} {mask.shape}")
+                raise ValueError(
+                    f"reset_mask must be bool of shape ({self.num_envs},), not {mask.dtype} {mask.shape}"
+                )
             if self._finished is None and not mask.all():
                 raise gym.error.ResetNeeded("the first reset must cover every game")
             rows = np.flatnonzero(mask)
@@ -95,8 +101,16 @@ class VectorEnv(Face, gym.vector.VectorEnv[Any, Any, Any]):
         observations, masks = self._batch.rules.observe(self._batch.games.take(rows), self._batch.observation)
         final = np.empty(self.num_envs, object)
         final[rows] = np.fromiter(observations, object, len(rows))
-        info |= {"action_mask": np.zeros((self.num_envs, masks.shape[1]), np.int8), "_action_mask": ended.copy()}
-        return {"final_obs": final, "_final_obs": ended.copy(), "final_info": info, "_final_info": ended.copy()}
+        info |= {
+            "action_mask": np.zeros((self.num_envs, masks.shape[1]), np.int8),
+            "_action_mask": ended.copy(),
+        }
+        return {
+            "final_obs": final,
+            "_final_obs": ended.copy(),
+            "final_info": info,
+            "_final_info": ended.copy(),
+        }
 
     def _show(self, info: dict[str, Any]) -> tuple[Array, dict[str, Any]]:
         observations, info["action_mask"] = self._batch.observe()

@@ -1,0 +1,51 @@
+"""The `marblegym` command. Each command imports what it needs only when it runs, so `--help` is quick."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from marblegym import __version__
+from marblegym.cli import judging, learning
+
+USAGE_ERROR, INTERRUPTED = 2, 130
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command("list")(learning.list_everything)
+app.command()(learning.train)
+app.command("eval")(judging.evaluate)
+
+
+@app.callback(invoke_without_command=True)
+def _top(
+    context: typer.Context, version: bool = typer.Option(False, "--version", help="Show the version.")
+) -> None:
+    """Marble Solitaire and Fox and Geese for reinforcement learning."""
+    if version:
+        print(__version__)
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+
+
+def _cause(error: Exception) -> str | None:
+    """The message for a user's mistake, or None for a bug, which keeps its traceback."""
+    if hasattr(error, "format_message"):  # the parser's errors
+        return str(error.format_message())
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error) if isinstance(error, ValueError | OSError | ImportError) else None
+
+
+def main(arguments: list[str] | None = None) -> int:
+    logging.basicConfig(format="marblegym: %(message)s")
+    try:
+        return int(app(arguments, prog_name="marblegym", standalone_mode=False) or 0)
+    except (KeyboardInterrupt, typer.Abort):
+        return INTERRUPTED
+    except Exception as error:
+        cause = _cause(error)
+        if cause is None or os.environ.get("MARBLEGYM_TRACEBACK"):
+            raise
+        print("marblegym:", " ".join(cause.split()), file=sys.stderr)
+        return USAGE_ERROR

@@ -25,7 +25,7 @@ def layout(board: Board) -> tuple[float, list[Point], list[tuple[str, Point]]]:
     """The spacing of the holes, their centres, and the coordinate labels, in pixels."""
     points = np.array(board.points, float)
     slanted = board.lattice == "hex"
-    labels = {}
+    labels: dict[str, Point] = {}
     for (row, column), (x, y) in zip(board.cells, board.points, strict=True):
         labels.setdefault(str(row + 1), (x - 0.78 if slanted else -0.78, y))
         labels.setdefault(chr(ord("a") + column), (x + 0.39, y - 0.68) if slanted else (x, -0.78))
@@ -83,7 +83,9 @@ def empty_board(board: Board, goal: int | None) -> Image.Image:
         dx, dy = 0.29 * (x1 - x0), 0.29 * (y1 - y0)
         pen.line(_scaled(x0 + dx, y0 + dy, x1 - dx, y1 - dy), fill=(*_ENGRAVING, 110), width=2 * _SCALE)
     if goal is not None:
-        pen.circle(_scaled(*centres[goal]), pitch * 0.45 * _SCALE, outline=(*_ENGRAVING, 200), width=2 * _SCALE)
+        pen.circle(
+            _scaled(*centres[goal]), pitch * 0.45 * _SCALE, outline=(*_ENGRAVING, 200), width=2 * _SCALE
+        )
     font = ImageFont.load_default(max(9, min(20, pitch * 0.36)) * _SCALE)
     for name, (x, y) in labels:
         pen.text((x * _SCALE, y * _SCALE), name, _ENGRAVING, font, "mm")
@@ -123,7 +125,9 @@ def render_picture(rules: Rules, game: Record) -> Image.Image:
     for symbol, centre in zip(rules.pieces(game), centres, strict=True):
         if symbol != ".":
             _stamp(image, sprites.piece(symbol, round(pitch)), centre)
-    ImageDraw.Draw(image).text((WIDTH / 2, WIDTH + 12), words, (240, 232, 214), ImageFont.load_default(17), "mm")
+    ImageDraw.Draw(image).text(
+        (WIDTH / 2, WIDTH + 12), words, (240, 232, 214), ImageFont.load_default(17), "mm"
+    )
     return image.convert("RGB")
 
 
@@ -134,7 +138,9 @@ def save_gif(path: PathLike, rules: Rules, games: Iterable[Record], seconds_per_
     for column, game in enumerate((states[0], states[len(states) // 2])):
         sample.paste(render_picture(rules, game), (column * WIDTH, 0))
     palette = sample.quantize(255, Image.Quantize.MAXCOVERAGE, kmeans=2)
-    frames = [render_picture(rules, game).quantize(palette=palette, dither=Image.Dither.NONE) for game in states]
+    frames = [
+        render_picture(rules, game).quantize(palette=palette, dither=Image.Dither.NONE) for game in states
+    ]
     durations = [1000 * seconds_per_frame] * (len(frames) - 1) + [3000]
     with atomic_writer(path) as file:
         frames[0].save(file, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0)

@@ -23,6 +23,10 @@ def _ball(colour: Colour, radius: float, stretch: float = 1.0, gloss: float = 0.
     return Image.fromarray(np.dstack([rgb.clip(0, 255), 255 * (depth > 0)]).astype(np.uint8))
 
 
+def _marble() -> Image.Image:
+    return _ball((26, 104, 190), 0.38)
+
+
 def _goose() -> Image.Image:
     image = _ball((236, 238, 242), 0.39, gloss=0.4)
     pen, slate = ImageDraw.Draw(image), (62, 74, 92)
@@ -62,7 +66,7 @@ def _egg() -> Image.Image:
 @functools.cache
 def piece(symbol: str, size: int) -> Image.Image:
     """The piece with this symbol, over its shadow."""
-    body = {"G": _goose, "F": _fox, "E": _egg, "o": lambda: _ball((26, 104, 190), 0.38)}[symbol]()
+    body = {"G": _goose, "F": _fox, "E": _egg, "o": _marble}[symbol]()
     shadow = Image.new("RGBA", body.size)
     shadow.paste((25, 12, 4, 150), (9, 12), body)
     shadow = shadow.filter(ImageFilter.GaussianBlur(7))

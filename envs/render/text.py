@@ -36,9 +36,7 @@ def diagram(rules: Rules, game: Record) -> list[str]:
     """The board with its coordinates. On a hex board a letter names the line that slants down to the left."""
     board, pieces = rules.board, rules.pieces(game)
     slant = int(board.lattice == "hex")
-    spots = {
-        (row, 2 * column - slant * row): pieces[hole] for hole, (row, column) in enumerate(board.cells)
-    }
+    spots = {(row, 2 * column - slant * row): pieces[hole] for hole, (row, column) in enumerate(board.cells)}
     for column in {column for _, column in board.cells}:
         above = min(row for row, other in board.cells if other == column) - 1 if slant else -1
         spots[above, 2 * column - slant * above] = chr(ord("a") + column)

@@ -162,17 +162,6 @@ class Solitaire(Rules):
                 raise ValueError(f"{jump} is not a jump: a marble moves two holes along a line")
         return [self.move_names.index(jump) for jump in jumps]
 
-    def join_moves(self, actions: Iterable[int]) -> list[str]:
-        """Jumps as written games show them, with those of one marble joined: g5-g3-e3."""
-        written: list[str] = []
-        for action in actions:
-            origin, target = self.move_names[action].split("-")
-            if written and written[-1].endswith(f"-{origin}"):
-                written[-1] += f"-{target}"
-            else:
-                written.append(f"{origin}-{target}")
-        return written
-
     def symmetries(self) -> list[Symmetry]:
         return [self.symmetry(holes) for holes in _goal_symmetries(self.board, self.goal)]
 

@@ -1,0 +1,27 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
+
+.PHONY: demo test lint bench
+
+demo: $(VENV)/.ready
+	$(BIN)/marblegym train solitaire --out $(DEMO)
+	$(BIN)/marblegym eval $(DEMO) --show --gif $(DEMO)/game.gif
+
+test: $(VENV)/.ready
+	$(BIN)/pytest -n 2 --dist loadfile
+
+# mypy cannot follow the package-dir mapping, so it checks a copy laid out as installed.
+lint: $(VENV)/.ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	rm -rf build/typed && mkdir -p build/typed
+	cp -R app build/typed/marblegym && cp -R envs agents training configs build/typed/marblegym
+	cd build/typed && $(abspath $(BIN))/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p marblegym
+
+$(VENV)/.ready: requirements-dev.txt pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet -r requirements-dev.txt
+	$(BIN)/pip install --quiet --no-deps --editable .
+	touch $@

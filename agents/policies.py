@@ -1,0 +1,90 @@
+"""Trained policies, played with NumPy alone."""
+
+import itertools
+from abc import abstractmethod
+
+import numpy as np
+
+from marblegym.agents.base import Agent, Opinion
+from marblegym.agents.policy_file import Description, Weights
+from marblegym.envs.rules.base import Rules
+from marblegym.envs.rules.games import make_rules
+from marblegym.envs.rules.jit import Array
+
+
+class Network:
+    """Linear layers `PREFIX.0`, `PREFIX.1`, ... with a ReLU between them."""
+
+    def __init__(self, weights: Weights, prefix: str, inputs: int, outputs: int) -> None:
+        self.layers: list[tuple[Array, Array]] = []
+        for number in itertools.count():
+            weight, bias = (weights.get(f"{prefix}.{number}.{part}") for part in ("weight", "bias"))
+            if weight is None or bias is None or bias.ndim != 1 or weight.shape != (len(bias), inputs):
+                break
+            self.layers.append((np.ascontiguousarray(weight.T), bias))
+            inputs = len(bias)
+        if not self.layers or inputs != outputs:
+            raise ValueError(f"the policy's {prefix!r} weights do not fit its description")
+
+    def __call__(self, inputs: Array) -> Array:
+        signal = inputs.astype(np.float32)
+        for number, (weight, bias) in enumerate(self.layers):
+            signal = (np.maximum(signal, 0, out=signal) if number else signal) @ weight
+            signal += bias
+        return signal
+
+
+def softmax(logits: Array) -> Array:
+    weights: Array = np.exp(logits - logits.max(axis=1, keepdims=True))
+    weights /= weights.sum(axis=1, keepdims=True)
+    return weights
+
+
+class Policy(Agent):
+    """Plays the action with the highest score."""
+
+    def __init__(self, name: str, description: Description) -> None:
+        self.name, self.description, self.game = name, description, description.game
+        self.rules = make_rules(description.game, description.rules)
+
+    def check(self, rules: Rules, side: str | None = None) -> None:
+        super().check(rules)
+        mine = self.rules
+        if (rules.board.cells, rules.board.lattice) != (mine.board.cells, mine.board.lattice):
+            raise ValueError(f"{self.name} was trained on {mine.board.label}, not {rules.board.label}")
+        for setting in ("goal", "nest_egg", "huffing", "layout"):
+            if (trained := mine.settings.get(setting)) != (asked := rules.settings.get(setting)):
+                raise ValueError(f"{self.name} was trained with {setting} {trained}, not {asked}")
+        if len(self.description.sides) == 1 and side not in self.description.sides:
+            raise ValueError(
+                f"{self.name} plays only the {self.description.sides[0]}; pair it with another as FOX+GEESE"
+            )
+
+    @abstractmethod
+    def scores(self, games: Array) -> tuple[Array, Array]:
+        """Logits (games, actions), -inf where illegal, and each game's value."""
+
+    def choose(self, rules: Rules, games: Array, seeds: Array) -> Array:
+        actions: Array = self.scores(games)[0].argmax(axis=1)
+        return actions
+
+    def opinion(self, rules: Rules, games: Array) -> Opinion:
+        logits, values = self.scores(games)
+        return Opinion(softmax(logits), values)
+
+
+class MlpPolicy(Policy):
+    def __init__(self, name: str, description: Description, weights: Weights) -> None:
+        super().__init__(name, description)
+        inputs = self.rules.observation_high(description.observation).size
+        self.actor = Network(weights, "actor", inputs, self.rules.num_actions)
+        self.critic = Network(weights, "critic", inputs, 1)
+
+    def scores(self, games: Array) -> tuple[Array, Array]:
+        observations, masks = self.rules.observe(games, self.description.observation)
+        inputs = observations.reshape(len(games), -1)
+        return np.where(masks, self.actor(inputs), np.float32(-np.inf)), self.critic(inputs)[:, 0]
+
+
+def build_policy(name: str, description: Description, weights: Weights) -> Policy:
+    return MlpPolicy(name, description, weights)

@@ -1,0 +1,36 @@
+"""Progress on standard error: a bar on a terminal, and an occasional line elsewhere."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+Report = Callable[[float, str], None]
+_SECONDS_BETWEEN_LINES = 10
+
+
+@contextmanager
+def progress_bar(title: str, total: float, shown: bool = True) -> Iterator[Report]:
+    """Gives a function that takes the amount done and a note."""
+    console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(20), TaskProgressColumn())
+    note_column = TextColumn("{task.fields[note]}", markup=False)
+    live = shown and console.is_terminal
+    last_line = time.monotonic()
+    bar = Progress(*columns, TimeRemainingColumn(), note_column, console=console, disable=not live)
+    task = bar.add_task(title, total=total, note="")
+
+    def report(done: float, note: str) -> None:
+        nonlocal last_line
+        bar.update(task, completed=done, note=note)
+        if shown and not live and time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
+            console.print(f"{title} {done / total:4.0%} {note}")
+            last_line = time.monotonic()
+
+    if live:
+        with bar:
+            yield report
+    else:
+        yield report

@@ -1,0 +1,46 @@
+import json
+
+import pytest
+from helpers import QUICK, as_flags
+
+
+def test_list(command):
+    listing = json.loads(command("list", "--json")[1])
+    assert {"marblegym/Solitaire-v0", "marblegym/FoxAndGeese-v0"} <= listing["envs"].keys()
+    assert {"solitaire", "fox", "geese"} <= listing["recipes"].keys()
+    assert "greedy" in command("list")[1]
+
+
+def test_train_then_eval(command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    status, out, _ = command("train", "solitaire", "--seed", 4, "--json", *as_flags(QUICK))
+    assert (status, json.loads(out)["seed"]) == (0, 4)
+    status, out, _ = command("eval", "runs/solitaire-1", "--show", "--gif", "game.gif")
+    assert status == 0
+    assert "marbles left" in out
+    assert (tmp_path / "game.gif").read_bytes().startswith(b"GIF")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("frobnicate", "No such command"),
+        ("train", "RECIPE"),
+        ("train solitare", "did you mean 'solitaire'"),
+        ("train missing.toml", "no recipe file"),
+        ("train solitaire --set stpes=1", "did you mean 'steps'"),
+        ("train solitaire --resume", "needs --out"),
+        ("eval nobody", "unknown agent"),
+        ("eval random --env Chess-v0", "unknown env"),
+        ("eval random --games 0", "games must be"),
+        ("eval random --games many", "--games"),
+        ("eval random --positions missing.txt", "missing.txt: No such file"),
+        ("eval random --option goal=4", "goal must be text"),
+        ("eval random --env Solitaire-v0 --opponent random", "takes no opponent"),
+        ("eval random --opponent random --games 3", "must be even"),
+    ],
+)
+def test_a_mistake_gives_one_line_and_status_2(command, arguments, cause):
+    status, out, errors = command(*arguments.split())
+    assert (status, out, errors.count("\n")) == (2, "", 1)
+    assert cause in errors

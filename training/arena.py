@@ -1,0 +1,72 @@
+"""Playing many games to their end between agents, with every action kept."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from marblegym.agents.base import Agent
+from marblegym.envs.rules import bits
+from marblegym.envs.rules.base import Rules
+from marblegym.envs.rules.fox_and_geese import side_to_act
+from marblegym.envs.rules.jit import Array
+
+MAX_GAMES = 1_000_000
+
+
+@dataclass
+class Played:
+    rules: Rules
+    starts: Array
+    finals: Array
+    actions: list[list[int]]
+    forfeits: dict[int, str]  # the cause, by game
+    players: tuple[str, ...]  # the solitaire player, or the geese and the fox
+
+    def forfeit_list(self) -> list[dict[str, Any]]:
+        return [{"game": row + 1, "cause": cause} for row, cause in sorted(self.forfeits.items())]
+
+
+def seeds_for(seed: int, count: int, purpose: int = 0) -> Array:
+    if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or seed < 0:
+        raise ValueError(f"a seed must be a whole number from 0 up, not {seed!r}")
+    return bits.random_words(np.random.default_rng([seed, purpose]), count)
+
+
+def _ask(agent: Agent, rules: Rules, games: Array, seeds: Array) -> tuple[Array, dict[int, str]]:
+    """An agent's actions. If a user's agent fails on the batch, it is asked game by game."""
+    try:
+        return agent.choose(rules, games, seeds), {}
+    except (Exception, SystemExit) as error:
+        if agent.always_legal:
+            raise
+        if len(games) == 1:
+            return np.full(1, -1), {0: " ".join(f"{agent.name}: {type(error).__name__}: {error}".split())}
+    replies = [_ask(agent, rules, games[row : row + 1], seeds[row : row + 1]) for row in range(len(games))]
+    causes = {row: cause[0] for row, (_, cause) in enumerate(replies) if cause}
+    return np.concatenate([actions for actions, _ in replies]), causes
+
+
+def play_games(rules: Rules, starts: Array, agents: Sequence[Agent], seeds: Array) -> Played:
+    """`agents` is the solitaire player, or the geese and the fox. An agent that fails forfeits that game."""
+    played = Played(rules, starts, starts.copy(), [[] for _ in starts], {}, tuple(a.name for a in agents))
+    games, streams = played.finals, seeds.copy()
+    while (games["ending"] == 0).any():
+        for side, agent in enumerate(agents):
+            waiting = games["ending"] == 0
+            rows = np.flatnonzero(waiting & (side_to_act(games) == side) if len(agents) > 1 else waiting)
+            if not len(rows):
+                continue
+            words, current = np.empty(len(rows), np.int64), games.take(rows)
+            bits.draw_rows(streams, rows, words)
+            actions, causes = _ask(agent, rules, current, words)
+            for index, (row, action) in enumerate(zip(rows.tolist(), actions.tolist(), strict=True)):
+                if index in causes:
+                    played.forfeits[row] = causes[index]
+                    actions[index] = rules.masks(current[index : index + 1]).argmin()  # any illegal action
+                else:
+                    played.actions[row].append(action)
+            rules.play(current, actions)
+            games[rows] = current
+    return played

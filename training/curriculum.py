@@ -1,0 +1,50 @@
+"""The reverse curriculum: start near the goal, and move back as the agent learns to finish."""
+
+from typing import Any
+
+import numpy as np
+
+from marblegym.envs.rules.jit import Array
+from marblegym.envs.rules.solitaire import Solitaire, count_marbles
+from marblegym.envs.starts import pick, unjump
+from marblegym.training.recipes import Curriculum
+
+_GAMES_PER_VERDICT = 100
+
+
+class ReverseCurriculum:
+    """Starts come from random un-jumps alone: no solver and no known solution."""
+
+    def __init__(self, rules: Solitaire, settings: Curriculum) -> None:
+        self.rules, self.settings = rules, settings
+        self.full = int(count_marbles(rules.start["marbles"])[0])
+        self.marbles = min(settings.first_marbles, self.full)
+        self.games = self.wins = 0
+        if not unjump(rules, np.array([self.marbles]), np.zeros(1, np.int64))[0]:
+            raise ValueError("the curriculum needs a goal that a jump can land on")
+
+    def __call__(self, seeds: Array) -> Array:
+        settings = self.settings
+        counts = pick(seeds, max(2, self.marbles - settings.window + 1), self.marbles)
+        marbles = unjump(self.rules, counts, seeds)
+        share = settings.standard_share if self.marbles >= settings.standard_from else 0.0
+        standard = ((seeds >> 20) % 10_000 < share * 10_000) | (marbles == 0)
+        return self.rules.load(np.where(standard, self.rules.start["marbles"], marbles))
+
+    def review(self, endings: list[dict[str, Any]]) -> None:
+        """Add a marble once the agent wins often enough at the present depth."""
+        for ending in endings:
+            began_with = ending["marbles_left"] + ending["episode"]["l"]
+            if self.marbles - self.settings.window < began_with < self.full:
+                self.games += 1
+                self.wins += ending["is_success"]
+        if self.games >= _GAMES_PER_VERDICT:
+            if self.wins >= self.settings.promote_at * self.games:
+                self.marbles = min(self.marbles + 1, self.full - 1)
+            self.games = self.wins = 0
+
+    def state(self) -> dict[str, Any]:
+        return {"marbles": self.marbles, "games": self.games, "wins": self.wins}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.marbles, self.games, self.wins = state["marbles"], state["games"], state["wins"]

@@ -1,0 +1,83 @@
+"""From a recipe to an SB3 model, and from the model to a policy that needs no PyTorch."""
+
+import contextlib
+import importlib.metadata
+from collections.abc import Iterable, Iterator
+
+import torch
+from sb3_contrib import MaskablePPO
+from stable_baselines3.common.utils import LinearSchedule
+from stable_baselines3.common.vec_env import VecEnv
+from torch.distributions import Distribution
+
+from marblegym.agents.policy_file import Description, Weights
+from marblegym.training.coaches import Coach
+from marblegym.training.recipes import Recipe
+
+
+def check_device(name: str) -> None:
+    try:
+        if name != "auto":
+            torch.zeros(1, device=name).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise ValueError(f"the device {name!r} is not available: {str(error).splitlines()[0]}") from None
+
+
+@contextlib.contextmanager
+def torch_settings(threads: int) -> Iterator[None]:
+    """Set the thread count, and skip the checks that PyTorch runs on every action distribution."""
+    before = torch.get_num_threads(), Distribution._validate_args
+    torch.set_num_threads(threads)
+    Distribution.set_default_validate_args(False)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before[0])
+        Distribution.set_default_validate_args(before[1])
+
+
+def build_model(recipe: Recipe, env: VecEnv) -> MaskablePPO:
+    learner = recipe.learner
+    last_rate = learner.learning_rate if learner.final_learning_rate is None else learner.final_learning_rate
+    return MaskablePPO(
+        "MlpPolicy",
+        env,
+        learning_rate=LinearSchedule(learner.learning_rate, last_rate, 1.0),
+        policy_kwargs={
+            "net_arch": recipe.network.layers,
+            "activation_fn": torch.nn.ReLU,
+            "optimizer_kwargs": {"eps": 1e-5, "fused": True},
+        },
+        seed=recipe.seed,
+        device=recipe.device,
+        **learner.model_dump(exclude={"algorithm", "learning_rate", "final_learning_rate"}),
+    )
+
+
+def _linear_layers(prefix: str, modules: Iterable[torch.nn.Module]) -> Weights:
+    layers = [module for module in modules if isinstance(module, torch.nn.Linear)]
+    return {
+        f"{prefix}.{number}.{name}": tensor.detach().cpu().numpy().copy()
+        for number, layer in enumerate(layers)
+        for name, tensor in layer.named_parameters()
+    }
+
+
+def export(model: MaskablePPO, coach: Coach) -> tuple[Description, Weights]:
+    recipe, rules, policy = coach.recipe, coach.batch.rules, model.policy
+    description = Description.model_validate(
+        {
+            "network": recipe.network.kind,
+            "env": recipe.env,
+            "game": rules.name,
+            "rules": rules.settings,
+            "sides": coach.sides,
+            "observation": coach.batch.observation,
+            "recipe": recipe.name,
+            "seed": recipe.seed,
+            "steps": model.num_timesteps,
+            "marblegym": importlib.metadata.version("marblegym"),
+        }
+    )
+    actor = _linear_layers("actor", [*policy.mlp_extractor.policy_net, policy.action_net])
+    return description, actor | _linear_layers("critic", [*policy.mlp_extractor.value_net, policy.value_net])
