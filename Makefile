@@ -25,3 +25,16 @@ $(VENV)/.ready: requirements-dev.txt pyproject.toml
 	$(BIN)/pip install --quiet -r requirements-dev.txt
 	$(BIN)/pip install --quiet --no-deps --editable .
 	touch $@
+
+bench: .venv-bench/.ready
+	.venv-bench/bin/python benchmarks/peers.py
+	$(BIN)/python benchmarks/startup.py
+	$(BIN)/python benchmarks/scaling.py build/scaling.png
+	$(BIN)/python benchmarks/training_time.py
+
+# The peers get their own environment, with the same versions of everything that we share.
+.venv-bench/.ready: $(VENV)/.ready
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/pip install --quiet --upgrade 'pip>=25.1'
+	.venv-bench/bin/pip install --quiet -c requirements-dev.txt --editable '.[train]' --group bench
+	touch $@

@@ -6,7 +6,8 @@ from marblegym.agents.base import Agent
 from marblegym.envs.rules import fox_kernels as fox
 from marblegym.envs.rules import fox_tables as t
 from marblegym.envs.rules.base import Rules
-from marblegym.envs.rules.bits import below, popcount, scramble
+from marblegym.envs.rules.bits import below, scramble
+from marblegym.envs.rules.instructions import popcount
 from marblegym.envs.rules.jit import Array, Record, inline, kernel
 from marblegym.envs.rules.solitaire import Solitaire
 from marblegym.envs.rules.solitaire_kernels import PERFECT

@@ -5,14 +5,17 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
+from marblegym.agents.baselines import Random
 from marblegym.agents.names import AgentLike, load
 from marblegym.envs.batch import LearnerBatch
 from marblegym.envs.fox_batch import FoxBatch
 from marblegym.envs.rules import fox_kernels
 from marblegym.envs.rules import fox_tables as t
+from marblegym.envs.rules.bits import draw
 from marblegym.envs.rules.jit import Array, kernel
 from marblegym.envs.rules.notation import one_of
 from marblegym.envs.single import SingleEnv
+from marblegym.envs.threads import in_slices
 from marblegym.envs.vector import VectorEnv
 
 _START_ATTEMPTS = 100
@@ -33,6 +36,20 @@ def _gather_waiting(games: Array, sides: Array, candidates: Array, rows: Array, 
 def _apply_rows(games: Array, rows: Array, actions: Array) -> None:
     for index in range(len(rows)):
         fox_kernels.play(games[rows[index]], actions[index])
+
+
+@kernel
+def _step_against_random(
+    games: Array, actions: Array, sides: Array, streams: Array, was_playing: Array
+) -> None:
+    """`play` and `_reply` in one pass."""
+    for row in range(len(games)):
+        game = games[row]
+        was_playing[row] = game.ending == t.PLAYING
+        if was_playing[row]:
+            fox_kernels.play(game, actions[row])
+            while game.ending == t.PLAYING and game.phase & 1 != sides[row]:
+                fox_kernels.apply(game, fox_kernels.random_action(game, draw(streams, row)))
 
 
 class SeatedBatch(FoxBatch, LearnerBatch):
@@ -68,9 +85,14 @@ class SeatedBatch(FoxBatch, LearnerBatch):
         raise ValueError(f"from this position the opponent ends the game before the learner acts: {reason}")
 
     def advance(self, actions: Array) -> tuple[Array, Array, Array]:
-        with self.undone_on_error(not self.opponent.always_legal):
-            was_playing = self.play(actions)
-            self._reply(self.every_row)
+        if type(self.opponent) is Random:
+            was_playing = np.empty(self.size, bool)
+            rows = self.games, actions, self.sides, self.streams[0], was_playing
+            in_slices(self.threads, _step_against_random, (), *rows)
+        else:
+            with self.undone_on_error(not self.opponent.always_legal):
+                was_playing = self.play(actions)
+                self._reply(self.every_row)
         rewards, terminated, truncated = self.settle(was_playing)
         return np.where(self.sides, rewards[:, t.FOX], rewards[:, t.GEESE]), terminated, truncated
 

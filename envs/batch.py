@@ -111,7 +111,7 @@ class Batch:
 
     def results(self, rows: Array) -> dict[str, Any]:
         """The last infos of these games, as arrays."""
-        return self.rules.results(self.games.take(rows))
+        return self.rules.results(self.games, rows)
 
     @property
     def positions(self) -> list[str]:

@@ -84,7 +84,7 @@ class FoxAndGeeseBatch:
     def _finish(self, was_playing: Array) -> BatchStep:
         batch = self._batch
         rewards, terminated, truncated = batch.settle(was_playing)
-        finished = np.flatnonzero(terminated | truncated)
+        finished = (terminated | truncated).nonzero()[0]
         results = batch.results(finished)
         batch.restart(finished)
         to_act = side_to_act(batch.games)

@@ -6,7 +6,7 @@ import numpy as np
 
 from marblegym.envs.batch import LearnerBatch
 from marblegym.envs.options import rules_options
-from marblegym.envs.rules import solitaire_kernels
+from marblegym.envs.rules import solitaire_batch_kernels
 from marblegym.envs.rules.jit import Array
 from marblegym.envs.rules.notation import one_of
 from marblegym.envs.rules.solitaire import Solitaire
@@ -40,5 +40,5 @@ class SolitaireBatch(LearnerBatch):
     def advance(self, actions: Array) -> tuple[Array, Array, Array]:
         rewards, ended = np.empty(self.size, np.float32), np.empty(self.size, bool)
         shared = (self.rules.tables, self.jump_reward)
-        in_slices(self.threads, solitaire_kernels.step_all, shared, self.games, actions, rewards, ended)
+        in_slices(self.threads, solitaire_batch_kernels.step_all, shared, self.games, actions, rewards, ended)
         return rewards, ended, np.zeros(self.size, bool)

@@ -7,13 +7,14 @@ import numpy as np
 
 from marblegym.envs.rules import fox_batch_kernels, fox_tables
 from marblegym.envs.rules.beam import beam_layers
-from marblegym.envs.rules.bits import below, nth_bit, popcount, scramble
+from marblegym.envs.rules.bits import below, nth_bit, scramble
 from marblegym.envs.rules.fox_and_geese import FoxAndGeese
 from marblegym.envs.rules.heldout import held_out, is_held_out
+from marblegym.envs.rules.instructions import popcount
 from marblegym.envs.rules.jit import Array, kernel
 from marblegym.envs.rules.notation import quote, whole_number
 from marblegym.envs.rules.solitaire import Solitaire
-from marblegym.envs.rules.solitaire_kernels import GAME, random_action, set_marbles
+from marblegym.envs.rules.solitaire_kernels import GAME, board_of, random_action, set_marbles
 
 Starts: TypeAlias = Callable[[Array], Array]
 _WALKS = 50
@@ -25,21 +26,21 @@ def _unjump_all(
     tables: Array, hold_out: bool, counts: Array, seeds: Array, scratch: Array, found: Array
 ) -> None:
     """Walk back from the goal. An un-jump is a jump on the board with marbles and empty holes swapped."""
-    table, swapped = tables[0], scratch[0]
+    board, table, swapped = board_of(tables), tables[0], scratch[0]
     for row in range(len(counts)):
         seed, best = seeds[row], 0
         for _ in range(_WALKS):
             seed = scramble(seed)
             goal = nth_bit(table.goals, below(seed, popcount(table.goals)))
-            set_marbles(table, swapped, table.all_holes ^ 1 << goal)
+            set_marbles(board, swapped, table.all_holes ^ 1 << goal)
             for marbles in range(2, counts[row] + 1):
                 if swapped.choices == 0:
                     break
                 seed = scramble(seed)
-                jump = random_action(table, swapped, seed)
-                set_marbles(table, swapped, swapped.marbles ^ table.flips[jump])
+                jump = random_action(board, swapped, seed)
+                set_marbles(board, swapped, swapped.marbles ^ table.flips[jump])
                 position = table.all_holes ^ swapped.marbles
-                if marbles > popcount(best) and not (hold_out and is_held_out(table, position)):
+                if marbles > popcount(best) and not (hold_out and is_held_out(board, position)):
                     best = position
             if popcount(best) == counts[row]:
                 break

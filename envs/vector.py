@@ -17,17 +17,12 @@ MAX_RENDERED_GAMES = 256
 _MODES = {name: mode for mode in AutoresetMode for name in (mode.value, mode.name, mode.name.lower())}
 
 
-def _scatter(values: dict[str, Any], rows: Array, ended: Array) -> dict[str, Any]:
-    """Infos of the games in `rows` in Gymnasium's form: full-length arrays, each with its `_key` mask."""
-    info: dict[str, Any] = {}
-    for key, value in values.items():
-        if isinstance(value, dict):
-            info[key] = _scatter(value, rows, ended)
-        else:
-            # `np.empty` fills an object array with None.
-            info[key] = (np.empty if value.dtype == object else np.zeros)(len(ended), value.dtype)
-            info[key][rows] = value
-        info[f"_{key}"] = ended.copy()
+def _with_masks(info: dict[str, Any], ended: Array) -> dict[str, Any]:
+    """Add the `_key` mask that Gymnasium wants beside each key."""
+    for key, value in list(info.items()):
+        info["_" + key] = ended.copy()
+        if type(value) is dict:
+            _with_masks(value, ended)
     return info
 
 
@@ -58,6 +53,7 @@ class VectorEnv(Face, gym.vector.VectorEnv[Any, Any, Any]):
         self.single_action_space = gym.spaces.Discrete(batch.rules.num_actions)
         self.observation_space = _repeat_box(box, batch.size)
         self.action_space = gym.vector.utils.batch_space(self.single_action_space, batch.size)
+        self._everywhere = np.ones(batch.size, bool)
         self._finished: Array | None = None  # the rows that wait for a restart; None before the first reset
 
     def reset(
@@ -88,8 +84,10 @@ class VectorEnv(Face, gym.vector.VectorEnv[Any, Any, Any]):
         if len(waiting):
             batch.restart(waiting)
         ended = terminated | truncated
-        self._finished = rows = np.flatnonzero(ended)
-        info = _scatter(batch.results(rows), rows, ended) if len(rows) else {}
+        self._finished = rows = ended.nonzero()[0]
+        info = (
+            _with_masks(batch.rules.report(batch.games, rows, rows, batch.size), ended) if len(rows) else {}
+        )
         if self._mode is AutoresetMode.SAME_STEP and len(rows):
             info = self._final_info(info, rows, ended)
             batch.restart(rows)
@@ -114,7 +112,7 @@ class VectorEnv(Face, gym.vector.VectorEnv[Any, Any, Any]):
 
     def _show(self, info: dict[str, Any]) -> tuple[Array, dict[str, Any]]:
         observations, info["action_mask"] = self._batch.observe()
-        info["_action_mask"] = np.ones(self.num_envs, bool)
+        info["_action_mask"] = self._everywhere.copy()
         if self.render_mode == "human":
             self.render()
         return observations, info

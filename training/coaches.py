@@ -118,7 +118,7 @@ class OpponentCoach(Coach):
     def test(self, policy: Policy) -> dict[str, float]:
         side, rules = self.batch.sides[0], self.batch.rules
         agents = (self.batch.opponent, policy) if side == t.FOX else (policy, self.batch.opponent)
-        winners = rules.scores(play_games(rules, self.test_starts, agents, self.test_seeds).finals)[0]
+        winners = rules.winners(play_games(rules, self.test_starts, agents, self.test_seeds).finals)
         return {"eval/wins": float((winners == side).mean()), "eval/truncations": float((winners < 0).mean())}
 
 

@@ -43,8 +43,8 @@ def _summary(rules: Solitaire, played: Played, rows: Array) -> dict[str, Any]:
         "games": len(rows),
         "perfect": rate(int(results["is_success"].sum()), len(rows)),
         "mean_marbles_left": round(float(results["marbles_left"].mean()), 3),
-        "grades": {grade: grades[grade] for grade in GRADES},
-        "strict_grades": {grade: strict_grades[grade] for grade in STRICT_GRADES},
+        "grades": {grade: grades[grade] for grade in GRADES.tolist()},
+        "strict_grades": {grade: strict_grades[grade] for grade in STRICT_GRADES.tolist()},
     }
 
 

@@ -13,15 +13,36 @@ from marblegym.envs.batch import LearnerBatch
 from marblegym.envs.face import observation_box
 from marblegym.envs.options import position_option
 from marblegym.envs.render.viewer import FRAMES_PER_SECOND, Viewer
+from marblegym.envs.rules.base import per_game
 from marblegym.envs.rules.jit import Array
 from marblegym.training.env_ids import full_id, make_batch
 
 
-def _per_game(columns: dict[str, Any]) -> list[dict[str, Any]]:
-    values = [
-        _per_game(column) if isinstance(column, dict) else column.tolist() for column in columns.values()
-    ]
-    return [dict(zip(columns, row, strict=True)) for row in zip(*values, strict=True)]
+class _MaskRows(list[Array]):
+    """Each game's mask, as `env_method` must return them, with the array that they are rows of."""
+
+    def __init__(self, whole: Array) -> None:
+        super().__init__(whole)
+        self.whole: Array | None = whole
+
+    def __setitem__(self, index: Any, row: Any) -> None:
+        super().__setitem__(index, row)
+        self.whole = None
+
+    def marked(self) -> "_MaskRows":
+        super().__setitem__(0, self[0].view(_FirstRow))
+        return self
+
+
+class _FirstRow(np.ndarray[Any, Any]):
+    """MaskablePPO stacks the rows at every step, which takes longer than the step. This skips the work."""
+
+    def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        rows = args[0] if func is np.stack and len(args) == 1 and not kwargs else None
+        whole = rows.whole if isinstance(rows, _MaskRows) and rows[0] is self else None
+        if whole is not None and rows is not None and len(rows) == len(whole):
+            return whole.copy()
+        return super().__array_function__(func, types, args, kwargs)
 
 
 class NativeVecEnv(VecEnv):
@@ -31,6 +52,7 @@ class NativeVecEnv(VecEnv):
         super().__init__(batch.size, observation_box(batch), gym.spaces.Discrete(batch.rules.num_actions))
         self.metadata["render_fps"] = FRAMES_PER_SECOND  # type: ignore[assignment]
         self.returns, self.lengths = np.zeros(batch.size), np.zeros(batch.size, np.int64)
+        self._mask_rows: _MaskRows | None = None  # made for the infos, and handed out once more
         self._began = time.time()
 
     def reset(self) -> Array:
@@ -42,23 +64,25 @@ class NativeVecEnv(VecEnv):
         self._reset_seeds()
         self._reset_options()
         self.returns[:], self.lengths[:] = 0, 0
-        observations, masks = batch.observe()
-        self.reset_infos = [{"action_mask": mask} for mask in masks]
+        observations, self.reset_infos = self._observe()
         return observations
+
+    def _observe(self) -> tuple[Array, list[dict[str, Any]]]:
+        observations, masks = self._batch.observe()
+        self._mask_rows = _MaskRows(masks)
+        return observations, [{"action_mask": row} for row in self._mask_rows]
 
     def step_async(self, actions: Array) -> None:
         self._actions = self._batch.check(actions)
 
     def step_wait(self) -> VecEnvStepReturn:
-        batch = self._batch
         rewards, terminated, truncated = self._advance(self._actions)
         self.returns += rewards
         self.lengths += 1
         dones = terminated | truncated
         rows = dones.nonzero()[0]
         endings = self._finish(rows, truncated) if len(rows) else []
-        observations, masks = batch.observe()
-        infos: list[dict[str, Any]] = [{"action_mask": mask} for mask in masks]
+        observations, infos = self._observe()
         for row, ending in zip(rows.tolist(), endings, strict=True):
             infos[row].update(ending)
         return observations, rewards, dones, infos
@@ -74,7 +98,7 @@ class NativeVecEnv(VecEnv):
             "l": self.lengths[rows],
             "t": np.full(len(rows), round(time.time() - self._began, 6)),
         }
-        endings = _per_game(
+        endings = per_game(
             {**batch.results(rows), "episode": episodes, "TimeLimit.truncated": truncated[rows]}
         )
         last_seen = batch.rules.observe(batch.games.take(rows), batch.observation)[0]
@@ -97,8 +121,10 @@ class NativeVecEnv(VecEnv):
     ) -> list[Any]:
         rules, games = self._batch.rules, self._batch.games
         if method_name == "action_masks":
-            masks = self.action_masks()
-            return list(masks if indices is None else masks[list(self._get_indices(indices))])
+            if indices is not None:
+                return list(self.action_masks()[list(self._get_indices(indices))])
+            rows, self._mask_rows = self._mask_rows or _MaskRows(self.action_masks()), None
+            return rows.marked()
         if method_name == "render":
             shown = [0] if self.render_mode == "human" else self._get_indices(indices)
             return [self._viewer.render(rules, games[row]) for row in shown]

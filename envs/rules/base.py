@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from marblegym.envs.rules.boards import Board
-from marblegym.envs.rules.jit import Array, Record
+from marblegym.envs.rules.jit import Array, Record, kernel
 from marblegym.envs.rules.notation import quote
 
 OBSERVATIONS = ("flat", "planes")
@@ -25,6 +25,30 @@ class Symmetry(NamedTuple):
 
     holes: Array
     actions: Array
+
+
+@kernel
+def _largest_unsigned(numbers: Array) -> int:
+    """Read as unsigned, a negative number is huge, so one comparison checks both ends of a range."""
+    largest = np.uint64(0)
+    for index in range(len(numbers)):
+        largest = max(largest, np.uint64(numbers[index]))
+    return int(min(largest, np.uint64(1 << 62)))
+
+
+def place_words(words: Array, places: Array, length: int) -> Array:
+    """An array of `length` with `words` at `places`, and None or "" elsewhere."""
+    column = np.empty(length, object) if words.dtype.hasobject else np.zeros(length, words.dtype)
+    column[places] = words
+    return column
+
+
+def per_game(columns: dict[str, Any]) -> list[dict[str, Any]]:
+    """A dict of arrays, which may nest, as one dict of Python values for each game."""
+    values = [
+        per_game(column) if isinstance(column, dict) else column.tolist() for column in columns.values()
+    ]
+    return [dict(zip(columns, row)) for row in zip(*values)]  # noqa: B905  (`strict` doubles the time)
 
 
 class Rules(ABC):
@@ -63,8 +87,7 @@ class Rules(ABC):
         if array.shape != (count,):
             raise ValueError(f"actions must have the shape ({count},), not {array.shape}")
         plain = np.ascontiguousarray(array, np.int64)
-        # Read as unsigned, a negative action is huge, so one comparison checks both ends.
-        if count and plain.view(np.uint64).max() >= len(self.moves):
+        if count and _largest_unsigned(plain) >= len(self.moves):
             row = int(plain.view(np.uint64).argmax())
             raise ValueError(
                 f"action {array[row]} for game {row} is outside the action space 0 to {len(self.moves) - 1}"
@@ -104,6 +127,11 @@ class Rules(ABC):
         actions = np.empty(len(games), np.int64)
         self.fill_samples(games, seeds.copy(), actions)
         return actions
+
+    def results(self, games: Array, rows: Array | None = None) -> dict[str, Any]:
+        """`result` for many games, or for those in `rows`, as arrays."""
+        places = np.arange(len(games if rows is None else rows))
+        return self.report(games, places if rows is None else rows, places, len(places))
 
     def children(self, games: Array, masks: Array | None = None) -> tuple[Array, Array, Array]:
         """Every legal action of each game: the game's row, the action, and the game after it."""
@@ -155,8 +183,8 @@ class Rules(ABC):
         """`sample` into `actions`, advancing each game's random stream."""
 
     @abstractmethod
-    def results(self, games: Array) -> dict[str, Any]:
-        """`result` for many games, as arrays."""
+    def report(self, games: Array, rows: Array, places: Array, length: int) -> dict[str, Any]:
+        """`results` as arrays of `length`: game `rows[i]` is at `places[i]`, and the rest is blank."""
 
     @abstractmethod
     def result(self, game: Record) -> dict[str, Any]:

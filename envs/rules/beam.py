@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from marblegym.envs.rules.bits import lowest_bit, popcount
+from marblegym.envs.rules.instructions import lowest_bit, popcount
 from marblegym.envs.rules.jit import Array, kernel
 from marblegym.envs.rules.solitaire import Solitaire, bitboard
-from marblegym.envs.rules.solitaire_kernels import legal_word, word_count
+from marblegym.envs.rules.solitaire_kernels import board_of, legal_word, word_count
 
 
 class Layer(NamedTuple):
@@ -22,8 +22,8 @@ class Layer(NamedTuple):
 def _expand(tables: Array, marbles: Array, parents: Array, actions: Array) -> None:
     count = 0
     for row in range(len(marbles)):
-        for word in range(word_count(tables[0])):
-            legal = legal_word(tables[0], marbles[row], word)
+        for word in range(word_count(board_of(tables))):
+            legal = legal_word(board_of(tables), marbles[row], word)
             while legal:
                 parents[count], actions[count] = row, 64 * word + lowest_bit(legal)
                 count += 1

@@ -3,13 +3,17 @@
 Every bitboard is a signed 64-bit integer: Numba turns `uint64` mixed with `int64` into a float.
 """
 
-from typing import Any
-
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
+from marblegym.envs.rules.instructions import (
+    can_deposit,
+    deposit,
+    flag_storer,
+    lowest_bit,
+    opaque,
+    popcount,
+    shift_down,
+)
 from marblegym.envs.rules.jit import Array, inline, kernel
 
 
@@ -20,6 +24,7 @@ def signed(value: int) -> int:
 
 GOLDEN = signed(0x9E3779B97F4A7C15)
 _MIX_FIRST, _MIX_SECOND = signed(0xBF58476D1CE4E5B9), signed(0x94D049BB133111EB)
+_LCG_MULTIPLIER = signed(0xD1342543DE82EF95)
 _EACH_BYTE = 0x0101010101010101
 _TOP_OF_EACH_BYTE = signed(0x8080808080808080)
 _NTH_BIT_OF_BYTE = np.array(
@@ -27,54 +32,30 @@ _NTH_BIT_OF_BYTE = np.array(
 )
 
 
-def _popcount(typing_context: Any, bits: Any) -> Any:
-    return types.int64(types.int64), lambda context, builder, signature, args: builder.ctpop(args[0])
-
-
-def _lowest_bit(typing_context: Any, bits: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.cttz(args[0], ir.Constant(ir.IntType(1), 0))
-
-    return types.int64(types.int64), generate
-
-
-def _shift_down(typing_context: Any, bits: Any, places: Any) -> Any:
-    signature = types.int64(types.int64, types.int64)
-    return signature, lambda context, builder, signature, args: builder.lshr(*args)
-
-
-def _store_eight_flags(typing_context: Any, row: Any, offset: Any, bits: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        flags = builder.bitcast(builder.trunc(args[2], ir.IntType(8)), ir.VectorType(ir.IntType(1), 8))
-        eight_bytes = ir.VectorType(ir.IntType(8), 8)
-        address = builder.gep(context.make_array(row)(context, builder, args[0]).data, [args[1]])
-        target = builder.bitcast(address, eight_bytes.as_pointer())
-        builder.store(builder.zext(flags, eight_bytes), target, align=1)
-
-    if row.layout == "C" and row.dtype.bitwidth == 8:
-        return types.void(row, types.int64, types.int64), generate
-    return None
-
-
-# Single machine instructions that Numba has no name for.
-popcount = intrinsic(_popcount)
-lowest_bit = intrinsic(_lowest_bit)
-shift_down = intrinsic(_shift_down)  # `>>` that fills with zeros, not with the sign
-store_eight_flags = intrinsic(_store_eight_flags)
+_store_8, _store_16, _store_32 = (flag_storer(width) for width in (8, 16, 32))
 
 
 @inline
 def spread(bits: int, count: int, row: Array, offset: int) -> None:
-    """Write the low `count` bits into `row` as bytes; the last store overlaps so as not to overrun."""
-    if count < 8:
+    """Write up to 64 low bits into `row` as bytes. Two stores overlap, so as not to overrun."""
+    if count >= 32:
+        _store_32(row, offset, bits)
+        _store_32(row, offset + count - 32, bits >> (count - 32))
+    elif count >= 16:
+        _store_16(row, offset, bits)
+        _store_16(row, offset + count - 16, bits >> (count - 16))
+    elif count >= 8:
+        _store_8(row, offset, bits)
+        _store_8(row, offset + count - 8, bits >> (count - 8))
+    else:
         for index in range(count):
             row[offset + index] = bits >> index & 1
-        return
-    done = 0
-    while done < count - 8:
-        store_eight_flags(row, offset + done, bits >> done)
-        done += 8
-    store_eight_flags(row, offset + count - 8, bits >> (count - 8))
+
+
+@inline
+def only_if(condition: bool, bits: int) -> int:
+    """`bits` or 0, without a branch: games in a batch differ too much for branches to be predicted."""
+    return int(bits & opaque(-int(condition)))
 
 
 @inline
@@ -90,9 +71,11 @@ def gather(row: Array, offset: int, count: int) -> int:
 def nth_bit(bits: int, rank: int) -> int:
     """The index of set bit number `rank`, without a branch to mispredict.
 
-    One multiplication puts a running count of bits in each byte, and one subtraction compares all
-    eight counts with `rank`, which finds the byte that holds the bit.
+    Where the processor has no instruction for it, one multiplication puts a running count of bits in each
+    byte, and one subtraction compares all eight counts with `rank`, which finds the byte that holds the bit.
     """
+    if can_deposit():
+        return int(lowest_bit(deposit(1 << (rank & 63), bits)) & 63)
     pairs = bits - (shift_down(bits, 1) & 0x5555555555555555)
     nibbles = (pairs & 0x3333333333333333) + (shift_down(pairs, 2) & 0x3333333333333333)
     running = ((nibbles + shift_down(nibbles, 4)) & 0x0F0F0F0F0F0F0F0F) * _EACH_BYTE
@@ -121,6 +104,13 @@ def draw(streams: Array, row: int) -> int:
     """Advance one game's random stream and return its next word."""
     streams[row] += GOLDEN
     return scramble(streams[row])
+
+
+@inline
+def draw_quickly(streams: Array, row: int) -> int:
+    """Like `draw`, from a linear congruential generator. Only the high half is good, which `below` uses."""
+    streams[row] = streams[row] * _LCG_MULTIPLIER + 1
+    return int(streams[row])
 
 
 @kernel

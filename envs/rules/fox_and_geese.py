@@ -8,7 +8,7 @@ import numpy as np
 
 from marblegym.envs.rules import fox_batch_kernels, fox_encoding, fox_notation
 from marblegym.envs.rules import fox_tables as t
-from marblegym.envs.rules.base import Move, Rules, Symmetry
+from marblegym.envs.rules.base import Move, Rules, Symmetry, per_game, place_words
 from marblegym.envs.rules.boards import CROSS33
 from marblegym.envs.rules.jit import Array, Record
 from marblegym.envs.rules.notation import flag, quote, tidy, tidy_move, whole_number
@@ -17,14 +17,6 @@ STANDARD_LAYOUT = "GEG/GGG/GGGGGGG/G..F..G/G.....G/.../..."
 MAX_CYCLES = 1_000_000
 _REASONS = np.array(t.REASONS, object)
 _WINNERS = np.array([*t.SIDES, None], object)  # NOBODY is -1
-
-
-def _name(move: Move) -> str:
-    if move.target is None:
-        return "pass"
-    if move.origin is None:
-        return f"+{CROSS33.names[move.target]}"
-    return f"{CROSS33.names[move.origin]}{'-' if move.over is None else 'x'}{CROSS33.names[move.target]}"
 
 
 def side_to_act(games: Array) -> Array:
@@ -54,7 +46,7 @@ class FoxAndGeese(Rules):
         self._home_holes = [hole for hole, piece in enumerate(pieces) if piece == "G" and huffing]
         self._home = fox_notation.squares_of(pieces, "G") if huffing else 0
         self.moves = (*t.FIXED_MOVES, *(Move(target=hole) for hole in self._home_holes))
-        self.move_names = tuple(_name(move) for move in self.moves)
+        self.move_names = tuple(fox_notation.move_name(move) for move in self.moves)
         self.start = self.parse_position(f"{rows} geese 0")
         self.settings = {
             "layout": CROSS33.format_rows(pieces),
@@ -114,6 +106,7 @@ class FoxAndGeese(Rules):
             images[field] = (filled << t.SQUARE_OF_HOLE[symmetry.holes]).sum(axis=1)
         images["last_step"] = symmetry.actions[games["last_step"]] * (games["shuttles"] > 0)
         images["last_action"] = np.append(symmetry.actions, -1)[games["last_action"]]
+        fox_batch_kernels.judge_all(images)
         return images
 
     def observation_high(self, observation: str) -> Array:
@@ -129,34 +122,31 @@ class FoxAndGeese(Rules):
     def fill_samples(self, games: Array, streams: Array, actions: Array) -> None:
         fox_batch_kernels.sample_all(games, streams, actions)
 
-    def scores(self, games: Array) -> tuple[Array, Array]:
-        """The winning side of each game (-1 for none), and both sides' points, (games, 2)."""
-        winners, scores = np.empty(len(games), np.int8), np.empty((len(games), 2), np.int64)
-        fox_batch_kernels.score_all(games, winners, scores)
-        return winners, scores
+    def winners(self, games: Array) -> Array:
+        """int8: the winning side of each game, or -1."""
+        return np.array(
+            [t.SIDES.index(side) if side else t.NOBODY for side in self.results(games)["winner"]], np.int8
+        )
 
-    def results(self, games: Array) -> dict[str, Any]:
-        winners, scores = self.scores(games)
+    def report(self, games: Array, rows: Array, places: Array, length: int) -> dict[str, Any]:
+        scores, forfeits = np.zeros((2, length), np.int64), np.zeros(length, bool)
+        verdicts = np.empty((2, len(rows)), np.int64)
+        fox_batch_kernels.report_rows(games, rows, places, scores, forfeits, verdicts)
         return {
-            "winner": _WINNERS[winners],
-            "reason": _REASONS[games["ending"]],
-            "score": {"fox": scores[:, t.FOX], "geese": scores[:, t.GEESE]},
-            "illegal_action": games["ending"] == t.FORFEITED,
+            "winner": place_words(_WINNERS.take(verdicts[0]), places, length),
+            "reason": place_words(_REASONS.take(verdicts[1]), places, length),
+            "score": {"fox": scores[t.FOX], "geese": scores[t.GEESE]},
+            "illegal_action": forfeits,
         }
 
     def result(self, game: Record) -> dict[str, Any]:
-        winners, scores = self.scores(np.array([game]))
-        return {
-            "winner": _WINNERS[winners[0]],
-            "reason": t.REASONS[game["ending"]],
-            "score": {"fox": int(scores[0, t.FOX]), "geese": int(scores[0, t.GEESE])},
-            "illegal_action": int(game["ending"]) == t.FORFEITED,
-        }
+        return per_game(self.results(np.array([game])))[0]
 
     def banned_step(self, game: Record) -> int | None:
         """The step that only the shuttling rule forbids just now, if there is one."""
         pair = np.array([game, game])
         pair["shuttles"][1] = 0
+        fox_batch_kernels.judge_all(pair)
         masks = self.masks(pair)
         banned = np.flatnonzero(masks[0] != masks[1])
         return int(banned[0]) if len(banned) else None

@@ -1,8 +1,8 @@
 """Fox and Geese for many games in one call."""
 
 from marblegym.envs.rules import fox_tables as t
-from marblegym.envs.rules.bits import draw, scramble
-from marblegym.envs.rules.fox_encoding import clear, write_flat
+from marblegym.envs.rules.bits import draw_quickly, scramble
+from marblegym.envs.rules.fox_encoding import write_flat
 from marblegym.envs.rules.fox_kernels import apply, judge, play, points, random_action, winner, write_mask
 from marblegym.envs.rules.jit import Array, Record, inline, kernel
 
@@ -47,7 +47,6 @@ def step_one(games: Array, action: int, flat: Array, mask: Array) -> int:
     game = games[0]
     play(game, action)
     write_flat(game, flat)
-    clear(mask)
     write_mask(game, mask)
     return int(game.phase & 1) if game.ending == t.PLAYING else t.NOBODY
 
@@ -55,21 +54,26 @@ def step_one(games: Array, action: int, flat: Array, mask: Array) -> int:
 @kernel
 def sample_all(games: Array, streams: Array, actions: Array) -> None:
     for row in range(len(games)):
-        actions[row] = random_action(games[row], draw(streams, row))
+        actions[row] = random_action(games[row], draw_quickly(streams, row))
 
 
 @kernel
 def judge_all(games: Array) -> None:
     for row in range(len(games)):
-        judge(games[row])
+        if games[row].ending == t.PLAYING:
+            judge(games[row])
 
 
 @kernel
-def score_all(games: Array, winners: Array, scores: Array) -> None:
-    for row in range(len(games)):
-        winners[row] = winner(games[row])
-        scores[row, t.GEESE] = points(games[row], t.GEESE)
-        scores[row, t.FOX] = points(games[row], t.FOX)
+def report_rows(
+    games: Array, rows: Array, places: Array, scores: Array, forfeits: Array, verdicts: Array
+) -> None:
+    """Write points and forfeits in the columns `places`, and winners and endings to `verdicts`."""
+    for index in range(len(rows)):
+        game, place = games[rows[index]], places[index]
+        scores[t.GEESE, place], scores[t.FOX, place] = points(game, t.GEESE), points(game, t.FOX)
+        forfeits[place] = game.ending == t.FORFEITED
+        verdicts[0, index], verdicts[1, index] = winner(game), game.ending
 
 
 @kernel

@@ -3,8 +3,9 @@
 import numpy as np
 
 from marblegym.envs.rules import fox_tables as t
-from marblegym.envs.rules.bits import gather, lowest_bit, spread
-from marblegym.envs.rules.fox_kernels import write_mask
+from marblegym.envs.rules.bits import gather, spread
+from marblegym.envs.rules.fox_kernels import judge, write_mask
+from marblegym.envs.rules.instructions import lowest_bit, packer
 from marblegym.envs.rules.jit import Array, Record, inline, kernel
 
 HOLES = 33
@@ -17,14 +18,7 @@ _DIRECTION = np.array(
 )
 FLAT_HIGH = np.ones(4 * HOLES + _STATUS_FLAGS, np.int8)
 PLANES_HIGH = np.array([1] * 8 + [127] + [t.SHUTTLE_LIMIT] * 3, np.int8).repeat(49).reshape(-1, 7, 7)
-
-
-@inline
-def to_holes(squares: int) -> int:
-    """Close the gaps between the rows, so that bit i is hole i."""
-    top = squares >> 2 & 7 | (squares >> 10 & 7) << 3
-    middle = squares >> 16 & 127 | (squares >> 24 & 127) << 7 | (squares >> 32 & 127) << 14
-    return top | middle << 6 | (squares >> 42 & 7) << 27 | (squares >> 50 & 7) << 30
+to_holes = packer(t.BOARD)  # closes the gaps between the rows, so that bit i is hole i
 
 
 @inline
@@ -45,8 +39,10 @@ def _shuttle_flags(game: Record, side: int) -> int:
 @inline
 def write_flat(game: Record, flat: Array) -> None:
     stepped_to = (game.shuttles[t.GEESE] > 0) << t.TARGET[game.last_step[t.GEESE]]
-    for plane, squares in enumerate((game.flock & ~game.egg, game.egg, game.fox, stepped_to)):
-        spread(to_holes(squares), HOLES, flat, plane * HOLES)
+    spread(to_holes(game.flock & ~game.egg), HOLES, flat, 0)
+    spread(to_holes(game.egg), HOLES, flat, HOLES)
+    spread(to_holes(game.fox), HOLES, flat, 2 * HOLES)
+    spread(to_holes(stepped_to), HOLES, flat, 3 * HOLES)
     captured = (1 << min(game.captured, _CAPTURE_FLAGS)) - 1
     shuttles = _shuttle_flags(game, t.GEESE) | _shuttle_flags(game, t.FOX) << 7
     spread(1 << game.phase | captured << 4 | shuttles << (4 + _CAPTURE_FLAGS), _STATUS_FLAGS, flat, 4 * HOLES)
@@ -73,19 +69,13 @@ def decode_flat(flats: Array, games: Array) -> None:
             step = t.ACTION_BETWEEN[origin, target]
             game.shuttles[side] = _count_flags(flat, offset + 4, 3) * (step < t.FIRST_CAPTURE)
             game.last_step[side] = step if game.shuttles[side] else 0
-
-
-@inline
-def clear(row: Array) -> None:
-    for index in range(len(row)):
-        row[index] = 0
+        judge(game)
 
 
 @kernel
 def encode_flat(games: Array, flats: Array, masks: Array) -> None:
     for row in range(len(games)):
         write_flat(games[row], flats[row])
-        clear(masks[row])
         write_mask(games[row], masks[row])
 
 
@@ -112,5 +102,4 @@ def encode_planes(games: Array, planes: Array, masks: Array) -> None:
             for y in range(7):
                 for x in range(7):
                     planes[row, plane, y, x] = value * (squares >> (8 * y + x) & 1)
-        clear(masks[row])
         write_mask(game, masks[row])

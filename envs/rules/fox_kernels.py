@@ -1,11 +1,20 @@
 """The rules of Fox and Geese, as functions of one game."""
 
+import numpy as np
+
 from marblegym.envs.rules import fox_tables as t
-from marblegym.envs.rules.bits import below, lowest_bit, nth_bit, popcount
+from marblegym.envs.rules.bits import below, nth_bit, only_if, spread
+from marblegym.envs.rules.instructions import lowest_bit, packer, popcount
 from marblegym.envs.rules.jit import Array, Record, inline, kernel
 
 MAX_CHOICES = 52  # each of the board's 52 edges carries at most one legal step
 _PASS_BIT = -(1 << t.PASS_SQUARE)
+_TO_ORIGIN = np.array([-8, 1, -1])  # from the target of a step down, left or right
+_LANE = (t.ORIGIN - t.TARGET == 1) + 2 * (t.ORIGIN - t.TARGET == -1)
+_REVERSE = t.ACTION_BETWEEN[t.TARGET, t.ORIGIN]
+_pack_up, _pack_left, _pack_right, _pack_down = (
+    packer(t.BOARD & moved) for moved in (t.BOARD >> 8, t.BOARD >> 1, t.BOARD << 1, t.BOARD << 8)
+)
 
 
 @inline
@@ -40,46 +49,26 @@ def flock_targets(game: Record) -> tuple[int, int, int]:
 
 
 @inline
-def choices(game: Record) -> tuple[int, int, int]:
-    """The legal actions as three sets of target squares.
-
-    The flock has a set for each direction. The fox, and geese who huff, need only the first.
-    """
-    if game.ending != t.PLAYING:
-        return 0, 0, 0
-    if game.phase == t.CHAIN:
-        return landings(game.fox, game.flock) | _PASS_BIT, 0, 0
-    if game.phase == t.HUFF:
-        return game.home & empty_squares(game) | _PASS_BIT, 0, 0
-    side = game.phase & 1
-    first, left, right = (fox_targets(game), 0, 0) if side == t.FOX else flock_targets(game)
-    if game.shuttles[side] == t.SHUTTLE_LIMIT and popcount(first) + popcount(left) + popcount(right) > 1:
-        last = game.last_step[side]
-        back = 1 << t.ORIGIN[last]
-        if side == t.FOX:
-            first &= ~back
-        elif t.ORIGIN[last] < t.TARGET[last]:
-            left &= ~back
-        else:
-            right &= ~back
-    return first, left, right
+def count_actions(game: Record) -> int:
+    return int(popcount(game.lanes[0]) + popcount(game.lanes[1]) + popcount(game.lanes[2]))
 
 
 @inline
 def action_to(game: Record, lane: int, square: int) -> int:
-    """The action that reaches `square` in set number `lane` of `choices`."""
-    if game.phase == t.FLOCK_MOVES:
-        return int(t.ACTION_BETWEEN[(square + (-8, 1, -1)[lane]) & 63, square])
-    if game.phase == t.HUFF and square != t.PASS_SQUARE:
-        return int(t.FIRST_ADDITION + popcount(game.home & ((1 << square) - 1)))
-    return int(t.ACTION_BETWEEN[lowest_bit(game.fox) & 63, square])
+    """The action that reaches `square` in set number `lane` of `game.lanes`."""
+    origin = only_if(game.phase == t.FLOCK_MOVES, square + _TO_ORIGIN[lane])
+    origin |= only_if(game.phase & 1 == t.FOX, lowest_bit(game.fox))
+    adds = (game.phase == t.HUFF) & (square != t.PASS_SQUARE)
+    addition = t.FIRST_ADDITION + popcount(game.home & ((1 << square) - 1))
+    return only_if(adds, addition) | only_if(not adds, t.ACTION_BETWEEN[origin & 63, square & 63])
 
 
 @kernel
 def list_actions(game: Record, actions: Array) -> int:
     """Write the legal actions into `actions` and return their number."""
     count = 0
-    for lane, squares in enumerate(choices(game)):
+    for lane in range(3):
+        squares = game.lanes[lane]
         while squares:
             actions[count] = action_to(game, lane, lowest_bit(squares))
             count += 1
@@ -89,11 +78,20 @@ def list_actions(game: Record, actions: Array) -> int:
 
 @inline
 def write_mask(game: Record, mask: Array) -> None:
-    """Mark the legal actions in a mask that is all zero."""
-    for lane, squares in enumerate(choices(game)):
-        while squares:
-            mask[action_to(game, lane, lowest_bit(squares))] = 1
-            squares &= squares - 1
+    """Steps, which are most actions, are packed without a loop."""
+    first, fox = game.lanes[0], only_if(game.phase == t.FOX_MOVES, game.fox)
+    up, down = first & fox >> 8, first & (fox << 8 | only_if(game.phase == t.FLOCK_MOVES, -1))
+    left, right = game.lanes[1] | first & fox >> 1, game.lanes[2] | first & fox << 1
+    half = 2 * t.STEPS_EACH_WAY
+    spread(_pack_up(up) | _pack_left(left) << t.STEPS_EACH_WAY, half, mask, 0)
+    spread(_pack_right(right) | _pack_down(down) << t.STEPS_EACH_WAY, half, mask, half)
+    for offset in range(t.FIRST_CAPTURE, t.FIRST_ADDITION, 64):
+        spread(0, min(64, t.FIRST_ADDITION - offset), mask, offset)
+    spread(0, len(mask) - t.FIRST_ADDITION, mask, t.FIRST_ADDITION)
+    others = first & ~(down | neighbours(fox))
+    while others:
+        mask[action_to(game, 0, lowest_bit(others))] = 1
+        others &= others - 1
 
 
 @inline
@@ -101,51 +99,75 @@ def target_square(game: Record, action: int) -> int:
     return int(t.TARGET[action]) if action <= t.PASS else nth_bit(game.home, action - t.FIRST_ADDITION)
 
 
-@kernel
+@inline
 def is_legal(game: Record, action: int) -> bool:
-    square = target_square(game, action)
-    legal = False
-    for lane, squares in enumerate(choices(game)):
-        legal |= (squares >> square & 1 != 0) & (action_to(game, lane, square) == action)
-    return legal
+    square, lane = (
+        target_square(game, action),
+        only_if(game.phase == t.FLOCK_MOVES, _LANE[min(action, t.PASS)]),
+    )
+    return bool((game.lanes[lane & 3] >> square & 1) & (action_to(game, lane, square) == action))
 
 
-@kernel
+@inline
 def random_action(game: Record, seed: int) -> int:
-    lanes = choices(game)
-    in_first, in_second = popcount(lanes[0]), popcount(lanes[1])
-    count = in_first + in_second + popcount(lanes[2])
-    if count == 0:
-        return 0
+    in_first, in_second, count = popcount(game.lanes[0]), popcount(game.lanes[1]), count_actions(game)
     rank = below(seed, count)
-    past_first, past_second = int(rank >= in_first), int(rank >= in_first + in_second)
-    lane = past_first + past_second
-    return action_to(game, lane, nth_bit(lanes[lane], rank - in_first * past_first - in_second * past_second))
+    past_first, past_second = rank >= in_first, rank >= in_first + in_second
+    rank -= only_if(past_first, in_first) + only_if(past_second, in_second)
+    lane = int(past_first) + int(past_second)
+    return only_if(count > 0, action_to(game, lane, nth_bit(game.lanes[lane], rank)))
+
+
+@inline
+def _offer(game: Record, first: int, left: int, right: int) -> None:
+    game.lanes[0], game.lanes[1], game.lanes[2] = first, left, right
+
+
+@inline
+def _finish(game: Record, ending: int) -> None:
+    game.ending = ending
+    _offer(game, 0, 0, 0)
+
+
+@inline
+def _ban_shuttle(game: Record, side: int) -> None:
+    if game.shuttles[side] == t.SHUTTLE_LIMIT and count_actions(game) > 1:
+        last = game.last_step[side]
+        lane = 0 if side == t.FOX else _LANE[_REVERSE[last]]
+        game.lanes[lane] &= ~(1 << t.ORIGIN[last])
 
 
 @inline
 def judge(game: Record) -> None:
-    """End the game if it is over before the next action."""
+    """Find the legal actions of an unfinished game, and end it if it is over before the next one."""
     enough = game.captured >= t.CAPTURES_TO_WIN
     if game.phase == t.FOX_MOVES:
-        if fox_targets(game) == 0:
-            game.ending = t.FOX_TRAPPED
+        _offer(game, fox_targets(game), 0, 0)
+        _ban_shuttle(game, t.FOX)
+        if game.lanes[0] == 0:
+            _finish(game, t.FOX_TRAPPED)
         elif enough:
-            game.ending = t.GEESE_CAPTURED
-        elif game.egg & t.LAST_ROW and game.flock & t.LAST_TWO_ROWS == t.LAST_TWO_ROWS:
-            game.ending = t.ESCAPED
+            _finish(game, t.GEESE_CAPTURED)
+        elif game.flock & t.LAST_TWO_ROWS == t.LAST_TWO_ROWS and game.egg & t.LAST_ROW:
+            _finish(game, t.ESCAPED)
     elif game.phase == t.FLOCK_MOVES:
         down, left, right = flock_targets(game)
+        _offer(game, down, left, right)
+        _ban_shuttle(game, t.GEESE)
         if down | left | right == 0:
-            game.ending = t.GEESE_CAPTURED if enough else t.GEESE_BLOCKED
-    if game.ending == t.PLAYING and game.turns >= game.max_turns:
-        game.ending = t.TURN_LIMIT
+            _finish(game, t.GEESE_CAPTURED if enough else t.GEESE_BLOCKED)
+    elif game.phase == t.HUFF:
+        _offer(game, game.home & empty_squares(game) | _PASS_BIT, 0, 0)
+    else:
+        _offer(game, landings(game.fox, game.flock) | _PASS_BIT, 0, 0)
+    if game.turns >= game.max_turns and game.ending == t.PLAYING:
+        _finish(game, t.TURN_LIMIT)
 
 
 @inline
 def _count_shuttle(game: Record, side: int, action: int) -> None:
-    back = action == t.ACTION_BETWEEN[t.TARGET[game.last_step[side]], t.ORIGIN[game.last_step[side]]]
-    game.shuttles[side] = min(game.shuttles[side] * back + 1, t.SHUTTLE_LIMIT)
+    back = action == _REVERSE[game.last_step[side]]
+    game.shuttles[side] = min(only_if(back, game.shuttles[side]) + 1, t.SHUTTLE_LIMIT)
     game.last_step[side] = action
 
 
@@ -164,7 +186,7 @@ def _capture(game: Record, action: int) -> None:
     game.last_step[t.FOX] = 0
     if victim == game.egg:
         game.egg = 0
-        game.ending = t.NEST_ROBBED
+        _finish(game, t.NEST_ROBBED)
         return
     game.captured += 1
     if landings(game.fox, game.flock):
@@ -173,14 +195,14 @@ def _capture(game: Record, action: int) -> None:
         _end_fox_turn(game, False)
 
 
-@kernel
+@inline
 def apply(game: Record, action: int) -> None:
     """Play an action that is known to be legal."""
     game.last_action = action
     if game.phase == t.FLOCK_MOVES:
         origin, target = 1 << t.ORIGIN[action], 1 << t.TARGET[action]
         game.flock ^= origin | target
-        game.egg = target if game.egg == origin else game.egg
+        game.egg ^= only_if(game.egg == origin, origin | target)
         _count_shuttle(game, t.GEESE, action)
         game.turns += 1
         game.phase = t.FOX_MOVES
@@ -207,7 +229,7 @@ def play(game: Record, action: int) -> None:
     if is_legal(game, action):
         apply(game, action)
     else:
-        game.ending = t.FORFEITED
+        _finish(game, t.FORFEITED)
 
 
 @inline

@@ -5,13 +5,23 @@ import re
 import numpy as np
 
 from marblegym.envs.rules import fox_tables as t
+from marblegym.envs.rules.base import Move
 from marblegym.envs.rules.boards import CROSS33
 from marblegym.envs.rules.fox_encoding import MAX_CAPTURED
 from marblegym.envs.rules.jit import Array, Record
 from marblegym.envs.rules.notation import quote, tidy, tidy_move, whole_number
 
+
+def move_name(move: Move) -> str:
+    if move.target is None:
+        return "pass"
+    if move.origin is None:
+        return f"+{CROSS33.names[move.target]}"
+    return f"{CROSS33.names[move.origin]}{'-' if move.over is None else 'x'}{CROSS33.names[move.target]}"
+
+
 _SQUARES: list[int] = t.SQUARE_OF_HOLE.tolist()
-_STEP_NAMES = [f"{CROSS33.names[origin]}-{CROSS33.names[target]}" for origin, target in CROSS33.lines(2)]
+_STEP_NAMES = [move_name(step) for step in t.STEPS]
 _MID_TURN = {"huff": t.HUFF, "chain": t.CHAIN}
 
 

@@ -37,6 +37,9 @@ GAME = np.dtype(
         ("egg", np.int64),  # 0 in the plain game
         ("fox", np.int64),
         ("home", np.int64),  # where a goose may be added; 0 without huffing
+        # The legal actions as sets of target squares. The flock has one each for down, left and right;
+        # the fox, and geese who huff, need only the first.
+        ("lanes", np.int64, 3),
         ("turns", np.int32),
         ("max_turns", np.int32),
         ("last_step", np.int16, 2),  # by side: the action of its last step
@@ -55,11 +58,15 @@ LAST_ROW = BOARD >> 48 << 48
 LAST_TWO_ROWS = BOARD >> 40 << 40
 
 _EIGHT_WAYS = tuple(sorted((*DIRECTIONS["square"], (-1, -1), (-1, 1), (1, -1), (1, 1))))
-_STEPS = [Move(origin, None, target) for origin, target in CROSS33.lines(2)]
+# Steps are ordered by direction (up, left, right, down), so a set of targets packs straight into a mask.
+STEPS = [
+    Move(origin, None, target) for way in DIRECTIONS["square"] for origin, target in CROSS33.lines(2, (way,))
+]
+STEPS_EACH_WAY = len(STEPS) // 4
 _CAPTURES = [Move(*line) for line in CROSS33.lines(3, _EIGHT_WAYS)]
 # Adding a goose comes after these, so that they have the same numbers under every variation.
-FIXED_MOVES = (*_STEPS, *_CAPTURES, Move())
-FIRST_CAPTURE = len(_STEPS)
+FIXED_MOVES = (*STEPS, *_CAPTURES, Move())
+FIRST_CAPTURE = len(STEPS)
 PASS = len(FIXED_MOVES) - 1
 FIRST_ADDITION = PASS + 1
 PASS_SQUARE = 63  # off the board; stands for `pass` among the squares that a side may choose

@@ -21,11 +21,13 @@ _RULES_FOLDER = Path(__file__).parent
 @functools.cache
 def _folder_digest(folder: Path) -> bytes:
     sources = (path.read_bytes() for path in sorted(folder.glob("*.py")))
-    return hashlib.sha256(b"".join(text for text in sources if b"rules.jit import" in text)).digest()
+    return hashlib.sha256(
+        b"".join(text for text in sources if b"jit import" in text or b"numba" in text)
+    ).digest()
 
 
 def _compile(function: Function, **options: bool) -> Function:
-    dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, error_model="numpy", **options)(function)
     # Numba raises when no folder is writable; the kernel is then compiled in each process.
     with contextlib.suppress(RuntimeError, OSError):
         cache = FunctionCache(function)

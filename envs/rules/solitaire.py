@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from marblegym.envs.rules import solitaire_batch_kernels as batched
 from marblegym.envs.rules import solitaire_kernels as kernels
-from marblegym.envs.rules.base import Move, Rules, Symmetry
+from marblegym.envs.rules.base import Move, Rules, Symmetry, place_words
 from marblegym.envs.rules.bits import signed
 from marblegym.envs.rules.boards import CROSS33, MAX_HOLES, Board, find_board
 from marblegym.envs.rules.jit import Array, Record
@@ -24,8 +25,8 @@ PUZZLES = {
     "diamond": ".o./ooo/.ooooo./ooo.ooo/.ooooo./ooo/.o.",
 }
 # Both are indexed by the marbles left, with 0 standing for one marble on the goal.
-GRADES = np.array(["perfect"] + ["excellent"] * 3 + ["good"] * 3 + ["try again"] * (MAX_HOLES - 6), object)
-STRICT_GRADES = np.array(["perfect", "good"] + ["fair"] * 3 + ["failure"] * (MAX_HOLES - 4), object)
+GRADES = np.array(["perfect"] + ["excellent"] * 3 + ["good"] * 3 + ["try again"] * (MAX_HOLES - 6))
+STRICT_GRADES = np.array(["perfect", "good"] + ["fair"] * 3 + ["failure"] * (MAX_HOLES - 4))
 
 
 def bitboard(holes: Iterable[int]) -> int:
@@ -119,12 +120,12 @@ class Solitaire(Rules):
     def load(self, marbles: Array) -> Array:
         """New games from int64 bitboards."""
         games = np.zeros(len(marbles), kernels.GAME)
-        kernels.load_all(self.tables, marbles & self.tables["all_holes"], games)
+        batched.load_all(self.tables, marbles & self.tables["all_holes"], games)
         return games
 
     def canonical(self, marbles: Array) -> Array:
         smallest = np.empty(len(marbles), np.int64)
-        kernels.canonical_all(self.tables, np.ascontiguousarray(marbles), smallest)
+        batched.canonical_all(self.tables, np.ascontiguousarray(marbles), smallest)
         return smallest
 
     def parse_marbles(self, text: str) -> int:
@@ -170,6 +171,7 @@ class Solitaire(Rules):
         images = self.load(np.bitwise_or.reduce(filled << symmetry.holes, axis=1))
         images["moves"] = games["moves"]
         images["last_action"] = np.append(symmetry.actions, -1)[games["last_action"]]
+        images["landed"] = np.append(symmetry.holes, -1)[games["landed"]]
         return images
 
     def observation_high(self, observation: str) -> Array:
@@ -177,17 +179,17 @@ class Solitaire(Rules):
 
     def encode(self, games: Array, observations: Array, masks: Array) -> None:
         if observations.ndim == 2:
-            kernels.encode_flat(self.tables, games, observations, masks)
+            batched.encode_flat(self.tables, games, observations, masks)
         else:
             cells = self.board.shape[0] * self.board.shape[1]
-            kernels.encode_planes(self.tables, games, observations.reshape(-1, 3, cells), masks)
+            batched.encode_planes(self.tables, games, observations.reshape(-1, 3, cells), masks)
 
     def play(self, games: Array, actions: Array) -> None:
         count = len(games)
-        kernels.step_all(self.tables, 0.0, games, actions, np.empty(count, np.float32), np.empty(count, bool))
+        batched.step_all(self.tables, 0.0, games, actions, np.empty(count, np.float32), np.empty(count, bool))
 
     def fill_samples(self, games: Array, streams: Array, actions: Array) -> None:
-        kernels.sample_all(self.tables, games, streams, actions)
+        batched.sample_all(self.tables, games, streams, actions)
 
     def result(self, game: Record) -> dict[str, Any]:
         left = (int(game["marbles"]) % (1 << 64)).bit_count()
@@ -195,23 +197,26 @@ class Solitaire(Rules):
         return {
             "marbles_left": left,
             "moves": int(game["moves"]),
-            "grade": GRADES[0 if perfect else left],
-            "strict_grade": STRICT_GRADES[0 if perfect else left],
+            "grade": GRADES.item(0 if perfect else left),
+            "strict_grade": STRICT_GRADES.item(0 if perfect else left),
             "is_success": perfect,
             "illegal_action": int(game["ending"]) == kernels.FORFEITED,
         }
 
-    def results(self, games: Array) -> dict[str, Any]:
-        left = count_marbles(games["marbles"])
-        perfect = games["ending"] == kernels.PERFECT
-        rank = left * ~perfect
+    def report(self, games: Array, rows: Array, places: Array, length: int) -> dict[str, Any]:
+        counts, flags, ranks = (
+            np.zeros((2, length), np.int64),
+            np.zeros((2, length), bool),
+            np.empty_like(rows),
+        )
+        batched.report_rows(games, rows, places, counts, flags, ranks)
         return {
-            "marbles_left": left,
-            "moves": games["moves"].astype(np.int64),
-            "grade": GRADES[rank],
-            "strict_grade": STRICT_GRADES[rank],
-            "is_success": perfect,
-            "illegal_action": games["ending"] == kernels.FORFEITED,
+            "marbles_left": counts[0],
+            "moves": counts[1],
+            "grade": place_words(GRADES.take(ranks), places, length),
+            "strict_grade": place_words(STRICT_GRADES.take(ranks), places, length),
+            "is_success": flags[0],
+            "illegal_action": flags[1],
         }
 
     def why_illegal(self, game: Record, action: int) -> str:

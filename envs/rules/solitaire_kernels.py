@@ -1,9 +1,12 @@
-"""The rules of Marble Solitaire. Bit i of `marbles` is hole i; `table` describes the board."""
+"""The rules of Marble Solitaire. Bit i of `marbles` is hole i; a table describes the board."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from marblegym.envs.rules.bits import below, draw, nth_bit, popcount, spread
-from marblegym.envs.rules.jit import Array, Record, inline, kernel
+from marblegym.envs.rules.bits import below, nth_bit, only_if, spread
+from marblegym.envs.rules.instructions import opaque, popcount
+from marblegym.envs.rules.jit import Array, Record, inline
 
 WORDS = 5  # no board of 64 holes has more than 5 * 64 jumps
 PLAYING, STUCK, PERFECT, FORFEITED = range(4)
@@ -15,6 +18,7 @@ GAME = np.dtype(
         ("choices", np.int16),  # the number of legal actions
         ("last_action", np.int16),
         ("moves", np.int16),
+        ("landed", np.int8),  # where the last jump ended, or -1
         ("ending", np.int8),
     ],
     align=True,
@@ -37,57 +41,76 @@ TABLE = np.dtype(
 )
 
 
+class Board(NamedTuple):
+    """A table with its sizes in registers. Where they are constants, every loop over them unrolls."""
+
+    tables: Array  # one element
+    holes: int
+    jumps: int
+
+
 @inline
-def legal_word(table: Record, marbles: int, word: int) -> int:
-    """Which of 64 jumps are legal: those that no byte of the board rules out."""
+def board_of(tables: Array) -> Board:
+    return Board(tables, tables[0].holes, tables[0].jumps)
+
+
+@inline
+def legal_word(board: Board, marbles: int, word: int) -> int:
+    """Which of 64 jumps are legal: those that no byte of the board rules out.
+
+    `opaque` keeps the compiler from making the look-ups a vector gather, which is slower.
+    """
     legal = -1
-    for byte in range((table.holes + 7) >> 3):
-        legal &= table.fits[word, byte, marbles >> (8 * byte) & 0xFF]
+    for byte in range(min((board.holes + 7) >> 3, 8)):
+        legal = opaque(legal & board.tables[0].fits[word, byte, marbles >> (8 * byte) & 0xFF])
     return legal
 
 
 @inline
-def word_count(table: Record) -> int:
-    return int((table.jumps + 63) >> 6)
+def word_count(board: Board) -> int:
+    """The bound lets the compiler unroll loops over words, which it would otherwise vectorize."""
+    return int(min((board.jumps + 63) >> 6, WORDS))
 
 
 @inline
-def is_perfect(table: Record, marbles: int) -> bool:
-    return bool((popcount(marbles) == 1) & (marbles & table.goals != 0))
+def is_perfect(board: Board, marbles: int) -> bool:
+    return bool((popcount(marbles) == 1) & (marbles & board.tables[0].goals != 0))
 
 
 @inline
-def image(table: Record, marbles: int, symmetry: int) -> int:
+def image(board: Board, marbles: int, symmetry: int) -> int:
     moved = 0
-    for byte in range((table.holes + 7) >> 3):
-        moved |= table.images[symmetry, byte, marbles >> (8 * byte) & 0xFF]
+    for byte in range((board.holes + 7) >> 3):
+        moved = opaque(moved | board.tables[0].images[symmetry, byte, marbles >> (8 * byte) & 0xFF])
     return moved
 
 
 @inline
-def canonical(table: Record, marbles: int) -> int:
+def canonical(board: Board, marbles: int) -> int:
     """The smallest of a position's images under the symmetries that keep the goal."""
     smallest = marbles
-    for symmetry in range(1, table.symmetries):
-        smallest = min(smallest, image(table, marbles, symmetry))
+    for symmetry in range(1, board.tables[0].symmetries):
+        smallest = min(smallest, image(board, marbles, symmetry))
     return smallest
 
 
 @inline
-def set_marbles(table: Record, game: Record, marbles: int) -> None:
+def set_marbles(board: Board, game: Record, marbles: int) -> None:
     """Place the marbles, find the legal jumps, and end the game if there are none."""
     choices = 0
-    for word in range(word_count(table)):
-        legal = legal_word(table, marbles, word)
+    for word in range(word_count(board)):
+        legal = legal_word(board, marbles, word)
         game.legal[word] = legal
         choices += popcount(legal)
     game.marbles = marbles
     game.choices = choices
-    game.ending = PLAYING if choices else (PERFECT if is_perfect(table, marbles) else STUCK)
+    game.ending = PLAYING
+    if choices == 0:
+        game.ending = PERFECT if is_perfect(board, marbles) else STUCK
 
 
 @inline
-def play(table: Record, game: Record, action: int) -> None:
+def play(board: Board, game: Record, action: int) -> None:
     """Make one jump. It starts a new move unless the marble that jumped last jumps again."""
     if not game.legal[action >> 6] >> (action & 63) & 1:
         for word in range(WORDS):
@@ -95,99 +118,34 @@ def play(table: Record, game: Record, action: int) -> None:
         game.choices = 0
         game.ending = FORFEITED
         return
-    last = game.last_action
-    game.moves += (last < 0) | (table.target[max(last, 0)] != table.origin[action])
-    game.last_action = action
-    set_marbles(table, game, game.marbles ^ table.flips[action])
+    game.moves += game.landed != board.tables[0].origin[action]
+    game.landed, game.last_action = board.tables[0].target[action], action
+    set_marbles(board, game, game.marbles ^ board.tables[0].flips[action])
 
 
 @inline
-def random_action(table: Record, game: Record, seed: int) -> int:
+def random_action(board: Board, game: Record, seed: int) -> int:
     if game.choices == 0:
         return 0
     rank = below(seed, game.choices)
-    word = 0
-    for _ in range(word_count(table) - 1):
-        count = popcount(game.legal[word])
+    word, legal = 0, game.legal[0]
+    for _ in range(word_count(board) - 1):
+        count = popcount(legal)
         beyond = rank >= count
-        rank -= count * beyond
+        rank -= only_if(beyond, count)
         word += beyond
-    return 64 * word + nth_bit(game.legal[word], rank)
+        legal = game.legal[word & 7]
+    return 64 * word + nth_bit(legal, rank)
 
 
 @inline
-def write_mask(table: Record, game: Record, mask: Array) -> None:
-    for word in range(word_count(table)):
-        spread(game.legal[word], min(64, table.jumps - 64 * word), mask, 64 * word)
+def write_mask(board: Board, game: Record, mask: Array) -> None:
+    for word in range(word_count(board)):
+        spread(game.legal[word], min(64, board.jumps - 64 * word), mask, 64 * word)
 
 
 @inline
 def reward_for(game: Record, jump_reward: float) -> float:
-    return -1.0 if game.ending == FORFEITED else jump_reward + (game.ending == PERFECT)
-
-
-@kernel
-def load_all(tables: Array, marbles: Array, games: Array) -> None:
-    for row in range(len(games)):
-        games[row].last_action = -1
-        set_marbles(tables[0], games[row], marbles[row])
-
-
-@kernel
-def step_all(
-    tables: Array, jump_reward: float, games: Array, actions: Array, rewards: Array, ended: Array
-) -> None:
-    """Finished games are skipped, with no reward and no flag."""
-    for row in range(len(games)):
-        game = games[row]
-        playing = game.ending == PLAYING
-        if playing:
-            play(tables[0], game, actions[row])
-        rewards[row] = reward_for(game, jump_reward) * playing
-        ended[row] = playing & (game.ending != PLAYING)
-
-
-@kernel
-def step_one(
-    tables: Array, jump_reward: float, games: Array, action: int, flat: Array, mask: Array
-) -> tuple[float, int]:
-    """A whole step of a single env in one call, since a call costs more than the step."""
-    table, game = tables[0], games[0]
-    play(table, game, action)
-    spread(game.marbles, table.holes, flat, 0)
-    write_mask(table, game, mask)
-    return reward_for(game, jump_reward), game.ending
-
-
-@kernel
-def sample_all(tables: Array, games: Array, streams: Array, actions: Array) -> None:
-    for row in range(len(games)):
-        actions[row] = random_action(tables[0], games[row], draw(streams, row))
-
-
-@kernel
-def encode_flat(tables: Array, games: Array, flats: Array, masks: Array) -> None:
-    table = tables[0]
-    for row in range(len(games)):
-        spread(games[row].marbles, table.holes, flats[row], 0)
-        write_mask(table, games[row], masks[row])
-
-
-@kernel
-def encode_planes(tables: Array, games: Array, planes: Array, masks: Array) -> None:
-    """`planes` is (games, 3, cells): marbles, empty holes, goal."""
-    table = tables[0]
-    for row in range(len(games)):
-        for plane in range(3):
-            for cell in range(planes.shape[2]):
-                planes[row, plane, cell] = 0
-        for hole in range(table.holes):
-            planes[row, 1 - (games[row].marbles >> hole & 1), table.cell[hole]] = 1
-            planes[row, 2, table.cell[hole]] = table.goals >> hole & 1
-        write_mask(table, games[row], masks[row])
-
-
-@kernel
-def canonical_all(tables: Array, marbles: Array, smallest: Array) -> None:
-    for row in range(len(marbles)):
-        smallest[row] = canonical(tables[0], marbles[row])
+    if game.ending < PERFECT:
+        return jump_reward
+    return jump_reward + 1.0 if game.ending == PERFECT else -1.0

@@ -27,6 +27,12 @@ SETUPS = [
 ]
 
 
+def grades_as_objects(info):
+    if isinstance(info, dict):
+        return {key: grades_as_objects(value) for key, value in info.items()}
+    return np.where(info == "", None, info.astype(object)) if info.dtype.kind == "U" else info
+
+
 @every_id
 @pytest.mark.parametrize("observation", ["flat", "planes"])
 @pytest.mark.filterwarnings("error")
@@ -52,7 +58,7 @@ def test_the_vector_env_equals_gymnasiums_own_over_single_envs(env_id, options, 
         ours, theirs = native.step(actions), singles.step(actions)
         assert data_equivalence(ours[0], theirs[0])
         np.testing.assert_allclose(ours[1:4], theirs[1:4], rtol=1e-6)
-        assert data_equivalence(ours[4], theirs[4])
+        assert data_equivalence(grades_as_objects(ours[4]), theirs[4])
         done = ours[2] | ours[3]
         ended += done.sum()
         if mode is AutoresetMode.DISABLED and done.any():

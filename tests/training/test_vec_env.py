@@ -53,6 +53,17 @@ def test_outputs_are_fresh():
     assert first[3][0] is not second[3][0]
 
 
+def test_the_rows_of_masks_behave_as_a_plain_list():
+    env = make_vec_env("marblegym/SolitaireRandom-v0", 3, 0)
+    env.reset()
+    masks, rows = env.action_masks(), env.env_method("action_masks")
+    assert (np.stack(rows) == masks).all()
+    assert (np.stack(rows, axis=1) == masks.T).all()
+    assert (np.concatenate(rows) == masks.ravel()).all()
+    rows[1] = rows[2]
+    assert (np.stack(rows) == masks[[0, 2, 2]]).all()
+
+
 def test_reset_consumes_seeds_and_options():
     env = make_vec_env("marblegym/SolitaireRandom-v0", 2, seed=0)
     env.set_options([{"position": "cross"}, {}])

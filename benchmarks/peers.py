@@ -1,0 +1,41 @@
+"""Steps per second beside the peers' Connect Four. No peer ships our games."""
+
+import importlib.metadata
+import os
+import platform
+import statistics
+
+import workloads as w
+from timing import print_header, print_row, rates, ratios, spread
+
+PACKAGES = ("numba", "numpy", "gymnasium", "pettingzoo", "stable-baselines3", "pgx", "jax", "open_spiel")
+
+
+def main():
+    print(platform.platform(), f"{os.cpu_count()} cores, Python {platform.python_version()}")
+    print(", ".join(f"{name} {importlib.metadata.version(name)}" for name in PACKAGES))
+    pgx = ("Pgx, 4,096", w.pgx_connect_four())
+    print_header("Ours", "M steps/s", "Peer", "M steps/s", "Ratio", "Target")
+    for name, ours, peer_name, peer, target in (
+        ("`Solitaire-v0`, 4,096", w.vector("Solitaire"), *pgx, 10),
+        ("`Geese-v0`, 4,096", w.vector("Geese"), *pgx, 2),
+        ("`Fox-v0`, 4,096", w.vector("Fox"), *pgx, 2),
+        ("`FoxAndGeeseBatch`, 4,096", w.both_sides(), *pgx, 4),
+        (
+            "`FoxAndGeese-v0`, AEC",
+            w.aec("marblegym/FoxAndGeese-v0"),
+            "PettingZoo",
+            w.aec("classic/connect_four-v3"),
+            10,
+        ),
+        ("`Solitaire-v0`, one env", w.single_solitaire(), "OpenSpiel", w.open_spiel_connect_four(), 1),
+        ("SB3 `VecEnv`, 256", w.sb3(native=True), "`DummyVecEnv` over ours", w.sb3(native=False), 20),
+    ):
+        mine, theirs = rates(ours, peer)
+        gains = ratios(mine, theirs)
+        verdict = f"{target}" if statistics.median(gains) >= target else f"{target}, missed"
+        print_row(name, spread(mine, 1e6), peer_name, spread(theirs, 1e6), spread(gains), verdict)
+
+
+if __name__ == "__main__":
+    main()

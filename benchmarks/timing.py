@@ -1,0 +1,43 @@
+"""Timing workloads in turn, so that a busy moment of the machine hits them alike."""
+
+import statistics
+import time
+
+ROUNDS = 9
+
+
+def _rate(run, repeats):
+    began = time.perf_counter()
+    steps = run(repeats)
+    return steps / (time.perf_counter() - began)
+
+
+def rates(*runs, seconds=0.3, rounds=ROUNDS):
+    """Steps per second of each workload in each round, after a warm-up."""
+    repeats = []
+    for run in runs:
+        run(40)
+        repeats.append(max(25, int(seconds * _rate(run, 40) / run(1))))
+    table = [[_rate(run, count) for run, count in zip(runs, repeats, strict=True)] for _ in range(rounds)]
+    return list(zip(*table, strict=True))
+
+
+def spread(values, unit=1.0, digits=3):
+    low, middle, high = (
+        f"{value / unit:.{digits}g}" for value in (min(values), statistics.median(values), max(values))
+    )
+    return f"{middle} ({low}-{high})"
+
+
+def ratios(ours, theirs):
+    return [mine / other for mine, other in zip(ours, theirs, strict=True)]
+
+
+def print_row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def print_header(*cells):
+    print()
+    print_row(*cells)
+    print("|" + "---|" * len(cells))

@@ -1,0 +1,68 @@
+"""Wall time to the first perfect game: the `solitaire` recipe beside stock MaskablePPO."""
+
+import argparse
+import functools
+import tempfile
+import time
+from unittest import mock
+
+import gymnasium as gym
+import torch
+from sb3_contrib import MaskablePPO
+from timing import print_header, print_row
+
+from marblegym.training import train
+from marblegym.training.vec_env import NativeVecEnv
+
+
+def recipe(seed):
+    """The env's time includes the curriculum's starts, the infos and the masks."""
+    in_env = 0.0
+
+    def timed(method):
+        @functools.wraps(method)
+        def call(*args, **kwargs):
+            nonlocal in_env
+            began = time.perf_counter()
+            result = method(*args, **kwargs)
+            in_env += time.perf_counter() - began
+            return result
+
+        return call
+
+    patches = {name: timed(getattr(NativeVecEnv, name)) for name in ("step", "env_method")}
+    with tempfile.TemporaryDirectory() as out, mock.patch.multiple(NativeVecEnv, **patches):
+        summary = train("solitaire", out, seed=seed, progress=False)
+    figures = f"{summary['steps']:,}", f"{summary['seconds']:.0f}", summary["eval/marbles_left"]
+    print_row(f"`solitaire`, seed {seed}", *figures, f"{in_env / summary['seconds']:.1%}")
+
+
+def stock(seconds):
+    torch.set_num_threads(1)
+    model, env = (
+        MaskablePPO("MlpPolicy", "marblegym/Solitaire-v0", seed=0),
+        gym.make("marblegym/Solitaire-v0"),
+    )
+    began, best, perfect = time.perf_counter(), 32, False
+    while time.perf_counter() - began < seconds and not perfect:
+        model.learn(4096, reset_num_timesteps=False)
+        (observation, info), over = env.reset(), False
+        while not over:
+            action = model.predict(observation, deterministic=True, action_masks=info["action_mask"])[0]
+            observation, _, over, _, info = env.step(action)
+        best, perfect = min(best, info["marbles_left"]), info["is_success"]
+    outcome = f"{best}, {'perfect' if perfect else 'never perfect'}"
+    print_row(
+        "stock MaskablePPO", f"{model.num_timesteps:,}", f"{time.perf_counter() - began:.0f}", outcome, ""
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--stock-seconds", type=float, default=120)
+    arguments = parser.parse_args()
+    print_header("Run", "Steps", "Seconds", "Marbles left, greedy", "Time in the env")
+    for number in range(arguments.seeds):
+        recipe(number)
+    stock(arguments.stock_seconds)
