@@ -25,6 +25,7 @@ class Agent(ABC):
 
     name: str
     game: str | None = None  # the only game that it plays, if it does not play both
+    deterministic = False  # True if it ignores its seeds
     always_legal = True  # False for a user's code, whose actions are checked
     _generator: np.random.Generator | None = None
 

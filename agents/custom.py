@@ -95,3 +95,10 @@ class Pair(Agent):
                 return None
             whole.probabilities[rows], whole.values[rows] = part
         return whole
+
+
+def modules_of(agent: object) -> set[str]:
+    """The names of the modules that hold an agent's user-written code."""
+    if isinstance(agent, Pair):
+        return modules_of(agent.by_side[0]) | modules_of(agent.by_side[1])
+    return {agent.function.__module__} if isinstance(agent, FunctionAgent) else set()

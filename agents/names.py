@@ -1,4 +1,4 @@
-"""Agents by name."""
+"""Agents by name. Each kind is imported when it is asked for, which keeps the start of an env quick."""
 
 import os
 import re
@@ -9,28 +9,37 @@ from marblegym.agents.base import Agent
 from marblegym.agents.baselines import Greedy, Random
 from marblegym.agents.custom import Chooser, FunctionAgent, Pair, import_function
 from marblegym.envs.files import PathLike
-from marblegym.envs.rules.notation import quote, unknown
+from marblegym.envs.rules.notation import quote, unknown, whole_number
 
 AgentLike: TypeAlias = PathLike | Agent | Chooser
+# A change to how `greedy`, `alphabeta` or `mcts` play needs a new version, and the old one stays.
+YARDSTICK_VERSION = 0
 AGENTS = {
     "random": "a uniform legal action",
     "greedy": "looks one action ahead",
+    "solver": "perfect solitaire on cross33, beam search elsewhere",
+    "alphabeta:DEPTH": "Fox and Geese, searched DEPTH turns; alphabeta:DEPTH:SECONDS limits the time",
+    "mcts:SIMULATIONS": "Fox and Geese by tree search; mcts:SIMULATIONS:POLICY uses a trained guide",
     "RUN_FOLDER": "the policy that `marblegym train` left there",
+    "MODEL.zip": "a Stable-Baselines3 model, with --trust",
     "package.module:callable": "your function from observations and masks to actions",
     "FOX+GEESE": "one agent for each side",
 }
 
 
-def load(agent: AgentLike, seed: int | None = None) -> Agent:
-    """An agent from its name, a run folder, or a function of observations and masks."""
+def load(agent: AgentLike, seed: int | None = None, *, trust: bool = False) -> Agent:
+    """An agent from its name, a run folder, or a function of observations and masks.
+
+    An SB3 zip needs `trust`, because loading one can run code.
+    """
     if isinstance(agent, Agent):
         if seed is not None:
             agent.seed(seed)
         return agent
     if isinstance(agent, os.PathLike):
-        loaded = _from_path(Path(agent))
+        loaded = _from_path(Path(agent), trust)
     elif isinstance(agent, str):
-        loaded = _from_name(agent.strip())
+        loaded = _from_name(agent.strip(), trust)
     elif callable(agent):
         loaded = FunctionAgent(agent)
     else:
@@ -39,26 +48,60 @@ def load(agent: AgentLike, seed: int | None = None) -> Agent:
     return loaded
 
 
-def _from_path(path: Path) -> Agent:
-    # Imported here because pydantic would slow the start of every env that has an opponent.
+def _from_path(path: Path, trust: bool) -> Agent:
     from marblegym.agents.policies import build_policy
     from marblegym.agents.policy_file import read_policy
+    from marblegym.agents.sb3_zip import Sb3Agent
 
     if not path.exists():
         raise ValueError(f"there is no agent at {path}")
-    return build_policy(str(path), *read_policy(path if path.is_dir() else path.parent))
+    if path.is_dir() or path.name in ("policy.json", "policy.safetensors"):
+        return build_policy(str(path), *read_policy(path if path.is_dir() else path.parent))
+    if path.suffix.lower() != ".zip":
+        raise ValueError(f"{path} is neither a run folder nor an SB3 zip")
+    return Sb3Agent(path, trust)
 
 
-def _from_name(name: str) -> Agent:
-    plain = {"random": Random, "greedy": Greedy}
-    if name.lower() in plain:
-        return plain[name.lower()]()
-    if name and Path(name).exists():
-        return _from_path(Path(name))
+def _number(what: str, text: str, most: int) -> int:
+    return whole_number(what, int(text) if text.isdecimal() and len(text) < 12 else text, 1, most)
+
+
+def _searcher(name: str, kind: str, size: str, extra: str, trust: bool) -> Agent:
+    from marblegym.agents import alphabeta, mcts
+
+    if kind == "mcts":
+        simulations = _number("SIMULATIONS in mcts:SIMULATIONS", size, mcts.MAX_SIMULATIONS)
+        return mcts.Mcts(name, simulations, _from_name(extra, trust) if extra else None)
+    if extra and not re.fullmatch(r"\d*\.?\d+s?", extra):
+        raise ValueError(f"SECONDS in alphabeta:DEPTH:SECONDS must be a number, not {quote(extra)}")
+    depth = _number("DEPTH in alphabeta:DEPTH", size, alphabeta.MAX_DEPTH)
+    return alphabeta.AlphaBeta(name, depth, float(extra.removesuffix("s")) if extra else None)
+
+
+def _from_name(name: str, trust: bool) -> Agent:
+    yardstick = re.fullmatch(
+        r"(greedy|alphabeta|mcts)(?:-v(\d+))?(?::([^:+]*)(?::(.*))?)?", name, re.IGNORECASE
+    )
+    if yardstick and (yardstick[1].lower() == "mcts" or "+" not in name):
+        kind, version, size, extra = yardstick.groups("")
+        if int(version or 0) != YARDSTICK_VERSION:
+            raise ValueError(f"this marblegym has only version {YARDSTICK_VERSION} of {kind}, not {version}")
+        if kind.lower() != "greedy":
+            return _searcher(name, kind.lower(), size, extra, trust)
+        if not size:
+            return Greedy()
+    if name.lower() == "random":
+        return Random()
+    if name.lower() == "solver":
+        from marblegym.agents.solver import Solver
+
+        return Solver()
+    if name and os.path.exists(name):  # noqa: PTH110  (`Path.exists` raises for a very long name)
+        return _from_path(Path(name), trust)
     if name.count("+") == 1:
-        return Pair(*(_from_name(part.strip()) for part in name.split("+")))
+        return Pair(*(_from_name(part.strip(), trust) for part in name.split("+")))
     if re.fullmatch(r"[^\W\d][\w.]*:[^\W\d][\w.]*", name):
         return FunctionAgent(import_function(name), name)
-    if "/" in name or os.sep in name:
+    if "/" in name or os.sep in name or name.endswith(".zip"):
         raise ValueError(f"there is no agent at {name}")
     raise ValueError(unknown("agent", name, AGENTS))

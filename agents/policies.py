@@ -43,6 +43,8 @@ def softmax(logits: Array) -> Array:
 class Policy(Agent):
     """Plays the action with the highest score."""
 
+    deterministic = True
+
     def __init__(self, name: str, description: Description) -> None:
         self.name, self.description, self.game = name, description, description.game
         self.rules = make_rules(description.game, description.rules)

@@ -15,7 +15,8 @@ PROGRAMS = {
     "Solitaire-v0": GYMNASIUM.format("Solitaire"),
     "Fox-v0": GYMNASIUM.format("Fox"),
     "FoxAndGeese-v0": "import pettingzoo, marblegym;"
-    "env = pettingzoo.make('aec', 'marblegym/FoxAndGeese-v0'); env.reset(); env.step(env.action_masks().argmax())",
+    "env = pettingzoo.make('aec', 'marblegym/FoxAndGeese-v0');"
+    "env.reset(); env.step(env.action_masks().argmax())",
 }
 
 

@@ -16,6 +16,7 @@ from marblegym.envs.starts import Starts
 from marblegym.envs.threads import MAX_THREADS, in_slices
 
 MAX_GAMES = 1 << 22
+_BYTES_PER_STEP, _LARGEST_KEPT_BLOCK = 1024, 31 << 20
 _NO_SNAPSHOT = contextlib.nullcontext()
 Seed = int | Sequence[int | None] | None
 
@@ -37,6 +38,9 @@ class Batch:
         self.games = np.zeros(self.size, rules.start.dtype)
         self.every_row = np.arange(self.size)
         _put(self.games, self.every_row, rules.start)
+        # Once it has freed one block this large, glibc keeps a step's arrays mapped from step to step.
+        # Otherwise large batches can spend most of their time on page faults.
+        np.empty(min(self.size * _BYTES_PER_STEP, _LARGEST_KEPT_BLOCK), np.uint8)
         # Row 0 drives starts and opponents and row 1 `sample_actions`, so that sampling changes no game.
         self.streams = bits.random_words(np.random.default_rng(), 2 * self.size).reshape(2, -1)
 

@@ -7,11 +7,19 @@ from marblegym.envs.extras import require
 
 if TYPE_CHECKING:
     from marblegym.training.evaluation import evaluate
+    from marblegym.training.matches import match
+    from marblegym.training.tournaments import tournament
     from marblegym.training.trainer import train
     from marblegym.training.vec_env import make_vec_env
 
-__all__ = ["evaluate", "make_vec_env", "train"]
-_MODULES = {"evaluate": "evaluation", "make_vec_env": "vec_env", "train": "trainer"}
+__all__ = ["evaluate", "make_vec_env", "match", "tournament", "train"]
+_MODULES = {
+    "evaluate": "evaluation",
+    "make_vec_env": "vec_env",
+    "match": "matches",
+    "tournament": "tournaments",
+    "train": "trainer",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from marblegym.agents.base import Agent
+from marblegym.envs.game import Game
 from marblegym.envs.rules import bits
 from marblegym.envs.rules.base import Rules
 from marblegym.envs.rules.fox_and_geese import side_to_act
@@ -23,6 +24,9 @@ class Played:
     actions: list[list[int]]
     forfeits: dict[int, str]  # the cause, by game
     players: tuple[str, ...]  # the solitaire player, or the geese and the fox
+
+    def game(self, row: int) -> Game:
+        return Game(self.rules, self.starts[row : row + 1], self.actions[row])
 
     def forfeit_list(self) -> list[dict[str, Any]]:
         return [{"game": row + 1, "cause": cause} for row, cause in sorted(self.forfeits.items())]

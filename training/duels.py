@@ -1,6 +1,7 @@
 """Fox and Geese between two agents, from seeded random openings."""
 
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 from marblegym.agents.base import Agent
@@ -9,10 +10,16 @@ from marblegym.envs.rules.base import Rules
 from marblegym.envs.rules.fox_and_geese import FoxAndGeese
 from marblegym.envs.starts import RandomOpenings
 from marblegym.training.arena import Played, play_games, seeds_for
+from marblegym.training.env_ids import TWO_PLAYER_ID, make_batch
 from marblegym.training.statistics import rate
 
 OPENING_TURNS = 4
 _OPENINGS, _PLAY = 1, 2
+
+
+def duel_rules(options: Mapping[str, Any]) -> tuple[Rules, int]:
+    """The rules that env options give, and the length of the random openings."""
+    return make_batch(TWO_PLAYER_ID, 1, dict(options)).rules, options.get("opening_turns", OPENING_TURNS)
 
 
 def play_side(

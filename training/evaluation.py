@@ -8,6 +8,7 @@ from marblegym.agents.names import AgentLike, load
 from marblegym.agents.policies import Policy
 from marblegym.agents.seated import SeatedBatch
 from marblegym.envs.files import PathLike
+from marblegym.envs.game import Game
 from marblegym.envs.rules.fox_tables import SIDES
 from marblegym.envs.rules.notation import whole_number
 from marblegym.envs.solitaire_batch import SolitaireBatch
@@ -61,6 +62,13 @@ def play_evaluation(
         agent, opponent or load("random"), batch.rules, sides, count or 1000, seed, turns
     )
     return head | report, rounds
+
+
+def telling_game(report: dict[str, Any], played: Played) -> Game:
+    """The first game that the agent did not win, or else the first."""
+    results = played.rules.results(played.finals)
+    won = results["winner"] == next(iter(report["sides"])) if "sides" in report else results["is_success"]
+    return played.game(int(won.argmin()))
 
 
 def evaluate(

@@ -53,3 +53,13 @@ def plot_curves(path: Path, title: str, rows: Metrics) -> None:
             points = [(row["steps"], row[name]) for row in rows if name in row]
             axis.plot(*zip(*points, strict=True), marker="." if len(points) < 30 else None)
             label_steps(axis, name)
+
+
+def plot_ratings(path: Path, ratings: list[dict[str, Any]]) -> None:
+    with panels(path, "Ratings with 95% intervals", 1, height=0.4 * len(ratings) + 0.8) as (axis,):
+        for row, rating in enumerate(reversed(ratings)):
+            axis.errorbar(
+                rating["elo"], row, xerr=rating["interval"][1] - rating["elo"], fmt="oC0", capsize=4
+            )
+        axis.set_yticks(range(len(ratings)), [plain(rating["agent"][-40:]) for rating in reversed(ratings)])
+        axis.set(xlabel="Elo", ylim=(-0.5, len(ratings) - 0.5))

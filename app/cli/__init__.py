@@ -14,6 +14,9 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_mar
 app.command("list")(learning.list_everything)
 app.command()(learning.train)
 app.command("eval")(judging.evaluate)
+app.command()(judging.solve)
+app.command()(judging.match)
+app.command()(judging.tournament)
 
 
 @app.callback(invoke_without_command=True)

@@ -1,6 +1,7 @@
 """Flags and output that the commands share."""
 
 import json
+import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Any
 
@@ -12,6 +13,27 @@ Options = Annotated[
     list[str] | None,
     typer.Option("--option", metavar="KEY=VALUE", help="An env option, such as huffing=false."),
 ]
+Trust = Annotated[bool, typer.Option("--trust", help="Allow SB3 zips, which can run code when loaded.")]
+Workers = Annotated[int | None, typer.Option(help="Local processes. Default: one for each core.")]
+Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster.")]
+BoardName = Annotated[
+    str | None, typer.Option("--board", help="A board's name, a drawing, or a file with one.")
+]
+Lattice = Annotated[str | None, typer.Option(help="For a drawn board: square or hex.")]
+Empty = Annotated[str | None, typer.Option(metavar="HOLE", help="The hole that starts empty.")]
+Goal = Annotated[str | None, typer.Option(metavar="HOLE", help="Where the last marble must end, or `any`.")]
+
+
+def board_settings(
+    board: str | None, lattice: str | None, empty: str | None, goal: str | None
+) -> dict[str, Any]:
+    from marblegym.envs.files import read_text
+    from marblegym.envs.rules.notation import MAX_TEXT_LENGTH
+
+    if board is not None and os.path.isfile(board):  # noqa: PTH113  (`Path` raises for a long drawing)
+        board = read_text(board, MAX_TEXT_LENGTH)
+    given = {"board": board, "lattice": lattice, "empty": empty, "goal": goal}
+    return {name: value for name, value in given.items() if value is not None}
 
 
 def assignments(texts: list[str] | None) -> dict[str, Any]:

@@ -1,16 +1,33 @@
-"""`eval`."""
+"""`eval`, `solve`, `match` and `tournament`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from marblegym.cli import reports
-from marblegym.cli.common import Json, Options, Seed, assignments, show
+from marblegym.cli.common import (
+    BoardName,
+    Empty,
+    Goal,
+    Json,
+    Lattice,
+    Options,
+    Ray,
+    Seed,
+    Trust,
+    Workers,
+    assignments,
+    board_settings,
+    show,
+)
+
+AgentName = Annotated[str, typer.Argument(help="A name from `marblegym list`, or a run folder.")]
 
 
 def evaluate(
-    agent: Annotated[str, typer.Argument(help="A name from `marblegym list`, or a run folder.")],
+    agent: AgentName,
     env: Annotated[
         str | None, typer.Option(metavar="ID", help="Default: where the agent was trained.")
     ] = None,
@@ -18,20 +35,22 @@ def evaluate(
     games: Annotated[int | None, typer.Option(help="Default: 1,000.")] = None,
     suite: Annotated[str | None, typer.Option(help="`heldout`: 1,000 unseen solitaire positions.")] = None,
     positions: Annotated[Path | None, typer.Option(metavar="FILE", help="Your solitaire positions.")] = None,
-    show_game: Annotated[bool, typer.Option("--show", help="Print the first game.")] = False,
-    gif: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the first game as a GIF.")] = None,
+    show_game: Annotated[
+        bool, typer.Option("--show", help="Print one game: the first not won, if any.")
+    ] = False,
+    gif: Annotated[Path | None, typer.Option(metavar="FILE", help="Save that game as a GIF.")] = None,
     options: Options = None,
     seed: Seed = 0,
+    trust: Trust = False,
     as_json: Json = False,
 ) -> None:
     """Judge one agent."""
     from marblegym.agents import load
-    from marblegym.envs.game import Game
-    from marblegym.training.evaluation import play_evaluation
+    from marblegym.training.evaluation import play_evaluation, telling_game
 
-    rival = None if opponent is None else load(opponent)
+    player, rival = load(agent, trust=trust), None if opponent is None else load(opponent, trust=trust)
     report, rounds = play_evaluation(
-        load(agent),
+        player,
         env,
         rival,
         games=games,
@@ -40,9 +59,72 @@ def evaluate(
         positions=positions,
         options=assignments(options),
     )
-    first = Game(rounds[0].rules, rounds[0].starts[:1], rounds[0].actions[0])
+    game = telling_game(report, rounds[0])
     if show_game:
-        report["game"] = reports.describe_game(first)
+        report["game"] = reports.describe_game(game, annotate=True)
     show(report, as_json, reports.evaluation_text)
     if gif:
-        reports.write_gif(gif, first)
+        reports.write_gif(gif, game)
+
+
+def solve(
+    position: Annotated[
+        str | None, typer.Argument(help="A position or a puzzle. Default: the start.")
+    ] = None,
+    board: BoardName = None,
+    lattice: Lattice = None,
+    empty: Empty = None,
+    goal: Goal = None,
+    budget: Annotated[int, typer.Option(help="How many positions to search.")] = 3_000_000,
+    as_json: Json = False,
+) -> None:
+    """Solve a solitaire position, or prove that it cannot be won."""
+    from marblegym import agents
+
+    settings = board_settings(board, lattice, empty, goal)
+    show(agents.solve(position, budget=budget, **settings), as_json, reports.solution_text)
+
+
+def match(
+    first: AgentName,
+    second: AgentName,
+    games: Annotated[int, typer.Option(help="An even number.")] = 2,
+    options: Options = None,
+    seed: Seed = 0,
+    trust: Trust = False,
+    as_json: Json = False,
+) -> None:
+    """Play a match of Fox and Geese for points. The first agent begins as the fox."""
+    from marblegym.agents import load
+    from marblegym.training.matches import play_match
+
+    players = load(first, trust=trust), load(second, trust=trust)
+    report, rounds = play_match(*players, games, seed, assignments(options))
+    show(report, as_json, reports.match_text)
+
+
+def tournament(
+    agents: Annotated[list[str], typer.Argument(help="Two or more agents.")],
+    games: Annotated[int, typer.Option(help="For each pair; an even number.")] = 100,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Save JSON, CSV and a plot here.")] = None,
+    options: Options = None,
+    seed: Seed = 0,
+    workers: Workers = None,
+    ray: Ray = None,
+    trust: Trust = False,
+    as_json: Json = False,
+) -> None:
+    """Rate Fox and Geese agents in a round robin."""
+    from marblegym.agents import load
+    from marblegym.training import tournaments
+
+    if out and (out.is_file() or (out / "tournament.json").exists()):
+        raise ValueError(f"{out} is a file or already holds a tournament; choose another folder")
+    players = [load(agent, trust=trust) for agent in agents]
+    report = tournaments.tournament(
+        players, games, seed=seed, options=assignments(options), workers=workers, ray=ray
+    )
+    show(report, as_json, reports.tournament_text)
+    if out:
+        tournaments.save_tournament(out, report)
+        print(f"Saved {out}", file=sys.stderr)

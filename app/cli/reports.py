@@ -1,5 +1,6 @@
 """Results as text."""
 
+import itertools
 import sys
 import textwrap
 from pathlib import Path
@@ -31,6 +32,11 @@ def _solitaire_lines(report: Report) -> list[str]:
         [name, group["games"], percent(group["perfect"]), f"{group['mean_marbles_left']:.2f}"]
         for name, group in groups.items()
     ]
+    if "blunders" in report:
+        rows[0] += ["blunder rate", "first losing jump", "lost at start"]
+        for row, group in zip(rows[1:], groups.values(), strict=True):
+            blunders = percent(group["blunders"]) if group["blunders"] else "-"
+            row += [blunders, group["mean_first_losing_jump"] or "-", group["lost_at_start"]]
     return [
         f"{report['agent']} on {report['env']}, starts: {report['starts']}",
         table(rows),
@@ -58,18 +64,68 @@ def _duel_lines(report: Report) -> list[str]:
     ]
 
 
-def describe_game(game: "Game") -> Report:
-    return {"start": game.start_position, "moves": game.written_moves(), "board": game.text()}
+def describe_game(game: "Game", annotate: bool) -> Report:
+    from marblegym.training.blunders import verdicts
+
+    return {
+        "start": game.start_position,
+        "moves": game.written_moves(),
+        "actions": [game.rules.move_names[action] for action in game.actions],
+        "verdicts": verdicts(game) if annotate else None,
+        "board": game.text(),
+    }
+
+
+def _wrapped(moves: list[str]) -> str:
+    return textwrap.fill(" ".join(moves), 100, break_on_hyphens=False)
 
 
 def game_text(game: Report) -> str:
-    return "\n".join(
-        [
-            f"From {game['start']}",
-            textwrap.fill(" ".join(game["moves"]), break_on_hyphens=False),
-            "",
-            game["board"],
+    moves = _wrapped(game["moves"])
+    if game["verdicts"]:
+        marked = enumerate(zip(game["actions"], game["verdicts"], strict=True), 1)
+        cells = [
+            f"{number:>2}. {jump} {verdict.replace('losing', 'LOSING')}" for number, (jump, verdict) in marked
         ]
+        moves = table(
+            itertools.zip_longest(*(cells[top : top + 8] for top in range(0, len(cells), 8)), fillvalue="")
+        )
+    return "\n".join([f"From {game['start']}", moves, "", game["board"]])
+
+
+def solution_text(report: Report) -> str:
+    if report["solvable"] is None:
+        return "Unknown: the search found no solution within its budget. A larger --budget may settle it."
+    if not report["solvable"]:
+        return f"Impossible, proved by {report['method'].replace('oracle', 'the oracle')}."
+    head = f"Solvable in {len(report['jumps'])} jumps, {len(report['moves'])} moves:"
+    return f"{head}\n{_wrapped(report['moves'])}" if report["jumps"] else "Already solved."
+
+
+def match_text(report: Report) -> str:
+    rows = [["game", *report["players"], "ending"]]
+    for line in report["games"]:
+        cells = (f"{points:>2} as {side}" for points, side in zip(line["points"], line["sides"], strict=True))
+        rows.append([line["game"], *cells, line["forfeit"] or line["reason"]])
+    rows += [["wins", *report["wins"], ""], ["points", *report["points"], ""]]
+    verdict = "The match is tied." if report["winner"] is None else f"{report['winner']} wins the match."
+    return f"{table(rows)}\n{verdict}"
+
+
+def tournament_text(report: Report) -> str:
+    def elo(rating: Report) -> str:
+        return "{} ({} to {})".format(rating["elo"], *rating["interval"])
+
+    names = [rating["agent"] for rating in report["ratings"]]
+    rows = [["", "agent", "Elo (95% interval)", *(f"v {number}" for number in range(1, len(names) + 1))]]
+    for number, (name, rating) in enumerate(zip(names, report["ratings"], strict=True), 1):
+        shares = report["cross_table"][name]
+        rows.append(
+            [str(number), name, elo(rating), *(f"{shares[o]:.1%}" if o in shares else "-" for o in names)]
+        )
+    forfeits = [forfeit for series in report["series"] for forfeit in series["forfeits"]]
+    return "\n".join(
+        [table(rows), f"Playing the fox is worth {elo(report['fox_advantage'])}.", *forfeit_lines(forfeits)]
     )
 
 
