@@ -9,17 +9,27 @@ from marblegym.agents.base import Agent
 from marblegym.agents.baselines import Greedy, Random
 from marblegym.agents.custom import Chooser, FunctionAgent, Pair, import_function
 from marblegym.envs.files import PathLike
-from marblegym.envs.rules.notation import quote, unknown, whole_number
+from marblegym.envs.rules.notation import one_of, quote, unknown, whole_number
 
 AgentLike: TypeAlias = PathLike | Agent | Chooser
 # A change to how `greedy`, `alphabeta` or `mcts` play needs a new version, and the old one stays.
 YARDSTICK_VERSION = 0
+PRETRAINED = {
+    "solitaire": "solitaire",
+    "solitaire-taught": "solitaire-taught",
+    "fox": "selfplay",
+    "geese": "selfplay",
+}
 AGENTS = {
     "random": "a uniform legal action",
     "greedy": "looks one action ahead",
     "solver": "perfect solitaire on cross33, beam search elsewhere",
     "alphabeta:DEPTH": "Fox and Geese, searched DEPTH turns; alphabeta:DEPTH:SECONDS limits the time",
     "mcts:SIMULATIONS": "Fox and Geese by tree search; mcts:SIMULATIONS:POLICY uses a trained guide",
+    "pretrained:solitaire": "the centre game from any position, learnt without the oracle",
+    "pretrained:solitaire-taught": "the same, learnt from the oracle",
+    "pretrained:fox": "Fox and Geese, learnt by self-play",
+    "pretrained:geese": "the same network, which plays both sides",
     "RUN_FOLDER": "the policy that `marblegym train` left there",
     "MODEL.zip": "a Stable-Baselines3 model, with --trust",
     "package.module:callable": "your function from observations and masks to actions",
@@ -48,7 +58,7 @@ def load(agent: AgentLike, seed: int | None = None, *, trust: bool = False) -> A
     return loaded
 
 
-def _from_path(path: Path, trust: bool) -> Agent:
+def _from_path(path: Path, trust: bool, name: str | None = None) -> Agent:
     from marblegym.agents.policies import build_policy
     from marblegym.agents.policy_file import read_policy
     from marblegym.agents.sb3_zip import Sb3Agent
@@ -56,7 +66,7 @@ def _from_path(path: Path, trust: bool) -> Agent:
     if not path.exists():
         raise ValueError(f"there is no agent at {path}")
     if path.is_dir() or path.name in ("policy.json", "policy.safetensors"):
-        return build_policy(str(path), *read_policy(path if path.is_dir() else path.parent))
+        return build_policy(name or str(path), *read_policy(path if path.is_dir() else path.parent))
     if path.suffix.lower() != ".zip":
         raise ValueError(f"{path} is neither a run folder nor an SB3 zip")
     return Sb3Agent(path, trust)
@@ -96,6 +106,9 @@ def _from_name(name: str, trust: bool) -> Agent:
         from marblegym.agents.solver import Solver
 
         return Solver()
+    if name.lower().startswith("pretrained:") and "+" not in name:
+        which = one_of("pretrained policy", name.lower().removeprefix("pretrained:"), PRETRAINED)
+        return _from_path(Path(__file__).with_name("pretrained") / PRETRAINED[which], False, name.lower())
     if name and os.path.exists(name):  # noqa: PTH110  (`Path.exists` raises for a very long name)
         return _from_path(Path(name), trust)
     if name.count("+") == 1:

@@ -5,11 +5,14 @@ from abc import abstractmethod
 
 import numpy as np
 
+from marblegym.agents.afterstates import CERTAIN, afterstates_for
 from marblegym.agents.base import Agent, Opinion
 from marblegym.agents.policy_file import Description, Weights
 from marblegym.envs.rules.base import Rules
 from marblegym.envs.rules.games import make_rules
 from marblegym.envs.rules.jit import Array
+
+_ROWS_AT_ONCE = 2048  # keeps the layers in the cache, and the memory flat
 
 
 class Network:
@@ -27,6 +30,10 @@ class Network:
             raise ValueError(f"the policy's {prefix!r} weights do not fit its description")
 
     def __call__(self, inputs: Array) -> Array:
+        if len(inputs) > _ROWS_AT_ONCE:
+            return np.concatenate(
+                [self(inputs[row : row + _ROWS_AT_ONCE]) for row in range(0, len(inputs), _ROWS_AT_ONCE)]
+            )
         signal = inputs.astype(np.float32)
         for number, (weight, bias) in enumerate(self.layers):
             signal = (np.maximum(signal, 0, out=signal) if number else signal) @ weight
@@ -72,7 +79,7 @@ class Policy(Agent):
 
     def opinion(self, rules: Rules, games: Array) -> Opinion:
         logits, values = self.scores(games)
-        return Opinion(softmax(logits), values)
+        return Opinion(softmax(logits / self.description.temperature), values)
 
 
 class MlpPolicy(Policy):
@@ -88,5 +95,26 @@ class MlpPolicy(Policy):
         return np.where(masks, self.actor(inputs), np.float32(-np.inf)), self.critic(inputs)[:, 0]
 
 
+class AfterstateScorer(Policy):
+    def __init__(self, name: str, description: Description, weights: Weights) -> None:
+        super().__init__(name, description)
+        self.afterstates = afterstates_for(self.rules)
+        self.scorer = Network(weights, "scorer", self.afterstates.size, 1)
+        self.critic = (
+            Network(weights, "critic", self.afterstates.size, 1) if "critic.0.bias" in weights else None
+        )
+
+    def scores(self, games: Array) -> tuple[Array, Array]:
+        options = self.afterstates.options(self.afterstates.timeless(games))
+        learnt = self.scorer(options.features)[:, 0].clip(1 - CERTAIN, CERTAIN - 1)
+        logits = np.full((len(games), self.rules.num_actions), -np.inf, np.float32)
+        logits[options.rows, options.actions] = (
+            np.where(options.finished, options.exact, learnt) * options.signs
+        )
+        if self.critic is None:
+            return logits, self.afterstates.value(logits.max(axis=1))
+        return logits, self.critic(self.afterstates.features(games))[:, 0]
+
+
 def build_policy(name: str, description: Description, weights: Weights) -> Policy:
-    return MlpPolicy(name, description, weights)
+    return (MlpPolicy if description.network == "mlp" else AfterstateScorer)(name, description, weights)

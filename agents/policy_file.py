@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 import safetensors.numpy
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, PositiveFloat, ValidationError
 
 from marblegym.envs.files import read_text, write_file
 from marblegym.envs.rules.jit import Array
@@ -25,6 +25,7 @@ class Description(BaseModel):
     rules: dict[str, Any]
     sides: list[str]  # empty for solitaire
     observation: Literal["flat", "planes"] = "flat"
+    temperature: PositiveFloat = 1.0  # divides the scores to give probabilities
     recipe: str = ""
     seed: int = 0
     steps: int = 0

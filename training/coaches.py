@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from marblegym.agents.afterstates import SolitaireAfterstates
 from marblegym.agents.policies import Policy
 from marblegym.agents.seated import SeatedBatch
 from marblegym.envs.batch import LearnerBatch
@@ -16,7 +17,6 @@ from marblegym.envs.solitaire_batch import SolitaireBatch
 from marblegym.envs.starts import RandomOpenings
 from marblegym.training.arena import play_games, seeds_for
 from marblegym.training.curriculum import ReverseCurriculum
-from marblegym.training.env_ids import make_batch
 from marblegym.training.recipes import Recipe, Shaping
 
 _MONITORING = 7  # keeps the games that watch a run apart from those of `marblegym eval`
@@ -30,6 +30,9 @@ class Coach(ABC):
     def __init__(self, recipe: Recipe) -> None:
         self.recipe = recipe
         self.test_seeds = seeds_for(recipe.seed, recipe.evaluation.games, _MONITORING)
+
+    def meet(self, policy: Any) -> None:  # noqa: B027  (only self-play needs it)
+        """Called once, with the SB3 policy that will learn."""
 
     def shaped(self, before: Array, rewards: Array) -> Array:
         """The rewards to learn from, given the games before the step; none has restarted yet."""
@@ -60,6 +63,16 @@ class SolitaireCoach(Coach):
         self.curriculum = recipe.curriculum and ReverseCurriculum(batch.rules, recipe.curriculum)
         if self.curriculum:
             batch.starts = self.curriculum
+        if recipe.learner.algorithm == "imitation" and not batch.rules.is_centre_game:
+            raise ValueError("imitation learns from the oracle, which knows only cross33 with the goal d4")
+
+    def shaped(self, before: Array, rewards: Array) -> Array:
+        """Value learning is paid only at the end, with the worth that its policy gives a finished game."""
+        if self.recipe.learner.algorithm == "ppo":
+            return rewards
+        games, afterstates = self.batch.games, SolitaireAfterstates(self.batch.rules)
+        worth: Array = afterstates.value(afterstates.final_logits(games)) * (games["ending"] != 0)
+        return worth.astype(np.float32)
 
     def review(self, steps: int, endings: list[dict[str, Any]]) -> dict[str, float]:
         figures = {"rollout/perfect": float(np.mean([e["is_success"] for e in endings]))} if endings else {}
@@ -108,6 +121,8 @@ class OpponentCoach(Coach):
         super().__init__(recipe)
         self.batch = batch
         self.sides = (t.SIDES[batch.sides[0]],)
+        if recipe.learner.algorithm == "imitation":
+            raise ValueError("imitation learns from the solitaire oracle, so it is not for Fox and Geese")
         turns = min(_MONITORING_OPENING_TURNS, batch.rules.max_cycles)
         self.test_starts = RandomOpenings(batch.rules, turns)(self.test_seeds)
 
@@ -120,11 +135,3 @@ class OpponentCoach(Coach):
         agents = (self.batch.opponent, policy) if side == t.FOX else (policy, self.batch.opponent)
         winners = rules.winners(play_games(rules, self.test_starts, agents, self.test_seeds).finals)
         return {"eval/wins": float((winners == side).mean()), "eval/truncations": float((winners < 0).mean())}
-
-
-def make_coach(recipe: Recipe) -> Coach:
-    batch = make_batch(recipe.env, recipe.n_envs, recipe.env_options)
-    if isinstance(batch, SolitaireBatch):
-        return SolitaireCoach(recipe, batch)
-    assert isinstance(batch, SeatedBatch)
-    return OpponentCoach(recipe, batch)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from marblegym.envs.rules.heldout import held_out
 from marblegym.envs.rules.jit import Array
 from marblegym.envs.rules.solitaire import Solitaire, count_marbles
 from marblegym.envs.starts import pick, unjump
@@ -29,13 +30,26 @@ class ReverseCurriculum:
         marbles = unjump(self.rules, counts, seeds)
         share = settings.standard_share if self.marbles >= settings.standard_from else 0.0
         standard = ((seeds >> 20) % 10_000 < share * 10_000) | (marbles == 0)
-        return self.rules.load(np.where(standard, self.rules.start["marbles"], marbles))
+        marbles[standard] = self._opened(seeds[standard])
+        return self.rules.load(marbles)
+
+    def _opened(self, seeds: Array) -> Array:
+        """The standard start after up to `opening_jumps` random jumps, unless that is held out or over."""
+        rules, most = self.rules, self.settings.opening_jumps
+        games, jumps = rules.start.repeat(len(seeds)), pick(seeds >> 40, 0, most)
+        marbles, streams, actions = games["marbles"].copy(), seeds.copy(), np.empty(len(seeds), np.int64)
+        for jump in range(most):
+            rules.fill_samples(games, streams, actions)
+            rules.play(games, actions)
+            usable = (jump < jumps) & (games["ending"] == 0) & ~held_out(rules, games["marbles"])
+            marbles[usable] = games["marbles"][usable]
+        return marbles
 
     def review(self, endings: list[dict[str, Any]]) -> None:
         """Add a marble once the agent wins often enough at the present depth."""
         for ending in endings:
             began_with = ending["marbles_left"] + ending["episode"]["l"]
-            if self.marbles - self.settings.window < began_with < self.full:
+            if self.marbles - self.settings.window < began_with <= self.marbles:
                 self.games += 1
                 self.wins += ending["is_success"]
         if self.games >= _GAMES_PER_VERDICT:

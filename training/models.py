@@ -11,8 +11,17 @@ from stable_baselines3.common.vec_env import VecEnv
 from torch.distributions import Distribution
 
 from marblegym.agents.policy_file import Description, Weights
+from marblegym.envs.rules.base import Rules
+from marblegym.training.afterstate_policy import AfterstatePolicy
+from marblegym.training.algorithms import Imitation, ValueIteration
 from marblegym.training.coaches import Coach
 from marblegym.training.recipes import Recipe
+
+_ALGORITHMS: dict[str, type[MaskablePPO]] = {
+    "ppo": MaskablePPO,
+    "value_iteration": ValueIteration,
+    "imitation": Imitation,
+}
 
 
 def check_device(name: str) -> None:
@@ -36,22 +45,41 @@ def torch_settings(threads: int) -> Iterator[None]:
         Distribution.set_default_validate_args(before[1])
 
 
-def build_model(recipe: Recipe, env: VecEnv) -> MaskablePPO:
-    learner = recipe.learner
+def _uses_bfloat16(recipe: Recipe) -> bool:
+    """It is several times faster on processors that have it, and far slower on the others."""
+    if recipe.network.precision != "auto":
+        return recipe.network.precision == "bfloat16"
+    return recipe.device == "cpu" and bool(getattr(torch.cpu, "_is_avx512_bf16_supported", bool)())
+
+
+def build_model(recipe: Recipe, env: VecEnv, rules: Rules) -> MaskablePPO:
+    learner, network = recipe.learner, recipe.network
     last_rate = learner.learning_rate if learner.final_learning_rate is None else learner.final_learning_rate
-    return MaskablePPO(
-        "MlpPolicy",
+    arguments = {
+        "net_arch": network.layers,
+        "activation_fn": torch.nn.ReLU,
+        "optimizer_kwargs": {"eps": 1e-5, "fused": True},
+    }
+    if network.kind == "afterstate":
+        arguments |= {
+            "game": rules.name,
+            "rules": rules.settings,
+            "temperature": network.temperature,
+            "own_critic": learner.algorithm == "ppo",
+            "bfloat16": _uses_bfloat16(recipe),
+        }
+    model = _ALGORITHMS[learner.algorithm](
+        AfterstatePolicy if network.kind == "afterstate" else "MlpPolicy",
         env,
         learning_rate=LinearSchedule(learner.learning_rate, last_rate, 1.0),
-        policy_kwargs={
-            "net_arch": recipe.network.layers,
-            "activation_fn": torch.nn.ReLU,
-            "optimizer_kwargs": {"eps": 1e-5, "fused": True},
-        },
+        policy_kwargs=arguments,
         seed=recipe.seed,
         device=recipe.device,
-        **learner.model_dump(exclude={"algorithm", "learning_rate", "final_learning_rate"}),
+        **learner.model_dump(exclude={"algorithm", "learning_rate", "final_learning_rate", "exploration"}),
     )
+    if isinstance(model.policy, AfterstatePolicy):
+        model.policy.exploration = learner.exploration
+    return model
 
 
 def _linear_layers(prefix: str, modules: Iterable[torch.nn.Module]) -> Weights:
@@ -73,11 +101,17 @@ def export(model: MaskablePPO, coach: Coach) -> tuple[Description, Weights]:
             "rules": rules.settings,
             "sides": coach.sides,
             "observation": coach.batch.observation,
+            "temperature": recipe.network.temperature,
             "recipe": recipe.name,
             "seed": recipe.seed,
             "steps": model.num_timesteps,
             "marblegym": importlib.metadata.version("marblegym"),
         }
     )
+    if isinstance(policy, AfterstatePolicy):
+        weights = _linear_layers("scorer", [*policy.scorer.hidden, policy.scorer.head])
+        return description, weights | _linear_layers(
+            "critic", [*policy.scorer.hidden, policy.critic] if policy.critic else []
+        )
     actor = _linear_layers("actor", [*policy.mlp_extractor.policy_net, policy.action_net])
     return description, actor | _linear_layers("critic", [*policy.mlp_extractor.value_net, policy.value_net])

@@ -26,7 +26,9 @@ class Section(BaseModel):
 
 
 class Network(Section):
-    kind: Literal["mlp"] = "mlp"
+    kind: Literal["mlp", "afterstate"] = "mlp"
+    temperature: Annotated[float, Field(gt=0)] = 1.0
+    precision: Literal["float32", "bfloat16", "auto"] = "float32"
     layers: Annotated[list[Annotated[int, Field(ge=1, le=4096)]], Field(min_length=1, max_length=8)] = [
         256,
         256,
@@ -34,7 +36,7 @@ class Network(Section):
 
 
 class Learner(Section):
-    algorithm: Literal["ppo"] = "ppo"
+    algorithm: Literal["ppo", "value_iteration", "imitation"] = "ppo"
     n_steps: Count = 16
     batch_size: Annotated[int, Field(ge=2)] = 512
     n_epochs: Count = 4
@@ -42,6 +44,7 @@ class Learner(Section):
     final_learning_rate: Weight | None = None
     gamma: Share = 0.99
     gae_lambda: Share = 0.95
+    exploration: Share = 0.0
     ent_coef: Weight = 0.01
     clip_range: Annotated[float, Field(gt=0)] = 0.2
 
@@ -52,6 +55,17 @@ class Curriculum(Section):
     window: Annotated[int, Field(ge=1, le=64)] = 4
     standard_from: Annotated[int, Field(ge=2)] = 16
     standard_share: Share = 0.3
+    opening_jumps: Annotated[int, Field(ge=0, le=64)] = 0
+
+
+class SelfPlay(Section):
+    snapshot_share: Share = 0.25
+    baseline_share: Share = 0.15
+    baselines: Annotated[list[str], Field(min_length=1)] = ["greedy", "alphabeta:1", "alphabeta:3"]
+    snapshot_every: Count = 1_000_000
+    pool: Annotated[int, Field(ge=1, le=200)] = 16
+    opening_turns: Annotated[int, Field(ge=0, le=100)] = 10
+    ladder: Annotated[list[str], Field(min_length=1)] = ["greedy", "alphabeta:1", "alphabeta:2"]
 
 
 class Shaping(Section):
@@ -81,6 +95,7 @@ class Recipe(Section):
     network: Network = Network()
     learner: Learner = Learner()
     curriculum: Curriculum | None = None
+    selfplay: SelfPlay | None = None
     shaping: Shaping = Shaping()
     evaluation: Evaluation = Evaluation()
 
@@ -99,12 +114,35 @@ class Recipe(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        shaping = self.shaping
+        shaping, pool = self.shaping, self.selfplay
+        by_values, mlp = self.learner.algorithm != "ppo", self.network.kind == "mlp"
         for wrong, message in (
             (not 2 <= self.rollout <= MAX_ROLLOUT, f"n_envs * learner.n_steps must be 2 to {MAX_ROLLOUT:,}"),
             (self.steps < self.rollout, f"steps must be at least n_envs * learner.n_steps, {self.rollout:,}"),
             (self.rollout % self.learner.batch_size == 1, "learner.batch_size leaves a last batch of one"),
-            (self.env == TWO_PLAYER_ID, "train one side with marblegym/Fox-v0 or marblegym/Geese-v0"),
+            (
+                (self.env == TWO_PLAYER_ID) != bool(pool),
+                f"the selfplay section and {TWO_PLAYER_ID} go together",
+            ),
+            (
+                pool and pool.snapshot_share + pool.baseline_share > 1,
+                "the selfplay shares add up to more than 1",
+            ),
+            (by_values and mlp, f"{self.learner.algorithm} needs network.kind = 'afterstate'"),
+            (pool and mlp, "selfplay needs network.kind = 'afterstate'"),
+            (
+                mlp and (self.network.temperature, self.network.precision) != (1, "float32"),
+                "network.temperature and precision are for afterstate networks",
+            ),
+            (self.learner.exploration and not by_values, "learner.exploration is not for ppo"),
+            (
+                not mlp and self.env_options.get("observation", "flat") != "flat",
+                "afterstate networks need flat observations",
+            ),
+            (
+                by_values and self.env_options.get("reward") == "points",
+                f"{self.learner.algorithm} learns wins, not points",
+            ),
             (self.curriculum and not self.is_solitaire, "curriculum is for solitaire"),
             (
                 self.evaluation.stop_when_perfect and not self.is_solitaire,

@@ -3,7 +3,12 @@
 import math
 from typing import Any
 
+import numpy as np
+
+from marblegym.envs.rules.jit import Array
+
 Z = 1.959964
+_STUDENT = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262)
 
 
 def rate(count: float, total: int) -> dict[str, Any]:
@@ -13,3 +18,14 @@ def rate(count: float, total: int) -> dict[str, Any]:
     half = Z * math.sqrt(share * (1 - share) / total + spread / (4 * total)) / (1 + spread)
     interval = [round(max(0.0, middle - half), 4), round(min(1.0, middle + half), 4)]
     return {"count": count, "rate": round(share, 4), "interval": interval}
+
+
+def mean_interval(samples: Array) -> tuple[Array, Array]:
+    """The mean along the first axis, and half the width of Student's interval; 0 for one sample."""
+    freedom = len(samples) - 1
+    if not freedom:
+        return samples[0], np.zeros_like(samples[0])
+    # Past the table, the first terms of the quantile's expansion are right to three digits.
+    expansion = Z + (Z**3 + Z) / (4 * freedom) + (5 * Z**5 + 16 * Z**3 + 3 * Z) / (96 * freedom**2)
+    quantile = _STUDENT[freedom - 1] if freedom <= len(_STUDENT) else expansion
+    return samples.mean(axis=0), quantile * samples.std(axis=0, ddof=1) / math.sqrt(len(samples))

@@ -13,6 +13,7 @@ USAGE_ERROR, INTERRUPTED = 2, 130
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command("list")(learning.list_everything)
 app.command()(learning.train)
+app.command(context_settings={"allow_extra_args": True})(learning.sweep)
 app.command("eval")(judging.evaluate)
 app.command()(judging.solve)
 app.command()(judging.match)

@@ -1,6 +1,7 @@
-"""`list` and `train`."""
+"""`list`, `train` and `sweep`."""
 
 import itertools
+import re
 import shlex
 import sys
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from marblegym.cli.common import Json, assignments, show, table
+from marblegym.cli.common import Json, Ray, Workers, assignments, show, table
 from marblegym.registration import GYMNASIUM_IDS, TWO_PLAYER_ID
 
 RecipeName = Annotated[
@@ -74,3 +75,66 @@ def train(
             print(f"Stopped. To go on from the last checkpoint: {again}", file=sys.stderr)
         raise
     show(summary, as_json, _summary_text)
+
+
+def _parse_seeds(text: str) -> list[int]:
+    seeds: list[int] = []
+    for part in re.split(r"[\s,]+", text.strip(" ,")):
+        span = re.fullmatch(r"(\d{1,10})(?:-(\d{1,10}))?", part)
+        if not span or not 0 <= int(span[2] or span[1]) - int(span[1]) < 10_000:
+            raise ValueError(f"seeds look like 0 1 2, 0,1,2 or 0-9, not {part!r}")
+        seeds += range(int(span[1]), int(span[2] or span[1]) + 1)
+    return seeds
+
+
+def _parse_grid(texts: list[str]) -> dict[str, list[Any]]:
+    from marblegym.training.recipes import parse_assignment
+
+    grid = {}
+    for text in texts:
+        key, listed = parse_assignment(text)[0], text.partition("=")[2]
+        values = parse_assignment(f"{key}=[{listed}]")[1]
+        grid[key] = (
+            values
+            if isinstance(values, list)
+            else [parse_assignment(f"{key}={v}")[1] for v in listed.split(",")]
+        )
+    return grid
+
+
+def _sweep_text(report: dict[str, Any]) -> str:
+    rows = [["settings", "runs", "at the end", "mean", "95% interval"]]
+    for label, group in report["settings"].items():
+        for name, figure in group["final"].items():
+            interval = "{:g} to {:g}".format(*figure["interval"]) if figure["interval"] else "-"
+            rows.append([label, group["runs"], name, f"{figure['mean']:g}", interval])
+    statuses = [run["status"] for run in report["runs"]]
+    tally = ", ".join(f"{statuses.count(status)} {status}" for status in dict.fromkeys(statuses))
+    failures = [f"{run['folder']} failed: {run['error']}" for run in report["runs"] if "error" in run]
+    return "\n".join([table(rows), *failures, f"Runs: {tally}. The report is in {report['out']}."])
+
+
+def sweep(
+    context: typer.Context,
+    recipe: RecipeName,
+    seeds: Annotated[str, typer.Option(help="Such as 0 1 2, 0,1,2 or 0-9.")],
+    out: Annotated[Path | None, typer.Option(help="Default: runs/RECIPE-sweep.")] = None,
+    grid: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=A,B", help="Try each of these values.")
+    ] = None,
+    settings: Settings = None,
+    workers: Workers = None,
+    ray: Ray = None,
+    as_json: Json = False,
+) -> None:
+    """Train many seeds and settings, and report across them. Run it again to finish what is left."""
+    from marblegym import training
+
+    out = out or Path("runs", f"{Path(recipe).stem}-sweep")
+    numbers, points = _parse_seeds(" ".join([seeds, *context.args])), _parse_grid(grid or [])
+    report = training.sweep(
+        recipe, out, numbers, grid=points, overrides=assignments(settings), workers=workers, ray=ray
+    )
+    show({**report, "out": str(out)}, as_json, _sweep_text)
+    if any(run["status"] == "failed" for run in report["runs"]):
+        raise typer.Exit(1)

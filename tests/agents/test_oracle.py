@@ -123,8 +123,8 @@ def test_it_answers_without_a_writable_cache(tmp_path, monkeypatch, built, caplo
 
 def test_two_processes_may_build_at_once(tmp_path, monkeypatch):
     monkeypatch.setenv("MARBLEGYM_CACHE", str(tmp_path))
-    code = "from marblegym.agents import Oracle; print(Oracle().safe_jumps('ooo/ooo/ooooooo/ooo.ooo/ooooooo/ooo/ooo').sum())"
+    code = "from marblegym.agents import Oracle; print(Oracle().winnable(['cross', 'plus']).sum())"
     builders = [
         subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, text=True) for _ in range(2)
     ]
-    assert [builder.communicate()[0] for builder in builders] == ["4\n", "4\n"]
+    assert [builder.communicate()[0] for builder in builders] == ["2\n", "2\n"]

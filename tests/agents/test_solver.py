@@ -1,7 +1,6 @@
 import json
 
 import pytest
-from helpers import SOLITAIRE_CASES
 
 from marblegym.agents import solve
 from marblegym.envs.game import Game
@@ -32,9 +31,9 @@ def test_solutions_replay_to_a_perfect_game(settings):
     assert game.caption().endswith("perfect")
 
 
-def lost_after_five_jumps():
+def lost_after_four_jumps():
     game = Game(Solitaire())
-    for move in SOLITAIRE_CASES["quickest_dead_end"].split()[:5]:
+    for move in ("d2-d4", "d5-d3", "f4-d4", "d3-d5"):
         game.play_move(move)
     return game.position
 
@@ -46,7 +45,7 @@ def lost_after_five_jumps():
         (None, {"board": HEXAGON37, "lattice": "hex"}, "position class"),
         (None, {"board": "triangle15", "empty": "b3", "goal": "b3"}, "exhaustion"),
         (".../.../......./o....../......./.../...", {}, "exhaustion"),
-        (lost_after_five_jumps(), {}, "oracle"),
+        (lost_after_four_jumps(), {}, "oracle"),
     ],
 )
 def test_impossible_comes_with_its_proof(position, settings, method):

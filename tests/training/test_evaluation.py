@@ -63,7 +63,10 @@ def test_a_bad_file_of_positions(tmp_path, text, cause):
 
 
 def test_openings_give_deterministic_agents_real_samples():
-    report = evaluate(first_legal, opponent=first_legal, games=100)
+    def last_legal(observations, masks):
+        return masks.shape[1] - 1 - masks[:, ::-1].argmax(axis=1)
+
+    report = evaluate(last_legal, opponent=last_legal, games=100)
     fox, geese = report["sides"]["fox"], report["sides"]["geese"]
     assert len(fox["endings"]) > 1
     assert (fox["wins"], fox["truncations"], report["score"]["rate"]) == (
@@ -82,7 +85,7 @@ def fragile(observations, masks):
 
 
 def test_an_agent_that_fails_forfeits_only_that_game():
-    report = evaluate(fragile, "Geese-v0", games=60)["sides"]["geese"]
+    report = evaluate(fragile, "Geese-v0", games=60, options={"max_cycles": 8})["sides"]["geese"]
     causes = [forfeit["cause"] for forfeit in report["forfeits"]]
     assert 0 < len(causes) == report["endings"]["illegal_action"] < 60
     assert "fragile: RuntimeError: the fox is on b4" in causes
