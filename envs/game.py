@@ -30,7 +30,14 @@ class Game:
     @property
     def side(self) -> str:
         """Who acts: "geese", "fox", or in solitaire "player"."""
-        return "player" if isinstance(self.rules, Solitaire) else SIDES[self.now["phase"][0] & 1]
+        return self._side_in(self.now)
+
+    def _side_in(self, state: Array) -> str:
+        return "player" if isinstance(self.rules, Solitaire) else SIDES[state["phase"][0] & 1]
+
+    def sides(self) -> list[str]:
+        """Who made each action."""
+        return [self._side_in(state) for state in self.states[:-1]]
 
     @property
     def start_position(self) -> str:

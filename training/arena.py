@@ -8,9 +8,11 @@ import numpy as np
 
 from marblegym.agents.base import Agent
 from marblegym.envs.game import Game
+from marblegym.envs.records import GameRecord
 from marblegym.envs.rules import bits
 from marblegym.envs.rules.base import Rules
 from marblegym.envs.rules.fox_and_geese import side_to_act
+from marblegym.envs.rules.fox_tables import SIDES
 from marblegym.envs.rules.jit import Array
 
 MAX_GAMES = 1_000_000
@@ -27,6 +29,12 @@ class Played:
 
     def game(self, row: int) -> Game:
         return Game(self.rules, self.starts[row : row + 1], self.actions[row])
+
+    def record(self, row: int) -> GameRecord:
+        notes = dict(zip(SIDES if len(self.players) > 1 else ["player"], self.players, strict=True))
+        return GameRecord(
+            self.game(row), notes | ({"forfeit": self.forfeits[row]} if row in self.forfeits else {})
+        )
 
     def forfeit_list(self) -> list[dict[str, Any]]:
         return [{"game": row + 1, "cause": cause} for row, cause in sorted(self.forfeits.items())]

@@ -16,7 +16,7 @@ from marblegym.envs.rules.solitaire_kernels import PERFECT
 from marblegym.envs.solitaire_batch import SolitaireBatch
 from marblegym.envs.starts import RandomOpenings
 from marblegym.training.arena import play_games, seeds_for
-from marblegym.training.curriculum import ReverseCurriculum
+from marblegym.training.curriculum import make_curriculum
 from marblegym.training.recipes import Recipe, Shaping
 
 _MONITORING = 7  # keeps the games that watch a run apart from those of `marblegym eval`
@@ -60,11 +60,11 @@ class SolitaireCoach(Coach):
     def __init__(self, recipe: Recipe, batch: SolitaireBatch) -> None:
         super().__init__(recipe)
         self.batch = batch
-        self.curriculum = recipe.curriculum and ReverseCurriculum(batch.rules, recipe.curriculum)
-        if self.curriculum:
-            batch.starts = self.curriculum
         if recipe.learner.algorithm == "imitation" and not batch.rules.is_centre_game:
             raise ValueError("imitation learns from the oracle, which knows only cross33 with the goal d4")
+        self.curriculum = recipe.curriculum and make_curriculum(batch.rules, recipe.curriculum)
+        if self.curriculum:
+            batch.starts = self.curriculum
 
     def shaped(self, before: Array, rewards: Array) -> Array:
         """Value learning is paid only at the end, with the worth that its policy gives a finished game."""

@@ -8,6 +8,7 @@ from marblegym.envs.rules.heldout import held_out
 from marblegym.envs.rules.jit import Array
 from marblegym.envs.rules.solitaire import Solitaire, count_marbles
 from marblegym.envs.starts import pick, unjump
+from marblegym.training.heldout import winning_layers
 from marblegym.training.recipes import Curriculum
 
 _GAMES_PER_VERDICT = 100
@@ -27,11 +28,14 @@ class ReverseCurriculum:
     def __call__(self, seeds: Array) -> Array:
         settings = self.settings
         counts = pick(seeds, max(2, self.marbles - settings.window + 1), self.marbles)
-        marbles = unjump(self.rules, counts, seeds)
+        marbles = self._solvable(counts, seeds)
         share = settings.standard_share if self.marbles >= settings.standard_from else 0.0
         standard = ((seeds >> 20) % 10_000 < share * 10_000) | (marbles == 0)
         marbles[standard] = self._opened(seeds[standard])
         return self.rules.load(marbles)
+
+    def _solvable(self, counts: Array, seeds: Array) -> Array:
+        return unjump(self.rules, counts, seeds)
 
     def _opened(self, seeds: Array) -> Array:
         """The standard start after up to `opening_jumps` random jumps, unless that is held out or over."""
@@ -62,3 +66,21 @@ class ReverseCurriculum:
 
     def restore(self, state: dict[str, Any]) -> None:
         self.marbles, self.games, self.wins = state["marbles"], state["games"], state["wins"]
+
+
+class OracleCurriculum(ReverseCurriculum):
+    """Starts come from the positions that the oracle finds in perfect centre games."""
+
+    def __init__(self, rules: Solitaire, settings: Curriculum) -> None:
+        super().__init__(rules, settings)
+        layers = [layer[~held_out(rules, layer)] for layer in winning_layers()][::-1]
+        self._positions = np.concatenate(layers)
+        self._ends = np.cumsum([0, *map(len, layers)])  # by the number of marbles
+
+    def _solvable(self, counts: Array, seeds: Array) -> Array:
+        positions: Array = self._positions[pick(seeds >> 8, self._ends[counts - 1], self._ends[counts] - 1)]
+        return positions
+
+
+def make_curriculum(rules: Solitaire, settings: Curriculum) -> ReverseCurriculum:
+    return (OracleCurriculum if settings.from_oracle else ReverseCurriculum)(rules, settings)

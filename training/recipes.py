@@ -56,6 +56,7 @@ class Curriculum(Section):
     standard_from: Annotated[int, Field(ge=2)] = 16
     standard_share: Share = 0.3
     opening_jumps: Annotated[int, Field(ge=0, le=64)] = 0
+    from_oracle: bool = False
 
 
 class SelfPlay(Section):
@@ -115,6 +116,7 @@ class Recipe(Section):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         shaping, pool = self.shaping, self.selfplay
+        taught_starts = self.curriculum and self.curriculum.from_oracle
         by_values, mlp = self.learner.algorithm != "ppo", self.network.kind == "mlp"
         for wrong, message in (
             (not 2 <= self.rollout <= MAX_ROLLOUT, f"n_envs * learner.n_steps must be 2 to {MAX_ROLLOUT:,}"),
@@ -142,6 +144,10 @@ class Recipe(Section):
             (
                 by_values and self.env_options.get("reward") == "points",
                 f"{self.learner.algorithm} learns wins, not points",
+            ),
+            (
+                taught_starts and self.learner.algorithm != "imitation",
+                "curriculum.from_oracle is for imitation",
             ),
             (self.curriculum and not self.is_solitaire, "curriculum is for solitaire"),
             (

@@ -7,7 +7,7 @@ import sys
 import typer
 
 from marblegym import __version__
-from marblegym.cli import judging, learning
+from marblegym.cli import judging, learning, playing
 
 USAGE_ERROR, INTERRUPTED = 2, 130
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -18,6 +18,9 @@ app.command("eval")(judging.evaluate)
 app.command()(judging.solve)
 app.command()(judging.match)
 app.command()(judging.tournament)
+app.command()(playing.play)
+app.command()(playing.replay)
+app.command()(playing.serve)
 
 
 @app.callback(invoke_without_command=True)

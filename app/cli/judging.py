@@ -23,6 +23,7 @@ from marblegym.cli.common import (
     show,
 )
 
+Records = Annotated[Path | None, typer.Option(metavar="DIR", help="Save a record of each game here.")]
 AgentName = Annotated[str, typer.Argument(help="A name from `marblegym list`, or a run folder.")]
 
 
@@ -39,6 +40,7 @@ def evaluate(
         bool, typer.Option("--show", help="Print one game: the first not won, if any.")
     ] = False,
     gif: Annotated[Path | None, typer.Option(metavar="FILE", help="Save that game as a GIF.")] = None,
+    records: Records = None,
     options: Options = None,
     seed: Seed = 0,
     trust: Trust = False,
@@ -48,6 +50,7 @@ def evaluate(
     from marblegym.agents import load
     from marblegym.training.evaluation import play_evaluation, telling_game
 
+    reports.check_records_folder(records)
     player, rival = load(agent, trust=trust), None if opponent is None else load(opponent, trust=trust)
     report, rounds = play_evaluation(
         player,
@@ -63,6 +66,8 @@ def evaluate(
     if show_game:
         report["game"] = reports.describe_game(game, annotate=True)
     show(report, as_json, reports.evaluation_text)
+    if records:
+        reports.write_records(records, rounds)
     if gif:
         reports.write_gif(gif, game)
 
@@ -89,6 +94,7 @@ def match(
     first: AgentName,
     second: AgentName,
     games: Annotated[int, typer.Option(help="An even number.")] = 2,
+    records: Records = None,
     options: Options = None,
     seed: Seed = 0,
     trust: Trust = False,
@@ -98,9 +104,12 @@ def match(
     from marblegym.agents import load
     from marblegym.training.matches import play_match
 
+    reports.check_records_folder(records)
     players = load(first, trust=trust), load(second, trust=trust)
     report, rounds = play_match(*players, games, seed, assignments(options))
     show(report, as_json, reports.match_text)
+    if records:
+        reports.write_records(records, rounds)
 
 
 def tournament(

@@ -10,6 +10,7 @@ from marblegym.cli.common import percent, table
 
 if TYPE_CHECKING:
     from marblegym.envs.game import Game
+    from marblegym.training.arena import Played
 
 Report = dict[str, Any]
 _SHOWN_FORFEITS = 5
@@ -139,3 +140,24 @@ def write_gif(path: Path, game: "Game") -> None:
 
     save_gif(path, game.rules, [state[0] for state in game.states])
     print(f"Saved {path}", file=sys.stderr)
+
+
+def record_text(report: Report) -> str:
+    notes = [f"{name}: {text}" for name, text in report["notes"].items()]
+    return "\n".join([*notes, game_text(report).rstrip(), "Every move is legal."])
+
+
+def check_records_folder(folder: Path | None) -> None:
+    if folder and (folder.is_file() or any(folder.glob("game-*.txt"))):
+        raise ValueError(f"{folder} is a file or already holds game records; choose another folder")
+
+
+def write_records(folder: Path, rounds: list["Played"]) -> None:
+    """The games of one opening get consecutive numbers, as in a match."""
+    from marblegym.envs.files import write_file
+    from marblegym.envs.records import format_record
+
+    games = itertools.product(range(len(rounds[0].starts)), rounds)
+    for number, (row, played) in enumerate(games, 1):
+        write_file(folder / f"game-{number:04d}.txt", format_record(played.record(row)))
+    print(f"Saved the records in {folder}", file=sys.stderr)

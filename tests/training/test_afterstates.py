@@ -13,7 +13,7 @@ from marblegym.envs.rules.solitaire import Solitaire
 from marblegym.training import AfterstatePolicy, evaluate, make_vec_env, train
 from marblegym.training.afterstate_policy import Scorer
 from marblegym.training.arena import seeds_for
-from marblegym.training.curriculum import ReverseCurriculum
+from marblegym.training.curriculum import make_curriculum
 from marblegym.training.recipes import built_in_recipes, load_recipe
 from marblegym.training.supervisor import CoachedEnv
 from marblegym.training.trainer import make_coach
@@ -115,7 +115,7 @@ def test_a_guide_makes_a_small_search_strong():
 
 @pytest.mark.parametrize("recipe", [name for name in built_in_recipes() if name.startswith("solitaire")])
 def test_no_start_is_held_out(recipe):
-    curriculum = ReverseCurriculum(Solitaire(), load_recipe(recipe).curriculum)
+    curriculum = make_curriculum(Solitaire(), load_recipe(recipe).curriculum)
     curriculum.marbles = 24
     assert not held_out(Solitaire(), curriculum(seeds_for(0, 5000))["marbles"]).any()
 

@@ -1,0 +1,98 @@
+import io
+import json
+
+import pytest
+from helpers import SOLITAIRE_CASES
+
+from marblegym.envs.records import read_record
+
+
+@pytest.fixture
+def typing(command, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+    def run(lines, *arguments):
+        monkeypatch.setattr("sys.stdin", io.StringIO("\n".join(lines) + "\n"))
+        status, out, errors = command(*arguments)
+        assert status == 0, errors
+        return out
+
+    return run
+
+
+def test_solitaire_with_mistakes_hint_undo_and_save(typing, tmp_path):
+    (tmp_path / "mine.txt").write_text("precious")
+    book = SOLITAIRE_CASES["bergholt_1912_in_18_moves"].split()
+    lines = [
+        "[bold]hello",
+        "d1-d3",
+        "undo",
+        "hint",
+        "d2-d4-d6",
+        "D2 - D4",
+        "undo",
+        *book,
+        "save mine.txt",
+        "save",
+    ]
+    out = typing(lines, "play")
+    for expected in (
+        "'[bold]hello' is not a move",
+        "d3 is not empty",
+        "nothing to undo",
+        "Hint: ",
+        "exists already",
+    ):
+        assert expected in out
+    assert "1 marble left, 18 moves: perfect" in out
+    assert (tmp_path / "mine.txt").read_text() == "precious"
+    assert read_record("game-1.txt").game.written_moves() == book
+
+
+def test_undo_takes_back_the_opponents_reply_too(typing):
+    out = typing(
+        ["a5-b5", "undo", "g5-f5", "quit"],
+        "play",
+        "geese",
+        "--opponent",
+        "greedy",
+        "--save",
+        "g.txt",
+        "--seed",
+        0,
+    )
+    assert out.count("greedy plays") == 2
+    record = read_record("g.txt")
+    assert (record.game.written_moves()[0], record.notes) == ("g5-f5", {"fox": "greedy", "geese": "human"})
+    assert record.game.text().splitlines()[5] in typing([], "play", "geese", "--load", "g.txt")
+
+
+def test_two_people_are_told_about_chains_and_huffs(typing):
+    position = ".E./.../......./FG.G.../......./.G./... fox 0"
+    out = typing(["a4xc4", "pass", "hint", "+c1"], "play", "fox-and-geese", "--position", position)
+    assert out.index("Chain:") < out.index("Huff:") < out.index("Hint: ") < out.index("added a goose on c1")
+
+
+def test_watching(typing):
+    assert typing([], "play", "--watch", "solver", "--board", "triangle15").rstrip().endswith("perfect")
+
+
+def test_records_of_eval_and_match_replay_to_the_same_result(typing, command):
+    report = json.loads(typing([], "match", "greedy", "random", "--games", 4, "--records", "games", "--json"))
+    for line in report["games"]:
+        replayed = json.loads(typing([], "replay", f"games/game-{line['game']:04d}.txt", "--json"))
+        assert [replayed["result"]["score"][side] for side in line["sides"]] == line["points"]
+        assert replayed["notes"][line["sides"][0]] == "greedy"
+    assert "already holds game records" in command("eval", "random", "--records", "games")[2]
+    assert "oracle knows only" in command("replay", "games/game-0001.txt", "--annotate")[2]
+    typing([], "eval", "random", "--games", 1, "--records", "solo")
+    assert typing([], "replay", "solo/game-0001.txt", "--annotate").count("LOSING") == 1
+    assert typing(["", "", "q"], "replay", "solo/game-0001.txt", "--step").count("marbles left") == 3
+
+
+def test_a_bare_list_on_another_board_as_a_gif(typing, tmp_path):
+    (tmp_path / "list.txt").write_text("a3-a1, c3-a3")
+    assert "Every move is legal" in typing(
+        [], "replay", "list.txt", "--board", "triangle15", "--gif", "out.gif"
+    )
+    assert (tmp_path / "out.gif").read_bytes().startswith(b"GIF")
