@@ -1,9 +1,9 @@
 PYTHON ?= python3
-VENV ?= .venv
+VENV := .venv
 BIN := $(VENV)/bin
 DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint check-install images bench
 
 demo: $(VENV)/.ready
 	$(BIN)/marblegym train solitaire --out $(DEMO)
@@ -20,6 +20,12 @@ lint: $(VENV)/.ready
 	cp -R app build/typed/marblegym && cp -R envs agents training configs build/typed/marblegym
 	cd build/typed && $(abspath $(BIN))/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p marblegym
 
+check-install: $(VENV)/.ready
+	.ci/check-install
+
+images: $(VENV)/.ready
+	$(BIN)/python docs/make_images.py
+
 $(VENV)/.ready: requirements-dev.txt pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet -r requirements-dev.txt
@@ -30,6 +36,7 @@ bench: .venv-bench/.ready
 	.venv-bench/bin/python benchmarks/peers.py
 	$(BIN)/python benchmarks/startup.py
 	$(BIN)/python benchmarks/scaling.py build/scaling.png
+	$(BIN)/python benchmarks/search.py
 	$(BIN)/python benchmarks/training_time.py
 
 # The peers get their own environment, with the same versions of everything that we share.

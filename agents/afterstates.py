@@ -142,7 +142,7 @@ class FoxAfterstates(Afterstates):
     lowest = -1.0
 
     def signs(self, games: Array) -> Array:
-        return (1 - 2 * side_to_act(games)).astype(np.float32)
+        return np.where(side_to_act(games), np.float32(-1), np.float32(1))
 
     def timeless(self, games: Array) -> Array:
         copies = games.take(np.arange(len(games)))

@@ -53,6 +53,13 @@ class Agent(ABC):
         if self.game not in (None, rules.name):
             raise ValueError(f"{self.name} plays {GAME_TITLES[self.game]}, not {GAME_TITLES[rules.name]}")
 
+    def plays(self, rules: Rules, side: str | None) -> bool:
+        try:
+            self.check(rules, side)
+        except ValueError:
+            return False
+        return True
+
     def check_games(self, rules: Rules, games: Array) -> None:
         if not isinstance(rules, FoxAndGeese):
             self.check(rules)
@@ -64,7 +71,11 @@ class Agent(ABC):
         """This agent, set up for an env with that kind of observation."""
         return self
 
-    def opinion(self, rules: Rules, games: Array) -> Opinion | None:
+    def guide_for(self, side: int) -> "Agent | None":
+        """Whose `opinion` of both sides' positions guides a search for this side, if anyone's."""
+        return None
+
+    def opinion(self, rules: Rules, games: Array, least_temperature: float = 0.0) -> Opinion | None:
         """What a trained policy thinks of each unfinished game."""
         return None
 

@@ -75,6 +75,11 @@ class Pair(Agent):
     def seeing(self, observation: str) -> Agent:
         return Pair(*(agent.seeing(observation) for agent in reversed(self.by_side)))
 
+    def guide_for(self, side: int) -> Agent | None:
+        """The side's own policy if it can judge both sides, and otherwise each policy for its own."""
+        both_trained = all(hasattr(agent, "description") for agent in self.by_side)
+        return self.by_side[side].guide_for(side) or (self if both_trained else None)
+
     def _shares(self, games: Array) -> list[tuple[Agent, Array]]:
         shares = (np.flatnonzero(side_to_act(games) == side) for side in range(2))
         return [(agent, rows) for agent, rows in zip(self.by_side, shares, strict=True) if len(rows)]
@@ -85,12 +90,12 @@ class Pair(Agent):
             actions[rows] = agent.choose(rules, games.take(rows), seeds[rows])
         return actions
 
-    def opinion(self, rules: Rules, games: Array) -> Opinion | None:
+    def opinion(self, rules: Rules, games: Array, least_temperature: float = 0.0) -> Opinion | None:
         whole = Opinion(
             np.empty((len(games), rules.num_actions), np.float32), np.empty(len(games), np.float32)
         )
         for agent, rows in self._shares(games):
-            part = agent.opinion(rules, games.take(rows))
+            part = agent.opinion(rules, games.take(rows), least_temperature)
             if part is None:
                 return None
             whole.probabilities[rows], whole.values[rows] = part

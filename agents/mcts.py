@@ -14,7 +14,8 @@ from marblegym.envs.rules.bits import below, scramble
 from marblegym.envs.rules.jit import Array, Record, inline, kernel
 
 MAX_SIMULATIONS = 100_000
-_EXPLORATION = 1.0
+_EXPLORATION, _GUIDED_EXPLORATION = 1.0, 1.0
+_LEAST_TEMPERATURE = 0.3  # a sharper guide would keep the search from ever doubting it
 _PLAYOUT_TURNS = 4
 _SCORE_SCALE = 600.0
 _NODES_AT_ONCE = 10_000_000
@@ -35,12 +36,12 @@ def _plant(node: Record, parent: int, action: int, prior: float) -> None:
 
 
 @kernel
-def _descend(tree: Array, game: Record) -> int:
+def _descend(tree: Array, game: Record, exploration: float) -> int:
     """Follow the PUCT rule to a leaf, playing its actions on `game`. An untried action counts as average."""
     at = 0
     while tree[at].children:
         node, sign = tree[at], 1 - 2 * (game.phase & 1)
-        average, reach, best = node.total / node.visits, _EXPLORATION * math.sqrt(node.visits), -math.inf
+        average, reach, best = node.total / node.visits, exploration * math.sqrt(node.visits), -math.inf
         for index in range(node.first_child, node.first_child + node.children):
             child = tree[index]
             mean = child.total / child.visits if child.visits else average
@@ -98,7 +99,7 @@ def _search_with_playouts(
         for _ in range(count):
             games[0] = roots[row]
             game = games[0]
-            leaf = _descend(tree, game)
+            leaf = _descend(tree, game, _EXPLORATION)
             size = _expand(tree, leaf, size, game, no_priors, seed, actions)
             last_turn = game.turns + _PLAYOUT_TURNS
             # Stop only before the flock's move, when the fox has had its captures.
@@ -110,9 +111,9 @@ def _search_with_playouts(
 
 
 @kernel
-def _descend_all(trees: Array, games: Array, leaves: Array) -> None:
+def _descend_all(trees: Array, games: Array, leaves: Array, exploration: float) -> None:
     for row in range(len(games)):
-        leaves[row] = _descend(trees[row], games[row])
+        leaves[row] = _descend(trees[row], games[row], exploration)
 
 
 @kernel
@@ -147,9 +148,14 @@ class Mcts(Agent):
     def check(self, rules: Rules, side: str | None = None) -> None:
         super().check(rules)
         if self.guide is not None:
-            self.guide.check(rules)
-            if self.guide.opinion(rules, rules.start) is None:
-                raise ValueError(f"{self.guide.name} is not a trained policy, so it cannot guide a search")
+            self.guide.check(rules, side)
+            if any(
+                self.guide.guide_for(own) is None for own, name in enumerate(t.SIDES) if side in (None, name)
+            ):
+                raise ValueError(
+                    f"{self.guide.name} cannot guide a search; that takes a trained policy that judges "
+                    "both sides, or a pair of trained policies, FOX+GEESE"
+                )
 
     def choose(self, rules: Rules, games: Array, seeds: Array) -> Array:
         chosen, actions = np.empty(len(games), np.int64), np.empty(fox.MAX_CHOICES, np.int16)
@@ -158,9 +164,12 @@ class Mcts(Agent):
             _search_with_playouts(games, seeds, self.simulations, workspace, chosen)
             return chosen
         at_once = max(1, _NODES_AT_ONCE // self._capacity)
-        for first in range(0, len(games), at_once):
-            part = slice(first, first + at_once)
-            chosen[part] = self._guided(self.guide, rules, games[part], seeds[part], actions)
+        for side in range(2):
+            rows, guide = np.flatnonzero(games["phase"] & 1 == side), self.guide.guide_for(side)
+            for first in range(0, len(rows), at_once):
+                assert guide is not None
+                part = rows[first : first + at_once]
+                chosen[part] = self._guided(guide, rules, games.take(part), seeds[part], actions)
         return chosen
 
     def _guided(self, guide: Agent, rules: Rules, roots: Array, seeds: Array, actions: Array) -> list[int]:
@@ -170,9 +179,9 @@ class Mcts(Agent):
         rows, leaves = np.arange(len(roots)), np.empty(len(roots), np.int64)
         for _ in range(self.simulations):
             games = roots.take(rows)
-            _descend_all(trees, games, leaves)
+            _descend_all(trees, games, leaves, _GUIDED_EXPLORATION)
             unfinished = games.take(np.flatnonzero(games["ending"] == t.PLAYING))
-            opinion = guide.opinion(rules, unfinished if len(unfinished) else rules.start)
+            opinion = guide.opinion(rules, unfinished if len(unfinished) else rules.start, _LEAST_TEMPERATURE)
             assert opinion is not None
             _grow_all(trees, sizes, leaves, games, (opinion.probabilities, opinion.values), seeds, actions)
         return [_most_visited(tree, side) for tree, side in zip(trees, roots["phase"] & 1, strict=True)]

@@ -14,12 +14,7 @@ from marblegym.envs.rules.notation import one_of, quote, unknown, whole_number
 AgentLike: TypeAlias = PathLike | Agent | Chooser
 # A change to how `greedy`, `alphabeta` or `mcts` play needs a new version, and the old one stays.
 YARDSTICK_VERSION = 0
-PRETRAINED = {
-    "solitaire": "solitaire",
-    "solitaire-taught": "solitaire-taught",
-    "fox": "selfplay",
-    "geese": "selfplay",
-}
+PRETRAINED = ("solitaire", "solitaire-taught", "fox", "geese")
 AGENTS = {
     "random": "a uniform legal action",
     "greedy": "looks one action ahead",
@@ -28,8 +23,8 @@ AGENTS = {
     "mcts:SIMULATIONS": "Fox and Geese by tree search; mcts:SIMULATIONS:POLICY uses a trained guide",
     "pretrained:solitaire": "the centre game from any position, learnt without the oracle",
     "pretrained:solitaire-taught": "the same, learnt from the oracle",
-    "pretrained:fox": "Fox and Geese, learnt by self-play",
-    "pretrained:geese": "the same network, which plays both sides",
+    "pretrained:fox": "the fox, learnt against a pool of opponents",
+    "pretrained:geese": "the geese, learnt by self-play; it can play the fox too",
     "RUN_FOLDER": "the policy that `marblegym train` left there",
     "MODEL.zip": "a Stable-Baselines3 model, with --trust",
     "package.module:callable": "your function from observations and masks to actions",
@@ -108,7 +103,7 @@ def _from_name(name: str, trust: bool) -> Agent:
         return Solver()
     if name.lower().startswith("pretrained:") and "+" not in name:
         which = one_of("pretrained policy", name.lower().removeprefix("pretrained:"), PRETRAINED)
-        return _from_path(Path(__file__).with_name("pretrained") / PRETRAINED[which], False, name.lower())
+        return _from_path(Path(__file__).with_name("pretrained") / which, False, name.lower())
     if name and os.path.exists(name):  # noqa: PTH110  (`Path.exists` raises for a very long name)
         return _from_path(Path(name), trust)
     if name.count("+") == 1:

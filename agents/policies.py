@@ -77,9 +77,9 @@ class Policy(Agent):
         actions: Array = self.scores(games)[0].argmax(axis=1)
         return actions
 
-    def opinion(self, rules: Rules, games: Array) -> Opinion:
+    def opinion(self, rules: Rules, games: Array, least_temperature: float = 0.0) -> Opinion:
         logits, values = self.scores(games)
-        return Opinion(softmax(logits / self.description.temperature), values)
+        return Opinion(softmax(logits / max(least_temperature, self.description.temperature)), values)
 
 
 class MlpPolicy(Policy):
@@ -103,6 +103,10 @@ class AfterstateScorer(Policy):
         self.critic = (
             Network(weights, "critic", self.afterstates.size, 1) if "critic.0.bias" in weights else None
         )
+
+    def guide_for(self, side: int) -> Agent | None:
+        """Value learning fits the positions before and after each action, so it has met both sides'."""
+        return self if self.critic is None or len(self.description.sides) == 2 else None
 
     def scores(self, games: Array) -> tuple[Array, Array]:
         options = self.afterstates.options(self.afterstates.timeless(games))

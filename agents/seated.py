@@ -76,8 +76,9 @@ class SeatedBatch(FoxBatch, LearnerBatch):
     def restart(self, rows: Array, position: Array | None = None) -> None:
         """The opponent may act first. A start from which it wins at once is drawn again."""
         for _ in range(_START_ATTEMPTS if position is None else 1):
-            super().restart(rows, position)
-            self._reply(rows)
+            with self.undone_on_error(not self.opponent.always_legal):
+                super().restart(rows, position)
+                self._reply(rows)
             rows = rows[self.games["ending"][rows] != t.PLAYING]
             if not len(rows):
                 return

@@ -10,6 +10,7 @@ from marblegym.agents.oracle import Oracle
 from marblegym.envs.game import Game
 from marblegym.envs.rules.base import Rules
 from marblegym.envs.rules.beam import beam_layers
+from marblegym.envs.rules.boards import find_board
 from marblegym.envs.rules.jit import Array
 from marblegym.envs.rules.notation import whole_number
 from marblegym.envs.rules.solitaire import Solitaire, count_marbles
@@ -83,7 +84,9 @@ def solve(position: str | None = None, *, budget: int = DEFAULT_BUDGET, **settin
     `solvable` is False only with a proof, and None when `budget` positions did not settle it.
     """
     whole_number("budget", budget, 1, MAX_BUDGET)
-    rules = Solitaire(**settings)
+    drawing = find_board(settings.get("board", "cross33"), settings.get("lattice"))
+    only_a_shape = not drawing.empty and "empty" not in settings
+    rules = Solitaire(**settings, **({"start": position} if only_a_shape else {}))
     game = rules.start if position is None else rules.load(np.array([rules.parse_marbles(position)]))
     solvable, actions, method = search(rules, game, budget)
     return {

@@ -37,10 +37,10 @@ def recipe(seed):
     print_row(f"`solitaire`, seed {seed}", *figures, f"{in_env / summary['seconds']:.1%}")
 
 
-def stock(seconds):
+def stock(seed, seconds):
     torch.set_num_threads(1)
     model, env = (
-        MaskablePPO("MlpPolicy", "marblegym/Solitaire-v0", seed=0),
+        MaskablePPO("MlpPolicy", "marblegym/Solitaire-v0", seed=seed),
         gym.make("marblegym/Solitaire-v0"),
     )
     began, best, perfect = time.perf_counter(), 32, False
@@ -53,16 +53,22 @@ def stock(seconds):
         best, perfect = min(best, info["marbles_left"]), info["is_success"]
     outcome = f"{best}, {'perfect' if perfect else 'never perfect'}"
     print_row(
-        "stock MaskablePPO", f"{model.num_timesteps:,}", f"{time.perf_counter() - began:.0f}", outcome, ""
+        f"stock MaskablePPO, seed {seed}",
+        f"{model.num_timesteps:,}",
+        f"{time.perf_counter() - began:.0f}",
+        outcome,
+        "",
     )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--stock-seeds", type=int, default=3)
     parser.add_argument("--stock-seconds", type=float, default=120)
     arguments = parser.parse_args()
     print_header("Run", "Steps", "Seconds", "Marbles left, greedy", "Time in the env")
     for number in range(arguments.seeds):
         recipe(number)
-    stock(arguments.stock_seconds)
+    for number in range(arguments.stock_seeds):
+        stock(number, arguments.stock_seconds)

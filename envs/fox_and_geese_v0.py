@@ -42,7 +42,7 @@ class _TwoPlayers(SingleFace):
         self.state_space = observation_box(batch)
         self._acting: str | None = None
         # Filled by each step, and copied for every caller.
-        self._flat, self._mask = np.empty(_FLAT_SIZE, np.int8), np.empty(self._actions, np.int8)
+        self._flat, self._mask = np.zeros(_FLAT_SIZE, np.int8), np.zeros(self._actions, np.int8)
 
     def observation_space(self, agent: str) -> spaces.Dict:
         return self.observation_spaces[agent]

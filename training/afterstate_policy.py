@@ -30,16 +30,16 @@ class Scorer(nn.Module):
         super().__init__()
         self.hidden = nn.ModuleList(nn.Linear(*sizes) for sizes in itertools.pairwise([inputs, *layers]))
         self.head = nn.Linear(layers[-1], 1)
-        self.bfloat16 = bfloat16
+        self.mixed_precision = bfloat16
 
     def embed(self, features: Array) -> Tensor:
         device, count = self.head.weight.device, len(features)
         signal = torch.as_tensor(features, device=device)
-        if self.bfloat16:
+        if self.mixed_precision:
             block = _BLOCK if count > _BLOCK else _BLOCK // 8
             signal = nn.functional.pad(signal, (0, 0, 0, -count % block))
-        with torch.autocast(device.type, torch.bfloat16, enabled=self.bfloat16):
-            signal = signal.to(torch.bfloat16 if self.bfloat16 else torch.float32)
+        with torch.autocast(device.type, torch.bfloat16, enabled=self.mixed_precision):
+            signal = signal.to(torch.bfloat16 if self.mixed_precision else torch.float32)
             for layer in self.hidden:
                 signal = layer(signal).relu_()
         return signal[:count].float()

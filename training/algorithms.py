@@ -14,7 +14,7 @@ from marblegym.training.afterstate_policy import AfterstatePolicy
 
 
 class _Regression(MaskablePPO, ABC):
-    policy: AfterstatePolicy
+    policy: AfterstatePolicy  # type: ignore[assignment]  # as in MaskablePPO itself
 
     @abstractmethod
     def examples(self, visited: Array) -> tuple[Array, Array]:

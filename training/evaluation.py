@@ -56,7 +56,10 @@ def play_evaluation(
         raise ValueError(f"suites and files of positions are for solitaire, not {env_id}")
     if "opponent" in options:
         raise ValueError("name the opponent as an argument of its own, not among the env's options")
-    sides = [SIDES[batch.sides[0]]] if isinstance(batch, SeatedBatch) else list(SIDES)
+    seats = [SIDES[batch.sides[0]]] if isinstance(batch, SeatedBatch) else list(SIDES)
+    sides = [
+        side for side in seats if agent.plays(batch.rules, side)
+    ] or seats  # with none, the check says why
     turns = settings.get("opening_turns", OPENING_TURNS)
     report, rounds = judge_sides(
         agent, opponent or load("random"), batch.rules, sides, count or 1000, seed, turns

@@ -1,6 +1,6 @@
 """The suite `heldout`: 250 unseen positions each with 12, 16, 20 and 24 marbles."""
 
-from collections.abc import Iterator
+import functools
 from pathlib import Path
 
 import numpy as np
@@ -16,22 +16,22 @@ SUITE_FILE = Path(__file__).with_name("heldout.txt")
 _SIZES, _EACH = (12, 16, 20, 24), 250
 
 
-def winning_layers() -> Iterator[Array]:
+@functools.cache
+def winning_layers() -> tuple[Array, ...]:
     """After each number of jumps, the positions of some perfect centre game, up to symmetry and sorted."""
     rules, oracle = Solitaire(), Oracle()
-    layer = rules.start["marbles"].copy()
-    while len(layer):
-        yield layer
-        children = expand(rules, layer)[2]
+    layers = [rules.start["marbles"].copy()]
+    while len(children := expand(rules, layers[-1])[2]):
         layer = np.sort(rules.canonical(children[oracle.winnable(children)]))
-        layer = layer[np.diff(layer, prepend=-1) != 0]
+        layers.append(layer[np.diff(layer, prepend=-1) != 0])
+    return tuple(layers)
 
 
 def draw_suite() -> str:
     """The text of `heldout.txt`. A hash picks the sample and turns each position, so it never changes."""
     rules = Solitaire()
     lines = ["# The suite `heldout`, version 1, as written by marblegym.training.heldout.draw_suite."]
-    layers, symmetries = list(winning_layers()), rules.symmetries()
+    layers, symmetries = winning_layers(), rules.symmetries()
     for size in _SIZES:
         candidates = layers[32 - size][held_out(rules, layers[32 - size])]
         hashes = candidates.copy()

@@ -60,9 +60,11 @@ class Curriculum(Section):
 
 
 class SelfPlay(Section):
+    side: Literal["both", "fox", "geese"] = "both"
     snapshot_share: Share = 0.25
     baseline_share: Share = 0.15
     baselines: Annotated[list[str], Field(min_length=1)] = ["greedy", "alphabeta:1", "alphabeta:3"]
+    baseline_weights: list[Annotated[float, Field(gt=0)]] | None = None
     snapshot_every: Count = 1_000_000
     pool: Annotated[int, Field(ge=1, le=200)] = 16
     opening_turns: Annotated[int, Field(ge=0, le=100)] = 10
@@ -129,6 +131,10 @@ class Recipe(Section):
             (
                 pool and pool.snapshot_share + pool.baseline_share > 1,
                 "the selfplay shares add up to more than 1",
+            ),
+            (
+                pool and len(pool.baseline_weights or pool.baselines) != len(pool.baselines),
+                "selfplay.baseline_weights needs one for each baseline",
             ),
             (by_values and mlp, f"{self.learner.algorithm} needs network.kind = 'afterstate'"),
             (pool and mlp, "selfplay needs network.kind = 'afterstate'"),
@@ -224,7 +230,7 @@ def build_recipe(fields: dict[str, Any], overrides: Mapping[str, Any], source: s
             if not isinstance(table, dict):
                 raise ValueError(f"cannot set {dotted}: {section} is not a section")
         table[key] = value
-    if fields.get("version", FORMAT_VERSION) != FORMAT_VERSION:
+    if isinstance(fields.get("version"), int) and fields["version"] != FORMAT_VERSION:
         raise ValueError(
             f"{source} has format version {fields['version']!r}, and this marblegym reads {FORMAT_VERSION}"
         )

@@ -43,17 +43,18 @@ class _Network(Agent):
 
 
 class PoolBatch(SeatedBatch):
-    """The learner has the geese in even games and the fox in odd ones. Each table has its own opponent."""
+    """Each table has its own opponent. A learner of both sides has the geese in even games."""
 
     def __init__(self, size: int, settings: SelfPlay, **options: Any) -> None:
         super().__init__(size, side="geese", opponent="greedy", **options)
-        self.sides[1::2] = t.FOX
+        self.sides[:] = self.every_row % 2 if settings.side == "both" else t.SIDES.index(settings.side)
         baselines = [load(name) for name in settings.baselines]
         for baseline in baselines:
             baseline.check(self.rules)
         shares = [1 - settings.snapshot_share - settings.baseline_share]
         shares += [settings.snapshot_share / _SNAPSHOT_TABLES] * _SNAPSHOT_TABLES
-        shares += [settings.baseline_share / len(baselines)] * len(baselines)
+        weights = settings.baseline_weights or [1.0] * len(baselines)
+        shares += [settings.baseline_share * (weight / sum(weights)) for weight in weights]
         self.table_ends = (np.cumsum(shares) * size / 2).round().astype(int) * 2
         self.table_ends[-1] = size
         self.opponents = [self.opponent] * (1 + _SNAPSHOT_TABLES) + baselines
@@ -72,7 +73,7 @@ class SelfPlayCoach(OpponentCoach):
 
     def __init__(self, recipe: Recipe, settings: SelfPlay) -> None:
         super().__init__(recipe, PoolBatch(recipe.n_envs, settings, **recipe.env_options))
-        self.settings, self.sides = settings, t.SIDES
+        self.settings, self.sides = settings, t.SIDES if settings.side == "both" else (settings.side,)
         self.openings = [
             RandomOpenings(self.batch.rules, turns) for turns in range(settings.opening_turns + 1)
         ]
@@ -131,14 +132,13 @@ class SelfPlayCoach(OpponentCoach):
             self._ladder_results = [
                 self._series(players, *pair)[0] for pair in itertools.permutations(range(me), 2)
             ]
-        as_fox = [self._series(players, me, rung) for rung in range(me)]
-        as_geese = [self._series(players, rung, me) for rung in range(me)]
-        elo = fit_ratings(me + 1, self._ladder_results + [series for series, _ in as_fox + as_geese]).elo
-        return {
-            "eval/elo": round(float(elo[me] - elo[0])),
-            "eval/fox_wins": float((as_fox[-1][1] == t.FOX).mean()),
-            "eval/geese_wins": float((as_geese[-1][1] == t.GEESE).mean()),
-        }
+        results, wins = list(self._ladder_results), {}
+        for side, rung in itertools.product(self.sides, range(me)):
+            series, winners = self._series(players, *((me, rung) if side == "fox" else (rung, me)))
+            results.append(series)
+            wins[f"eval/{side}_wins"] = float((winners == t.SIDES.index(side)).mean())
+        elo = fit_ratings(me + 1, results).elo
+        return {"eval/elo": round(float(elo[me] - elo[0])), **wins}
 
     def state(self) -> dict[str, Any]:
         weights = [

@@ -8,7 +8,7 @@ import numpy as np
 from marblegym.envs.rules.jit import Array
 
 Z = 1.959964
-_STUDENT = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262)
+_STUDENT = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228, 2.201, 2.179)
 
 
 def rate(count: float, total: int) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Running independent tasks in this process, in local processes, or on a Ray cluster."""
 
 import contextlib
+import logging
 import multiprocessing
 import os
 import sys
@@ -93,11 +94,11 @@ def _on_ray(
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     import ray
 
+    _check_reachable(address)
     connected = ray.is_initialized()
     if not connected:
-        _check_reachable(address)
         with contextlib.redirect_stdout(sys.stderr):
-            ray.init(address, log_to_driver=False, logging_level="error")
+            ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
     try:
         _send_users_modules_by_value(tasks)
         remote = ray.remote(max_retries=_ATTEMPTS - 1)(function)
@@ -133,4 +134,4 @@ def _send_users_modules_by_value(tasks: Sequence[tuple[Any, ...]]) -> None:
     from marblegym.agents.custom import modules_of
 
     for name in {name for task in tasks for argument in task for name in modules_of(argument)}:
-        cloudpickle.register_pickle_by_value(sys.modules[name])  # type: ignore[attr-defined,no-untyped-call]
+        cloudpickle.register_pickle_by_value(sys.modules[name])  # type: ignore[no-untyped-call]

@@ -1,5 +1,6 @@
 """The `marblegym` command. Each command imports what it needs only when it runs, so `--help` is quick."""
 
+import io
 import logging
 import os
 import sys
@@ -46,6 +47,8 @@ def _cause(error: Exception) -> str | None:
 
 def main(arguments: list[str] | None = None) -> int:
     logging.basicConfig(format="marblegym: %(message)s")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show is no error
     try:
         return int(app(arguments, prog_name="marblegym", standalone_mode=False) or 0)
     except (KeyboardInterrupt, typer.Abort):

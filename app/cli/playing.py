@@ -86,7 +86,7 @@ def play(
         side: load(name, trust=trust) for side, name in seats.items() if name and name.lower() != "human"
     }
     for side, agent in agents.items():
-        agent.check(current.rules, None if side == "player" else side)
+        agent.check(current.rules, side)
     table = Table(current, agents, seed)
     try:
         table.run()
@@ -136,7 +136,10 @@ def replay(
         file, board_settings(board, lattice, empty, goal) | ({"start": position} if position else {})
     )
     game = record.game
-    report = reports.describe_game(game, annotate) | {"game": game.rules.name, "notes": record.notes}
+    report: dict[str, Any] = reports.describe_game(game, annotate) | {
+        "game": game.rules.name,
+        "notes": record.notes,
+    }
     report |= {"position": game.position, "finished": game.is_over}
     report["result"] = game.rules.result(game.now[0]) if game.is_over else None
     if annotate and report["verdicts"] is None:

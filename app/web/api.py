@@ -16,7 +16,6 @@ from marblegym.agents.policies import Policy
 from marblegym.envs.game import Game
 from marblegym.envs.records import GameRecord, format_record, parse_record
 from marblegym.envs.render import sprites
-from marblegym.envs.rules.base import Rules
 from marblegym.envs.rules.bits import random_words
 from marblegym.envs.rules.boards import BOARDS
 from marblegym.envs.rules.games import make_rules
@@ -29,7 +28,7 @@ _SEARCHES_AT_ONCE = 4
 _BUILT_IN = (
     *("random", "greedy", "solver", "alphabeta:2", "alphabeta:4", "alphabeta:6", "alphabeta:8", "mcts:1000"),
     *(f"pretrained:{name}" for name in PRETRAINED),
-    "mcts:800:pretrained:fox",
+    "mcts:800:pretrained:fox+pretrained:geese",
 )
 Side = Literal["player", "fox", "geese"]
 Name = Annotated[str, Field(max_length=500)]
@@ -69,14 +68,6 @@ class LoadRequest(Body):
     text: str
 
 
-def _can_play(agent: Agent, rules: Rules, side: str) -> bool:
-    try:
-        agent.check(rules, None if side == "player" else side)
-    except ValueError:
-        return False
-    return True
-
-
 @functools.cache
 def _sprite(symbol: str) -> bytes:
     image = io.BytesIO()
@@ -97,8 +88,7 @@ def make_router(extra_agents: Sequence[Agent]) -> APIRouter:
     def full_view(game: Game) -> dict[str, Any]:
         sides = ("player",) if game.side == "player" else ("fox", "geese")
         able = {
-            side: [name for name, agent in agents.items() if _can_play(agent, game.rules, side)]
-            for side in sides
+            side: [name for name, agent in agents.items() if agent.plays(game.rules, side)] for side in sides
         }
         policies = {
             side: [name for name in names if isinstance(agents[name], Policy)] for side, names in able.items()

@@ -6,7 +6,8 @@ from marblegym.envs.rules.fox_and_geese import FoxAndGeese
 
 
 def notices(game: Game) -> list[str]:
-    rules, state, found = game.rules, game.now[0], []
+    rules, state = game.rules, game.now[0]
+    found: list[str] = []
     if not isinstance(rules, FoxAndGeese) or game.is_over:
         return found
     if game.actions and game.actions[-1] > t.PASS:

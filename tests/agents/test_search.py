@@ -1,3 +1,5 @@
+import zlib
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -111,3 +113,19 @@ def test_a_node_limit_stops_the_search():
 def test_bad_names(name, cause):
     with pytest.raises(ValueError, match=cause):
         load(name)
+
+
+@pytest.mark.parametrize(
+    ("name", "fingerprint"),
+    [
+        ("greedy-v0", "19e2234f"),
+        ("alphabeta-v0:2", "5f4f6719"),
+        ("alphabeta-v0:5", "e49a13df"),
+        ("mcts-v0:50", "339a9ebb"),
+    ],
+)
+def test_version_0_of_the_yardstick_never_changes(name, fingerprint):
+    """If this fails, the change needs a new version, not a new fingerprint."""
+    seeds = np.arange(100)
+    games = np.concatenate([RandomOpenings(RULES, turns)(seeds[:50]) for turns in (11, 24)])
+    assert f"{zlib.crc32(load(name).choose(RULES, games, seeds).tobytes()):08x}" == fingerprint

@@ -53,6 +53,10 @@ def test_impossible_comes_with_its_proof(position, settings, method):
     assert (answer["solvable"], answer["method"], answer["jumps"]) == (False, method, [])
 
 
+def test_a_position_on_a_board_drawn_full():
+    assert solve("oo.o", board="oooo", goal="any")["moves"] == ["a1-c1", "d1-b1"]
+
+
 def test_a_spent_budget_is_unknown_and_never_impossible(command):
     status, out, _ = command("solve", "--board", "cross45", "--budget", 50, "--json")
     assert (status, json.loads(out)["solvable"]) == (0, None)

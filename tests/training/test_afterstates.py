@@ -108,7 +108,12 @@ def test_shipped_self_play_beats_the_depth_2_search(side):
 
 
 def test_a_guide_makes_a_small_search_strong():
-    assert evaluate("mcts:30:pretrained:fox", opponent="mcts:30", games=20)["score"]["interval"][0] > 0.5
+    assert (
+        evaluate("mcts:30:pretrained:fox+pretrained:geese", opponent="mcts:30", games=20)["score"][
+            "interval"
+        ][0]
+        > 0.5
+    )
     with pytest.raises(ValueError, match="cannot guide"):
         evaluate("mcts:30:greedy")
 

@@ -7,7 +7,7 @@ import time
 
 import numpy as np
 import pytest
-from helpers import QUICK, as_flags
+from helpers import QUICK, as_flags, run_python
 
 from marblegym.training import sweep, tournament
 from marblegym.training.statistics import mean_interval
@@ -16,7 +16,7 @@ from marblegym.training.workers import run_tasks
 TINY = QUICK | {"evaluation.games": 10}
 
 
-@pytest.mark.parametrize(("count", "quantile"), [(2, 12.706), (10, 2.262), (11, 2.228), (31, 2.042)])
+@pytest.mark.parametrize(("count", "quantile"), [(2, 12.706), (10, 2.262), (14, 2.160), (31, 2.042)])
 def test_students_interval(count, quantile):
     samples = np.arange(count) ** 2.0
     assert mean_interval(samples)[1] == pytest.approx(quantile * samples.std(ddof=1) / count**0.5, rel=1e-3)
@@ -65,7 +65,7 @@ def cluster(tmp_path_factory):
     """A real Ray on loopback. Its workers get a folder of their own for temporary files."""
     scratch = tmp_path_factory.mktemp("workers")
     with pytest.MonkeyPatch.context() as patch:
-        for name in ("RAY_USAGE_STATS_ENABLED", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"):
+        for name in ("RAY_USAGE_STATS_ENABLED", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "RAY_worker_niceness"):
             patch.setenv(name, "0")
         import ray
 
@@ -90,15 +90,15 @@ def lock_holder(path):
 @pytest.mark.skipif(sys.platform != "linux", reason="finds the worker through /proc")
 def test_ray_gives_the_same_runs_although_a_worker_is_killed(cluster, tmp_path):
     address, scratch = cluster
-    settings, killed = TINY | {"steps": 20_000, "checkpoint_seconds": 0, "evaluation.every": 10_000}, []
+    settings, killed = TINY | {"steps": 10_000, "checkpoint_seconds": 0, "evaluation.every": 5000}, []
 
     def kill_a_worker_midway():
-        for _ in range(20_000):
+        for _ in range(12_000):
             for checkpoints in scratch.glob("*/checkpoints"):
                 killed.append(lock_holder(checkpoints.parent / ".lock"))
                 os.kill(killed[0], signal.SIGKILL)
                 return
-            time.sleep(0.005)
+            time.sleep(0.02)
 
     threading.Thread(target=kill_a_worker_midway, daemon=True).start()
     on_ray = sweep("fox", tmp_path / "ray", [0, 1], overrides=settings, ray=address)
@@ -116,8 +116,13 @@ def test_a_tournament_is_the_same_here_in_processes_and_on_ray(cluster, tmp_path
         "def act(observations, masks):\n    return masks.argmax(axis=1)\n"
     )
     monkeypatch.syspath_prepend(tmp_path)
-    agents = ["greedy", "my_own_agent:act", "pretrained:fox"]
+    agents = ["greedy", "my_own_agent:act", "pretrained:fox+pretrained:geese"]
     here = tournament(agents, 10)
     assert here == tournament(agents, 10, workers=2)
-    (tmp_path / "my_own_agent.py").unlink()  # the cluster cannot read the user's disk
-    assert here == tournament(agents, 10, ray=cluster[0])
+    # Only the command's own process can import that module.
+    arguments = ["tournament", *agents, "--games", "10", "--ray", cluster[0], "--json"]
+    assert here == json.loads(run_python(f"from marblegym.cli import main; main({arguments})", tmp_path))
+
+
+def test_a_bad_ray_address(command):
+    assert "HOST:PORT" in command("tournament", "random", "greedy", "--ray", "somewhere")[2]

@@ -1,0 +1,65 @@
+"""Draws the manual's pictures with the product itself. Run it with `make images`."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from PIL import Image
+from playwright.sync_api import sync_playwright
+
+from marblegym.agents import load
+from marblegym.envs.render.picture import HEIGHT, WIDTH, render_picture, save_gif
+from marblegym.envs.rules.boards import BOARDS
+from marblegym.envs.rules.fox_and_geese import FoxAndGeese
+from marblegym.envs.rules.solitaire import Solitaire
+from marblegym.training.arena import play_games, seeds_for
+
+IMAGES = Path(__file__).with_name("images")
+
+
+def save_sheet(name, pictures, scale):
+    sheet = Image.new("RGB", (WIDTH * len(pictures), HEIGHT))
+    for column, picture in enumerate(pictures):
+        sheet.paste(picture, (column * WIDTH, 0))
+    sheet.resize((int(sheet.width * scale), int(sheet.height * scale)), Image.Resampling.LANCZOS).save(
+        IMAGES / name
+    )
+
+
+def film(name, rules, *players):
+    """Saves one game as a GIF, and returns a picture from its first half."""
+    game = play_games(rules, rules.start, [load(player) for player in players], seeds_for(0, 1)).game(0)
+    save_gif(IMAGES / name, rules, [state[0] for state in game.states])
+    return render_picture(rules, game.states[len(game.states) // 3][0])
+
+
+def photograph_page():
+    arguments = [sys.executable, "-m", "marblegym", "serve", "--port", "0"]
+    with (
+        subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as server,
+        sync_playwright() as playwright,
+    ):
+        try:
+            quiet = ["--disable-background-networking", "--disable-component-update"]
+            browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+            page = browser.new_page(viewport={"width": 1120, "height": 780})
+            page.goto(server.stdout.readline().strip())
+            for control in [
+                *(f"[data-hole={hole}]" for hole in ("d2", "d4", "d5", "d3", "f4", "d4")),
+                "#analyse",
+            ]:
+                page.wait_for_selector("main[aria-busy=false]")
+                page.click(control)
+            page.wait_for_selector(".badge")
+            page.screenshot(path=IMAGES / "page.png", animations="disabled")
+        finally:
+            server.terminate()
+
+
+if __name__ == "__main__":
+    save_sheet("boards.png", [render_picture(rules, rules.start[0]) for rules in map(Solitaire, BOARDS)], 0.6)
+    solitaire = film("solitaire.gif", Solitaire(), "pretrained:solitaire")
+    fox_and_geese = film("fox-and-geese.gif", FoxAndGeese(), "pretrained:geese", "alphabeta:2")
+    save_sheet("games.png", [solitaire, fox_and_geese], 0.6)
+    photograph_page()
