@@ -85,8 +85,9 @@ def solve(position: str | None = None, *, budget: int = DEFAULT_BUDGET, **settin
     """
     whole_number("budget", budget, 1, MAX_BUDGET)
     drawing = find_board(settings.get("board", "cross33"), settings.get("lattice"))
-    only_a_shape = not drawing.empty and "empty" not in settings
-    rules = Solitaire(**settings, **({"start": position} if only_a_shape else {}))
+    if not drawing.empty and "empty" not in settings:  # the drawing gives only the board's shape
+        settings["start"] = position
+    rules = Solitaire(**settings)
     game = rules.start if position is None else rules.load(np.array([rules.parse_marbles(position)]))
     solvable, actions, method = search(rules, game, budget)
     return {

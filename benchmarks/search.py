@@ -22,7 +22,7 @@ def report_oracle():
     next(layer for layer in oracle.fill_table(np.zeros(1 << 26, np.uint8)) if layer > 1)  # compiles
     seconds, layers = timed(list, oracle.fill_table(np.zeros(1 << 26, np.uint8)))
     print(
-        f"Oracle: {sum(layers):,} positions in {seconds:.1f} s; the process peaks at {resident_megabytes():.0f} MB"
+        f"Oracle: {sum(layers):,} positions in {seconds:.1f} s, with a peak of {resident_megabytes():.0f} MB"
     )
     positions = np.random.default_rng(0).integers(0, 1 << 33, 1_000_000)
     Oracle().winnable(positions)

@@ -64,7 +64,6 @@ class SelfPlay(Section):
     snapshot_share: Share = 0.25
     baseline_share: Share = 0.15
     baselines: Annotated[list[str], Field(min_length=1)] = ["greedy", "alphabeta:1", "alphabeta:3"]
-    baseline_weights: list[Annotated[float, Field(gt=0)]] | None = None
     snapshot_every: Count = 1_000_000
     pool: Annotated[int, Field(ge=1, le=200)] = 16
     opening_turns: Annotated[int, Field(ge=0, le=100)] = 10
@@ -131,10 +130,6 @@ class Recipe(Section):
             (
                 pool and pool.snapshot_share + pool.baseline_share > 1,
                 "the selfplay shares add up to more than 1",
-            ),
-            (
-                pool and len(pool.baseline_weights or pool.baselines) != len(pool.baselines),
-                "selfplay.baseline_weights needs one for each baseline",
             ),
             (by_values and mlp, f"{self.learner.algorithm} needs network.kind = 'afterstate'"),
             (pool and mlp, "selfplay needs network.kind = 'afterstate'"),

@@ -53,8 +53,7 @@ class PoolBatch(SeatedBatch):
             baseline.check(self.rules)
         shares = [1 - settings.snapshot_share - settings.baseline_share]
         shares += [settings.snapshot_share / _SNAPSHOT_TABLES] * _SNAPSHOT_TABLES
-        weights = settings.baseline_weights or [1.0] * len(baselines)
-        shares += [settings.baseline_share * (weight / sum(weights)) for weight in weights]
+        shares += [settings.baseline_share / len(baselines)] * len(baselines)
         self.table_ends = (np.cumsum(shares) * size / 2).round().astype(int) * 2
         self.table_ends[-1] = size
         self.opponents = [self.opponent] * (1 + _SNAPSHOT_TABLES) + baselines
