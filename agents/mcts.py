@@ -14,8 +14,9 @@ from marblegym.envs.rules.bits import below, scramble
 from marblegym.envs.rules.jit import Array, Record, inline, kernel
 
 MAX_SIMULATIONS = 100_000
-_EXPLORATION, _GUIDED_EXPLORATION = 1.0, 1.0
-_LEAST_TEMPERATURE = 0.3  # a sharper guide would keep the search from ever doubting it
+_EXPLORATION, _GUIDED_EXPLORATION = 1.0, 6.0
+_LEAST_TEMPERATURE = 0.1  # a sharper guide would keep the search from ever doubting it
+_IMPATIENCE = 6.0
 _PLAYOUT_TURNS = 4
 _SCORE_SCALE = 600.0
 _NODES_AT_ONCE = 10_000_000
@@ -138,6 +139,15 @@ def _grow_all(
         asked += 1
 
 
+def _hasten(priors: Array, games: Array) -> None:
+    """A guide cannot see the clock, and may shuffle. So steps forward gain weight as the limit nears."""
+    urgency = np.exp(
+        _IMPATIENCE * (games["turns"] / games["max_turns"]) ** 2 * (games["phase"] == t.FLOCK_MOVES)
+    )
+    priors[:, 3 * t.STEPS_EACH_WAY : t.FIRST_CAPTURE] *= urgency[:, None]
+    priors /= priors.sum(axis=1, keepdims=True)
+
+
 class Mcts(Agent):
     game = "fox_and_geese"
 
@@ -173,7 +183,7 @@ class Mcts(Agent):
         return chosen
 
     def _guided(self, guide: Agent, rules: Rules, roots: Array, seeds: Array, actions: Array) -> list[int]:
-        """One simulation in every game at a time, so that the guide sees whole batches."""
+        """One simulation in every game at a time, so that the guide sees batches. All have one side to act."""
         trees, sizes = np.empty((len(roots), self._capacity), _NODE), np.ones(len(roots), np.int64)
         trees[:, 0] = (-1, 0, 0, 0.0, 1.0, 0, 0)
         rows, leaves = np.arange(len(roots)), np.empty(len(roots), np.int64)
@@ -181,7 +191,10 @@ class Mcts(Agent):
             games = roots.take(rows)
             _descend_all(trees, games, leaves, _GUIDED_EXPLORATION)
             unfinished = games.take(np.flatnonzero(games["ending"] == t.PLAYING))
-            opinion = guide.opinion(rules, unfinished if len(unfinished) else rules.start, _LEAST_TEMPERATURE)
+            asked = unfinished if len(unfinished) else rules.start
+            opinion = guide.opinion(rules, asked, _LEAST_TEMPERATURE)
             assert opinion is not None
+            if roots["phase"][0] & 1 == t.GEESE:
+                _hasten(opinion.probabilities, asked)
             _grow_all(trees, sizes, leaves, games, (opinion.probabilities, opinion.values), seeds, actions)
         return [_most_visited(tree, side) for tree, side in zip(trees, roots["phase"] & 1, strict=True)]
