@@ -21,7 +21,9 @@ WORKLOADS = {
 def peak_bytes(make, count):
     """NumPy reports its arrays to tracemalloc, and the kernels allocate nothing."""
     tracemalloc.start()
-    make(count)(30)
+    run = make(count)
+    tracemalloc.reset_peak()
+    run(30)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     return peak
@@ -48,10 +50,10 @@ def plot_sizes(path):
         axes[0].legend()
 
 
-def report_threads(count=65_536):
+def report_threads(count=524_288):
     print_header(f"{count:,} envs", "1 thread, M steps/s", "2 threads", "Gain")
     for name, make in WORKLOADS.items():
-        one, two = rates(make(count), make(count, threads=2), rounds=5)
+        one, two = rates(make(count), make(count, threads=2), rounds=7)
         print_row(f"`{name}`", spread(one, 1e6), spread(two, 1e6), spread(ratios(two, one)))
 
 

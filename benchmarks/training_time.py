@@ -64,7 +64,7 @@ def stock(seed, seconds):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--stock-seeds", type=int, default=3)
+    parser.add_argument("--stock-seeds", type=int, default=1)
     parser.add_argument("--stock-seconds", type=float, default=120)
     arguments = parser.parse_args()
     print_header("Run", "Steps", "Seconds", "Marbles left, greedy", "Time in the env")

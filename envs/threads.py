@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from marblegym.envs.rules.jit import Array
 
 MAX_THREADS = 64
-MIN_GAMES_PER_THREAD = 8192  # below this, waking a thread costs more than it saves
+MIN_GAMES_PER_THREAD = 65_536  # below this, waking a thread costs more than it saves
 
 
 @functools.cache

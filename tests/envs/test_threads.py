@@ -21,7 +21,7 @@ def test_a_forked_child_can_use_threads_after_its_parent_did():
         import multiprocessing, gymnasium as gym, marblegym
 
         def step():
-            envs = gym.make_vec("marblegym/Solitaire-v0", 20_000, threads=2)
+            envs = gym.make_vec("marblegym/Solitaire-v0", 140_000, threads=2)
             envs.reset()
             envs.step(envs.sample_actions())
 
