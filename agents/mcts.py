@@ -183,7 +183,7 @@ class Mcts(Agent):
         return chosen
 
     def _guided(self, guide: Agent, rules: Rules, roots: Array, seeds: Array, actions: Array) -> list[int]:
-        """One simulation in every game at a time, so that the guide sees batches. All have one side to act."""
+        """One simulation in every game at a time, so that the guide sees batches. One side acts in all."""
         trees, sizes = np.empty((len(roots), self._capacity), _NODE), np.ones(len(roots), np.int64)
         trees[:, 0] = (-1, 0, 0, 0.0, 1.0, 0, 0)
         rows, leaves = np.arange(len(roots)), np.empty(len(roots), np.int64)
