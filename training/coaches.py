@@ -17,10 +17,10 @@ from marblegym.envs.solitaire_batch import SolitaireBatch
 from marblegym.envs.starts import RandomOpenings
 from marblegym.training.arena import play_games, seeds_for
 from marblegym.training.curriculum import make_curriculum
+from marblegym.training.duels import OPENING_TURNS
 from marblegym.training.recipes import Recipe, Shaping
 
 _MONITORING = 7  # keeps the games that watch a run apart from those of `marblegym eval`
-_MONITORING_OPENING_TURNS = 4
 
 
 class Coach(ABC):
@@ -123,7 +123,7 @@ class OpponentCoach(Coach):
         self.sides = (t.SIDES[batch.sides[0]],)
         if recipe.learner.algorithm == "imitation":
             raise ValueError("imitation learns from the solitaire oracle, so it is not for Fox and Geese")
-        turns = min(_MONITORING_OPENING_TURNS, batch.rules.max_cycles)
+        turns = min(OPENING_TURNS, batch.rules.max_cycles)
         self.test_starts = RandomOpenings(batch.rules, turns)(self.test_seeds)
 
     def shaped(self, before: Array, rewards: Array) -> Array:

@@ -104,14 +104,13 @@ def _report(out: Path, title: str, runs: list[dict[str, Any]], labels: list[str]
     for run, label in zip(runs, labels, strict=True):
         if run["status"] != "failed":
             curves.setdefault(label, []).append(RunFolder(out / run["folder"]).read_metrics())
-    groups = {
-        label: {"runs": len(metrics), "final": _final_figures(metrics)} for label, metrics in curves.items()
-    }
+    finals = {label: _final_figures(metrics) for label, metrics in curves.items()}
+    groups = {label: {"runs": len(metrics), "final": finals[label]} for label, metrics in curves.items()}
     report = {"version": FORMAT_VERSION, "recipe": title, "runs": runs, "settings": groups}
     rows = [
         [label, len(metrics), name, figure["mean"], *(figure["interval"] or ("", ""))]
         for label, metrics in curves.items()
-        for name, figure in _final_figures(metrics).items()
+        for name, figure in finals[label].items()
     ]
     write_file(out / "sweep.json", json.dumps(report, indent=2) + "\n")
     write_file(out / "sweep.csv", csv_text([["settings", "runs", "metric", "mean", "low", "high"], *rows]))
