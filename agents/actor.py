@@ -94,6 +94,12 @@ class Actor(Agent, ABC):
         """What a network thinks of each unfinished game."""
         return None
 
+    def expected_values(self, rules: Rules, games: Games) -> Array:
+        """A guide's value of each game for the side that acts, if that plays as it did in training."""
+        opinion = self.opinion(rules, games)
+        assert opinion is not None
+        return opinion.values
+
     def options(self) -> dict[str, float]:
         """What shapes its play and may not show in its name, for reports."""
         return {}

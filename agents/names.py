@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from marblegym.agents.actor import Actor
 from marblegym.agents.base import Agent
@@ -156,20 +156,35 @@ def _number(what: str, text: str, most: int) -> int:
     return whole_number(what, int(text) if text.isdecimal() and len(text) < 12 else text, 1, most)
 
 
+def _guide_options(text: str) -> tuple[dict[str, Any], str]:
+    """The options that come before a guided search's policy, and that policy."""
+    from marblegym.agents.search import expecting, mcts
+
+    kinds = {
+        "nudge": (float, r"\d*\.?\d+", 0, mcts.MAX_NUDGE),
+        "expect": (int, r"\d{1,9}", *expecting.DEPTHS),
+    }
+    options = {}
+    while found := re.match(rf"({'|'.join(kinds)})=([^:]*):?", text, re.IGNORECASE):
+        key, value, text = found[1].lower(), found[2], text[found.end() :]
+        kind, pattern, least, most = kinds[key]
+        if key in options:
+            raise UsageError(f"a guided search takes {key}= only once")
+        if not (text and re.fullmatch(pattern, value) and least <= kind(value) <= most):
+            raise UsageError(
+                f"mcts:SIMULATIONS:{key}=N:POLICY needs a policy, and an N from {least} to {most:g}"
+            )
+        options[key] = kind(value)
+    return options, text
+
+
 def _searcher(name: str, kind: str, size: str, extra: str, trust: bool) -> Agent:
     from marblegym.agents.search import alphabeta, mcts
 
     if kind == "mcts":
         simulations = _number("SIMULATIONS in mcts:SIMULATIONS", size, mcts.MAX_SIMULATIONS)
-        nudge = mcts.DEFAULT_NUDGE
-        if extra.lower().startswith("nudge="):
-            text, _, extra = extra[len("nudge=") :].partition(":")
-            if not (extra and re.fullmatch(r"\d*\.?\d+", text) and float(text) <= mcts.MAX_NUDGE):
-                raise UsageError(
-                    f"mcts:SIMULATIONS:nudge=N:POLICY needs a policy, and an N from 0 to {mcts.MAX_NUDGE:g}"
-                )
-            nudge = float(text)
-        return mcts.Mcts(name, simulations, load_actor(extra, trust=trust) if extra else None, nudge)
+        options, policy = _guide_options(extra)
+        return mcts.Mcts(name, simulations, load_actor(policy, trust=trust) if policy else None, **options)
     if extra and not re.fullmatch(r"\d*\.?\d+s?", extra):
         raise UsageError(f"SECONDS in alphabeta:DEPTH:SECONDS must be a number, not {quote(extra)}")
     depth = _number("DEPTH in alphabeta:DEPTH", size, alphabeta.MAX_DEPTH)

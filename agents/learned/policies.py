@@ -108,6 +108,12 @@ class AfterstateScorer(Policy):
         """Value learning fits the positions before and after each action, so it has met both sides'."""
         return self if self.critic is None or len(self.description.sides) == 2 else None
 
+    def expected_values(self, rules: Rules, games: Games) -> Array:
+        if self.critic is not None:
+            return super().expected_values(rules, games)
+        logits = self.scorer(self.afterstates.features(games))[:, 0]
+        return self.afterstates.value(logits * self.afterstates.signs(games))
+
     def scores(self, games: Games) -> tuple[Array, Array]:
         return afterstate_scores(self.afterstates, self.scorer, self.critic, games)
 

@@ -124,6 +124,12 @@ def _leave(game: Record, frame: Record, table: Array, history: Array) -> None:
         history[side, action] = min(history[side, action] + frame.depth * frame.depth, 1 << 27)
 
 
+@inline
+def _whim(frame: Record, salt: int, noise: int) -> int:
+    """What is added to the score of the root's action that is being searched."""
+    return below(scramble(~salt + frame.actions[frame.next - 1]), noise + 1)
+
+
 @kernel
 def _search(
     games: Games,
@@ -133,6 +139,7 @@ def _search(
     depth: int,
     salt: int,
     limit: int,
+    noise: int,
     tables: Tables | None,
 ) -> int:
     """Search `games[0]`, and leave the answer in `frames[0]`. Returns the nodes, or -1 past `limit`."""
@@ -145,7 +152,7 @@ def _search(
             games[ply + 1] = game
             child, after = frames[ply + 1], games[ply + 1]
             fox.apply(after, _take_next(frame))
-            alpha = max(frame.alpha, frame.best)
+            alpha = max(frame.alpha, frame.best) - (0 if ply else _whim(frame, salt, noise))
             if side_to_act(after) != side_to_act(game):
                 child.depth, child.alpha, child.beta = frame.depth - 1, -frame.beta, -alpha
             else:
@@ -159,6 +166,7 @@ def _search(
         ply -= 1
         parent = frames[ply]
         score = -frame.best if side_to_act(games[ply]) != side_to_act(game) else frame.best
+        score += 0 if ply else _whim(parent, salt, noise)
         if score > parent.best:
             parent.best, parent.best_action = score, parent.actions[parent.next - 1]
     return -1
@@ -170,6 +178,7 @@ def _search_all(
     seeds: Seeds,
     depth: int,
     limit: int,
+    noise: int,
     workspace: tuple[Array, ...],
     results: Array,
     tables: Tables | None,
@@ -184,7 +193,7 @@ def _search_all(
         results[row, 2] = 0
         # Shallower searches fill the table and the history, which order the deeper ones.
         for shallower in range(2 - depth % 2, depth + 1, 2):
-            nodes = _search(games, frames, table, history, shallower, salt, limit, tables)
+            nodes = _search(games, frames, table, history, shallower, salt, limit, noise, tables)
             results[row, 2] += nodes
             if nodes < 0:
                 break
@@ -192,9 +201,17 @@ def _search_all(
 
 
 def search(
-    games: Games, seeds: Seeds, depth: int, limit: int = UNLIMITED, tables: Tables | None = None
+    games: Games,
+    seeds: Seeds,
+    depth: int,
+    limit: int = UNLIMITED,
+    tables: Tables | None = None,
+    noise: int = 0,
 ) -> Array:
-    """int64 (games, 3): the best action, its score for the side that acts, and the nodes searched."""
+    """int64 (games, 3): the best action, its score for the side that acts, and the nodes searched.
+
+    With `noise`, the seed adds up to that many points to the score of each first action.
+    """
     workspace = (
         np.empty(_MAX_PLIES, t.GAME),
         np.empty(_MAX_PLIES, _FRAME),
@@ -202,7 +219,7 @@ def search(
         np.empty((2, t.PASS + 1), np.int64),
     )
     results = np.empty((len(games), 3), np.int64)
-    _search_all(games, seeds, depth, limit, workspace, results, tables)
+    _search_all(games, seeds, depth, limit, noise, workspace, results, tables)
     return results
 
 

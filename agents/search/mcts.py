@@ -6,6 +6,7 @@ import math
 import numpy as np
 
 from marblegym.agents.actor import Actor
+from marblegym.agents.search.expecting import ExpectingGuide
 from marblegym.agents.search.greedy_fox_and_geese import greedy_action
 from marblegym.agents.search.heuristic import flock_score
 from marblegym.agents.search.own_side import OwnSideGuide
@@ -156,9 +157,15 @@ class Mcts(Actor):
     game = FoxAndGeese.name
 
     def __init__(
-        self, name: str, simulations: int, guide: Actor | None = None, nudge: float = DEFAULT_NUDGE
+        self,
+        name: str,
+        simulations: int,
+        guide: Actor | None = None,
+        nudge: float = DEFAULT_NUDGE,
+        expect: int = 0,
     ) -> None:
         self.name, self.simulations, self.guide, self.nudge = name, simulations, guide, nudge
+        self.expect = expect  # the depth of search that the other side is expected to play like, if any
         self._capacity = 1 + simulations * fox.MAX_CHOICES
         self.always_legal = guide is None or guide.always_legal
 
@@ -181,7 +188,11 @@ class Mcts(Actor):
         return set() if self.guide is None else self.guide.user_modules()
 
     def options(self) -> dict[str, float]:
-        return {} if self.guide is None else {"nudge": self.nudge}
+        return (
+            {}
+            if self.guide is None
+            else {"nudge": self.nudge} | ({"expect": self.expect} if self.expect else {})
+        )
 
     def met(self, suite: str) -> set[int] | None:
         return set() if self.guide is None else self.guide.met(suite)
@@ -196,6 +207,8 @@ class Mcts(Actor):
         for side in np.unique(rules.to_act(games)).tolist():
             rows = np.flatnonzero(rules.to_act(games) == side)
             guide = self.guide.guide_for(rules, side) or OwnSideGuide(self.guide, side)
+            if self.expect:
+                guide = ExpectingGuide(guide, side, self.expect)
             for first in range(0, len(rows), at_once):
                 part = rows[first : first + at_once]
                 chosen[part] = self._guided(guide, rules, games.take(part), seeds[part], actions)

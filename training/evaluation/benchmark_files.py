@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import re
+import textwrap
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -126,7 +127,7 @@ def plot_benchmark(path: Path, title: str, entries: Sequence[BenchmarkEntry]) ->
                     label=plain(label(entry)[-44:]),
                 )
             axis.set_xticks(range(len(names)), names, fontsize="small")
-            axis.set_title(plain(heading[:70]), fontsize="medium")
+            axis.set_title(plain(textwrap.fill(heading[:120], 60)), fontsize="medium")
             axis.set(ylim=(-0.03, 1.03), xlim=(-0.5, len(names) - 0.5), ylabel="share won")
             axis.legend(fontsize="x-small", loc="upper center", bbox_to_anchor=(0.5, -0.1), ncols=2)
 

@@ -26,7 +26,7 @@ from marblegym.training.tasks.base import Task
 # With the settings of the recipe's `learner` that each takes, beside the sizes.
 _ALGORITHMS: dict[str, tuple[Any, set[str]]] = {
     "ppo": (MaskablePPO, {"gamma", "gae_lambda", "ent_coef", "clip_range"}),
-    "value_iteration": (ValueIteration, {"gamma", "gae_lambda", "exploration"}),
+    "value_iteration": (ValueIteration, {"gamma", "gae_lambda", "easy_share", "exploration"}),
     "imitation": (Imitation, {"ranking", "easy_share", "exploration"}),
 }
 

@@ -76,6 +76,8 @@ class Curriculum(Section):
     standard_share: Share = 0.3
     opening_jumps: Annotated[int, Field(ge=0, le=64)] = 0
     retry_share: Share = 0.0
+    scattered_share: Share = 0.0
+    candidates: Annotated[int, Field(ge=1, le=64)] = 1
     from_oracle: bool = False
     table_share: Share = 0.0
 
@@ -85,6 +87,7 @@ class SelfPlay(Section):
     snapshot_share: Share = 0.25
     baseline_share: Share = 0.15
     baselines: Annotated[list[str], Field(min_length=1)] = ["greedy", "alphabeta:1", "alphabeta:3"]
+    baseline_noise: Annotated[int, Field(ge=0, le=1000)] = 0
     snapshot_every: Count = 1_000_000
     pool: Annotated[int, Field(ge=1, le=200)] = 16
     opening_turns: Annotated[int, Field(ge=0, le=100)] = 10
@@ -205,8 +208,15 @@ class Recipe(Section):
                 "learner.ranking and teaching are for imitation",
             ),
             (
-                self.learner.easy_share < 1 and (self.learner.ranking or not imitates),
-                "learner.easy_share is for imitation without ranking",
+                self.learner.easy_share < 1 and self.learner.ranking,
+                "learner.easy_share does not go with learner.ranking",
+            ),
+            (
+                self.learner.easy_share < 1
+                and not imitates
+                and self.curriculum
+                and self.curriculum.retry_share,
+                "curriculum.retry_share needs games played to their end, so learner.easy_share must be 1",
             ),
             (pool and imitates, "imitation plays the geese alone, so it takes no selfplay section"),
             (

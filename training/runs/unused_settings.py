@@ -15,6 +15,8 @@ def _unused(recipe: Recipe) -> Iterator[tuple[str, tuple[str, ...]]]:
     algorithm, pool, curriculum = recipe.learner.algorithm, recipe.selfplay, recipe.curriculum
     if algorithm != "ppo":
         yield "it is for ppo", ("learner.ent_coef", "learner.clip_range")
+    else:
+        yield "it is not for ppo", ("learner.easy_share", *["curriculum.candidates"] * bool(curriculum))
     if algorithm == "imitation":
         yield "imitation learns from no reward", ("learner.gamma", "learner.gae_lambda", *_SHAPING)
     if len(rules_of(recipe.base().env_id).players) == 1:
@@ -22,7 +24,7 @@ def _unused(recipe: Recipe) -> Iterator[tuple[str, tuple[str, ...]]]:
     if pool and not pool.snapshot_share:
         yield "selfplay.snapshot_share is 0", ("selfplay.snapshot_every", "selfplay.pool")
     if pool and not pool.baseline_share:
-        yield "selfplay.baseline_share is 0", ("selfplay.baselines",)
+        yield "selfplay.baseline_share is 0", ("selfplay.baselines", "selfplay.baseline_noise")
     if pool and recipe.starts:
         yield "starts replaces the openings", ("selfplay.opening_turns",)
     if curriculum and not curriculum.standard_share:

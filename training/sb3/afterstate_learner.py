@@ -81,6 +81,9 @@ class AfterstateLearner(BaseAlgorithm, ABC):
     def _losses(self, steps: list[Any]) -> Iterable[Tensor]:
         """The loss of each batch of each epoch. The weights are updated between them."""
 
+    def _before_step(self, chosen_scores: Array) -> None:
+        """Called when the actions are chosen, and not yet played."""
+
     def _look(self, observations: Any) -> tuple[Games, Options, Array]:
         games = self.policy.afterstates.decode(observations)
         options = self.policy.afterstates.options(games)
@@ -93,6 +96,7 @@ class AfterstateLearner(BaseAlgorithm, ABC):
         noisy = scores * purposeful / self.policy.temperature + np.random.gumbel(size=len(scores))
         noisy -= _AVOIDED * self.reserved(options.after)
         chosen = best_children(options.rows, noisy, np.zeros(len(games), np.int64))
+        self._before_step(scores[chosen])
         self._last_obs, rewards, dones, infos = self.env.step(options.actions[chosen])  # type: ignore[assignment]
         self._last_episode_starts = dones
         self.num_timesteps += len(games)

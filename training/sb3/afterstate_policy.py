@@ -61,11 +61,15 @@ class Scorer(nn.Module):
         return torch.where(finished, exact, logits) * signs
 
     @torch.no_grad()
+    def logits(self, features: Array) -> Array:
+        """`forward` as an array, without gradients."""
+        inputs = torch.as_tensor(features, device=self.head.weight.device)
+        parts = inputs.split(_ROWS_AT_ONCE) if inputs.is_cpu else [inputs]
+        return torch.cat([self(part) for part in parts]).cpu().numpy()
+
     def judge(self, options: Options) -> Array:
         """`score` as an array, without gradients."""
-        features = torch.as_tensor(options.features, device=self.head.weight.device)
-        parts = features.split(_ROWS_AT_ONCE) if features.is_cpu else [features]
-        logits = torch.cat([self(part) for part in parts]).cpu().numpy().clip(1 - CERTAIN, CERTAIN - 1)
+        logits = self.logits(options.features).clip(1 - CERTAIN, CERTAIN - 1)
         scores: Array = np.where(options.finished, options.exact, logits) * options.signs
         return scores
 

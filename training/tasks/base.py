@@ -3,9 +3,11 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
+import numpy as np
+
 from marblegym.agents.learned.policies import Policy
 from marblegym.agents.names import load_actor
-from marblegym.envs.rules.arrays import Games, Rewards
+from marblegym.envs.rules.arrays import Flags, Games, Rewards
 from marblegym.envs.simulators.base import Simulator
 from marblegym.training.evaluation.arena import seeds_for
 from marblegym.training.runs.recipes import Recipe
@@ -32,10 +34,14 @@ class Task(ABC):
         self.own_starts = own_starts(simulator.rules, recipe.starts) if recipe.starts else None
         simulator.starts = self.own_starts or simulator.starts
         self.changes: dict[str, Any] = {}  # those of a callback, in their order
+        self.dropped = np.zeros(recipe.n_envs, bool)  # the games that the learner leaves after this step
         self.test_seeds = seeds_for(recipe.seed, recipe.evaluation.games, _MONITORING)
 
-    def meet(self, policy: Any) -> None:  # noqa: B027  (only self-play needs it)
+    def meet(self, policy: Any) -> None:  # noqa: B027  (few tasks need it)
         """Called once, with the SB3 policy that will learn."""
+
+    def drop(self, games: Flags) -> None:
+        self.dropped = games
 
     def change(self, name: str, value: Any) -> None:
         change(self.simulator, name, value)

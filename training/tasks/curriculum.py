@@ -1,23 +1,31 @@
 """The reverse curriculum: start near the goal, and move back as the agent learns to finish."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from marblegym.agents.exact.oracle import Oracle
 from marblegym.envs.rules.arrays import Array, Games, Seeds
-from marblegym.envs.rules.bits import scramble_all
+from marblegym.envs.rules.bits import random_words, scramble_all
 from marblegym.envs.rules.solitaire.rules import Solitaire
 from marblegym.envs.rules.solitaire.state import count_marbles
 from marblegym.envs.starts.base import among, pick
 from marblegym.envs.starts.heldout import held_out
+from marblegym.envs.starts.same_class import SameClass
 from marblegym.envs.starts.solitaire import unjump
 from marblegym.envs.support.errors import UsageError
 from marblegym.training.evaluation.heldout import winning_layers
 from marblegym.training.runs.recipes import Curriculum
+from marblegym.training.sb3.value_iteration import doubt
 from marblegym.training.tasks.retries import Retries
 
 _GAMES_PER_VERDICT, _TRIES = 100, 64
+_LEAST_DOUBT = 0.07  # the network may be sure and wrong, so such starts keep some weight
+
+
+def _generator(seeds: Seeds) -> np.random.Generator:
+    return np.random.default_rng(int(np.bitwise_xor.reduce(seeds.view(np.uint64))))
 
 
 def _from_table(rules: Solitaire, seeds: Seeds) -> Array:
@@ -35,30 +43,51 @@ def _from_table(rules: Solitaire, seeds: Seeds) -> Array:
 
 
 class ReverseCurriculum:
-    """Starts come from random un-jumps alone: no solver and no known solution."""
+    """Starts come from random un-jumps and scattered marbles: no solver and no known solution."""
+
+    logits_of: Callable[[Games], Array] | None = None  # of a learner whose scores are chances
 
     def __init__(self, rules: Solitaire, settings: Curriculum, games: int) -> None:
         self.rules, self.settings = rules, settings
         self.full = int(count_marbles(rules.start["marbles"])[0])
         self.marbles = min(settings.first_marbles, self.full)
         self.games = self.wins = 0
-        self.retries = Retries(rules, games)
+        self.retries, self.same_class = Retries(rules, games), SameClass(rules)
         if not unjump(rules, np.array([self.marbles]), np.zeros(1, np.int64))[0]:
             raise UsageError("the curriculum needs a goal that a jump can land on")
 
     def __call__(self, seeds: Seeds) -> Array:
         settings = self.settings
-        counts = pick(seeds, max(2, self.marbles - settings.window + 1), self.marbles)
-        marbles = self._solvable(counts, seeds)
-        if settings.retry_share:
-            self.retries.replace(marbles, among(seeds >> 4, settings.retry_share), seeds, self.marbles)
-        if settings.table_share:
-            rows = among(seeds >> 34, settings.table_share)
-            marbles[rows] = _from_table(self.rules, seeds[rows])
+        chooser = self.logits_of if settings.candidates > 1 else None
+        marbles = self._in_doubt(seeds, chooser) if chooser else self._drawn(seeds)
         share = settings.standard_share if self.marbles >= settings.standard_from else 0.0
         standard = among(seeds >> 20, share) | (marbles == 0)
         marbles[standard] = self._opened(seeds[standard])
         return self.rules.load(marbles)
+
+    def _drawn(self, seeds: Seeds) -> Array:
+        """A start for each seed, or 0 where none was found."""
+        rules, settings, marbles = self.rules, self.settings, np.zeros(len(seeds), np.int64)
+        if settings.scattered_share:
+            rows = np.flatnonzero(among(seeds >> 48, settings.scattered_share))
+            drawn = self.same_class.draw(len(rows), _generator(seeds))
+            marbles[rows] = drawn * ((rules.load(drawn)["ending"] == 0) & ~held_out(rules, drawn))
+        counts = pick(seeds, max(2, self.marbles - settings.window + 1), self.marbles)
+        marbles[marbles == 0] = self._solvable(counts[marbles == 0], seeds[marbles == 0])
+        if settings.retry_share:
+            self.retries.replace(marbles, among(seeds >> 4, settings.retry_share), seeds, self.marbles)
+        if settings.table_share:
+            rows = np.flatnonzero(among(seeds >> 34, settings.table_share))
+            marbles[rows] = _from_table(rules, seeds[rows])
+        return marbles
+
+    def _in_doubt(self, seeds: Seeds, logits_of: Callable[[Games], Array]) -> Array:
+        """A sample of the candidates, weighted by how unsure the learner is that they can be won."""
+        random = _generator(seeds)
+        marbles = self._drawn(random_words(random, len(seeds) * self.settings.candidates))
+        weights = _LEAST_DOUBT + doubt(logits_of(self.rules.load(marbles)))
+        chosen: Array = marbles[np.argsort(random.exponential(1 / weights))[: len(seeds)]]
+        return chosen
 
     def _solvable(self, counts: Array, seeds: Seeds) -> Array:
         return unjump(self.rules, counts, seeds)
@@ -84,7 +113,8 @@ class ReverseCurriculum:
         """Add a marble once the agent wins often enough at the present depth."""
         for ending in endings:
             began_with = ending["marbles_left"] + ending["episode"]["l"]
-            if self.marbles - self.settings.window < began_with <= self.marbles:
+            at_this_depth = self.marbles - self.settings.window < began_with <= self.marbles
+            if at_this_depth and not ending.get("dropped"):
                 self.games += 1
                 self.wins += ending["is_success"]
         if self.games >= _GAMES_PER_VERDICT:

@@ -10,7 +10,7 @@ from marblegym.agents.actor import Actor
 from marblegym.agents.fox_and_geese_envs import SeatedSimulator
 from marblegym.agents.learned.afterstates import Afterstates
 from marblegym.agents.names import load_actor
-from marblegym.agents.search.alphabeta import AlphaBeta
+from marblegym.agents.search.alphabeta import AlphaBeta, search
 from marblegym.agents.search.ties import best_children
 from marblegym.envs.rules.arrays import Actions, Array, Games, Rows, Seeds
 from marblegym.envs.rules.base import Rules
@@ -38,6 +38,26 @@ class NetworkOpponent(Actor):
         return actions
 
 
+class Wavering(AlphaBeta):
+    """A search that varies among moves of about equal score, so that lines learnt by heart do not beat it."""
+
+    def __init__(self, exact: AlphaBeta, noise: int) -> None:
+        super().__init__(exact.name, exact.depth)
+        self.noise = noise
+
+    def choose(self, rules: Rules, games: Games, seeds: Seeds) -> Actions:
+        return search(games, seeds, self.depth, noise=self.noise)[:, 0].copy()
+
+
+def _baseline(name: str, noise: int, trust: bool) -> Actor:
+    baseline = load_actor(name, trust=trust)
+    if not noise:
+        return baseline
+    if not isinstance(baseline, AlphaBeta) or baseline.seconds is not None:
+        raise UsageError(f"selfplay.baseline_noise is for baselines of a fixed alphabeta depth, not {name!r}")
+    return Wavering(baseline, noise)
+
+
 class OpponentPool(SeatedSimulator):
     """Each table has its own opponent. A learner of both sides has the geese in even games."""
 
@@ -48,7 +68,7 @@ class OpponentPool(SeatedSimulator):
         super().__init__(size, side="geese", opponent="greedy", **options)
         self.search_threads = recipe.threads
         self.sides[:] = self.every_row % 2 if settings.side == "both" else t.SIDES.index(settings.side)
-        baselines = [load_actor(name, trust=recipe.trusted) for name in settings.baselines]
+        baselines = [_baseline(name, settings.baseline_noise, recipe.trusted) for name in settings.baselines]
         for baseline in baselines:
             baseline.check(self.rules)
         shares = [1 - settings.snapshot_share - settings.baseline_share]

@@ -41,7 +41,14 @@ class SolitaireTask(Task):
     def learner_settings(self) -> dict[str, Any]:
         if self.recipe.learner.algorithm == "imitation":
             return {"teacher": self._lesson}
-        return {"last_reward": lambda games: (games["ending"] == PERFECT) + self._near_miss(games)}
+        return {
+            "last_reward": lambda games: (games["ending"] == PERFECT) + self._near_miss(games),
+            "drop": self.drop,
+        }
+
+    def meet(self, policy: Any) -> None:
+        if self.curriculum and self.recipe.learner.algorithm != "ppo":
+            self.curriculum.logits_of = lambda games: policy.scorer.logits(policy.afterstates.features(games))
 
     def _lesson(self, visited: Games) -> Lesson:
         """The oracle's verdict on every jump from the winnable positions."""
@@ -63,7 +70,8 @@ class SolitaireTask(Task):
         return rewards + self._near_miss(self.simulator.games) if self.recipe.shaping.near_miss else rewards
 
     def review(self, steps: int, endings: list[dict[str, Any]]) -> dict[str, float]:
-        figures = {"rollout/perfect": float(np.mean([e["is_success"] for e in endings]))} if endings else {}
+        won = [ending["is_success"] for ending in endings if not ending.get("dropped")]
+        figures = {"rollout/perfect": float(np.mean(won))} if won else {}
         if self.curriculum and not self.changes:  # a callback's starts replace it
             self.curriculum.review(endings)
             figures["curriculum/marbles"] = self.curriculum.marbles

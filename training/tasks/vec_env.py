@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from marblegym.envs.rules.arrays import Actions, Array, Rows, copy_games
 from marblegym.training.sb3.vec_env import NativeVecEnv
 from marblegym.training.tasks.base import Task
@@ -12,7 +14,7 @@ class TaskVecEnv(NativeVecEnv):
 
     def __init__(self, task: Task) -> None:
         super().__init__(task.simulator)
-        self.task = task
+        self.task, self._dropped = task, task.dropped
         self.endings: list[dict[str, Any]] = []
 
     def _advance(self, actions: Actions) -> tuple[Array, Array, Array]:
@@ -20,7 +22,8 @@ class TaskVecEnv(NativeVecEnv):
         self.task.watch.note(before)
         rewards, terminated, truncated = super()._advance(actions)
         self.task.watch.note(self._simulator.games)
-        return self.task.shaped(before, rewards), terminated, truncated
+        self._dropped = self.task.dropped & ~(terminated | truncated)
+        return self.task.shaped(before, rewards), terminated, truncated | self._dropped
 
     def _change(self, name: str, value: Any) -> None:
         self.task.change(name, value)
@@ -30,5 +33,7 @@ class TaskVecEnv(NativeVecEnv):
 
     def _finish(self, rows: Rows, truncated: Array) -> list[dict[str, Any]]:
         endings = super()._finish(rows, truncated)
+        for index in np.flatnonzero(self._dropped[rows]).tolist():
+            endings[index]["dropped"] = True
         self.endings += endings
         return endings

@@ -81,16 +81,19 @@ class WrappedGames(TaskVecEnv):
         seen, earned, terminated, truncated, infos = (list(column) for column in zip(*steps, strict=True))
         for games in (before, simulator.games):
             task.watch.note(games)
-        rewards, dones = (
+        rewards, ended = (
             task.shaped(before, np.array(earned, np.float32)),
             np.logical_or(terminated, truncated),
         )
+        dones = ended | task.dropped
         self.returns += rewards
         self.lengths += 1
         for row in np.flatnonzero(dones):
             ending = infos[row] = simulator.rules.result(simulator.games[row]) | infos[row]
             ending["episode"] = {"r": float(self.returns[row]), "l": int(self.lengths[row]), "t": 0.0}
             ending["TimeLimit.truncated"], ending["terminal_observation"] = not terminated[row], seen[row]
+            if not ended[row]:
+                ending["dropped"] = True
             self.endings.append(ending)
             self.returns[row], self.lengths[row] = 0, 0
             seen[row], self.reset_infos[row] = self.envs[row].reset()

@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 
 from marblegym.agents import load
+from marblegym.agents.names import load_actor
 from marblegym.agents.search import alphabeta
+from marblegym.agents.search.expecting import ExpectingGuide
 from marblegym.agents.search.heuristic import flock_score
 from marblegym.envs.records.history import History
 from marblegym.envs.rules.fox_and_geese.rules import FoxAndGeese
@@ -101,6 +103,50 @@ def test_searching_geese_play_to_win():
     )
 
 
+def searched_by_action(games, depth):
+    """(games, actions): by `minimax`, for the side that acts."""
+    scores = np.full((len(games), RULES.num_actions), -np.inf)
+    rows, actions, after = RULES.children(games)
+    for index, (row, side) in enumerate(zip(rows, RULES.to_act(games)[rows], strict=True)):
+        child = after[index : index + 1]
+        scores[row, actions[index]] = minimax(child, depth - (RULES.to_act(child)[0] != side)) * (
+            1 - 2 * int(side)
+        )
+    return scores
+
+
+def test_noise_varies_the_choice_and_costs_no_more_than_its_size():
+    games = RandomOpenings(RULES, 10)(seeds_for(0, 20))
+    scores = searched_by_action(games, 2)
+    chosen = np.array([alphabeta.search(games, seeds_for(seed, 20), 2, noise=16)[:, 0] for seed in range(20)])
+    lost = scores.max(axis=1) - scores[np.arange(20), chosen]
+    assert 8 < lost.max() <= 16
+    assert (lost == 0).mean() > 0.4
+
+
+def test_a_guide_that_expects_a_search_ranks_the_replies_as_it_does():
+    games, policy = RandomOpenings(RULES, 10)(seeds_for(1, 10)), load_actor("pretrained:fox")
+    opinion, scores = ExpectingGuide(policy, 1, 2).opinion(RULES, games), searched_by_action(games, 2)
+    weights = np.exp((scores - scores.max(axis=1, keepdims=True)) / 4)
+    assert opinion.probabilities == pytest.approx(weights / weights.sum(axis=1, keepdims=True), abs=1e-5)
+    # The policy's value of the geese's position is the opposite of its score for the move that led there.
+    before = RandomOpenings(RULES, 3)(seeds_for(1, 10))
+    rows, actions, after = RULES.children(before)
+    ends = np.flatnonzero((RULES.to_act(after) == 0) & (after["ending"] == 0))
+    values = ExpectingGuide(policy, 1, 2).opinion(RULES, after.take(ends)).values
+    assert values == pytest.approx(
+        -np.tanh(policy.scores(before)[0][rows[ends], actions[ends]] / 2), abs=1e-5
+    )
+
+
+@pytest.mark.parametrize("policy", ["pretrained:geese", "pretrained:fox+pretrained:geese"])
+def test_the_options_of_a_guided_search_are_reported(policy):
+    name = f"mcts:4:Expect=3:nudge=2:{policy}"
+    report = evaluate(name, games=4, options={"max_cycles": 10})
+    assert report["agent_options"] == {name: {"nudge": 2, "expect": 3}}
+    assert not report["failures"]
+
+
 def test_a_node_limit_stops_the_search():
     assert alphabeta.search(RULES.start, np.zeros(1, np.int64), 12, limit=1000)[0, 0] == -1
 
@@ -113,6 +159,10 @@ def test_a_node_limit_stops_the_search():
         ("alphabeta:4:soon", "SECONDS"),
         ("alphabeta-v1:4", "only version 0"),
         ("mcts:-5", "SIMULATIONS"),
+        ("mcts:5:expect=3", "needs a policy"),
+        ("mcts:5:expect=1:pretrained:fox", "from 2 to 6"),
+        ("mcts:5:expect=2.5:pretrained:fox", "from 2 to 6"),
+        ("mcts:5:expect=3:expect=2:pretrained:fox", "only once"),
     ],
 )
 def test_bad_names(name, cause):

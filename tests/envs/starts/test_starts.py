@@ -4,11 +4,13 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
+from marblegym.agents.exact.oracle import Oracle
 from marblegym.envs.rules.boards import BOARDS, CROSS33
 from marblegym.envs.rules.solitaire.rules import Solitaire
 from marblegym.envs.rules.solitaire.state import count_marbles
 from marblegym.envs.starts.beam import expand
 from marblegym.envs.starts.heldout import held_out
+from marblegym.envs.starts.same_class import SameClass
 from marblegym.envs.starts.solitaire import RandomSolvable
 from marblegym.training.evaluation.arena import seeds_for
 
@@ -49,3 +51,22 @@ def test_sampled_actions_are_uniform_among_the_legal_ones():
         mask = envs.reset(seed=0)[1]["action_mask"][0]
         shares = np.bincount(envs.sample_actions(), minlength=len(mask)) / envs.num_envs
         np.testing.assert_allclose(shares, mask / mask.sum(), rtol=0.05)
+
+
+@pytest.mark.parametrize("board", ["cross33", "cross45", "european37"])
+def test_scattered_marbles_keep_the_parities_of_the_goal(board):
+    """Colour the diagonals in three colours: a jump changes the count of each colour by one."""
+    rules = Solitaire(board=board)
+    marbles = np.append(SameClass(rules).draw(500, np.random.default_rng(0)), 1 << rules.goal)
+    filled, (rows, columns) = (
+        marbles[:, None] >> np.arange(len(rules.board)) & 1,
+        np.array(rules.board.cells).T,
+    )
+    for colours in ((rows + columns) % 3, (rows - columns) % 3):
+        counts = filled @ np.eye(3, dtype=int)[colours]
+        assert len(np.unique((counts[:, :2] + counts[:, 2:]) % 2, axis=0)) == 1
+    assert len(set(marbles)) > 490
+
+
+def test_some_scattered_marbles_can_be_won_and_most_cannot():
+    assert 0.2 < Oracle().winnable(SameClass(Solitaire()).draw(2000, np.random.default_rng(0))).mean() < 0.4

@@ -47,7 +47,8 @@ def test_ppo_refuses_to_go_on_from_a_network_that_was_fitted_to_values(tmp_path)
 
 def test_the_reward_is_the_recipes(tmp_path):
     def paid(name, settings):
-        figures = train("solitaire-general", tmp_path / name, overrides=QUICK | settings, progress=False)
+        overrides = QUICK | {"learner.easy_share": 1.0} | settings
+        figures = train("solitaire-general", tmp_path / name, overrides=overrides, progress=False)
         return figures["rollout/return"] - figures["rollout/perfect"]
 
     assert paid("plain", {"shaping.near_miss": 0.0}) == pytest.approx(0, abs=1e-5)
