@@ -16,7 +16,9 @@ def _unused(recipe: Recipe) -> Iterator[tuple[str, tuple[str, ...]]]:
     if algorithm != "ppo":
         yield "it is for ppo", ("learner.ent_coef", "learner.clip_range")
     else:
-        yield "it is not for ppo", ("learner.easy_share", *["curriculum.candidates"] * bool(curriculum))
+        yield "it is not for ppo", ("learner.easy_share",)
+    if algorithm == "ppo" and curriculum:
+        yield "it is not for ppo", ("curriculum.candidates",)
     if algorithm == "imitation":
         yield "imitation learns from no reward", ("learner.gamma", "learner.gae_lambda", *_SHAPING)
     if len(rules_of(recipe.base().env_id).players) == 1:

@@ -54,7 +54,7 @@ class ValueIteration(AfterstateLearner):
         **kwargs: Any,
     ) -> None:
         self.gamma, self.gae_lambda = gamma, gae_lambda
-        self.last_reward = last_reward  # the first player's in finished games, if not just a win or a loss
+        self.last_reward = last_reward  # for reaching finished games, if it is not just a win or a loss
         self.easy_share = easy_share  # of the games whose result looks certain, to play on after a step
         self.drop = drop  # has the env cut the others off, with its next step
         super().__init__(*args, **kwargs)
@@ -71,7 +71,7 @@ class ValueIteration(AfterstateLearner):
         values = self.policy.afterstates.value(scores)
         if self.last_reward is not None:
             finished = np.flatnonzero(options.finished)
-            values[finished] = self.last_reward(options.after.take(finished)) * options.signs[finished]
+            values[finished] = self.last_reward(options.after.take(finished))
         return values, np.maximum.reduceat(values, np.flatnonzero(np.diff(options.rows, prepend=-1)))
 
     def _best_values(self, observations: Any) -> Array:
