@@ -45,6 +45,22 @@ class Actor(Agent, ABC):
     def choose(self, rules: Rules, games: Games, seeds: Seeds) -> Actions:
         """An action for each unfinished game. It depends only on that game and its seed."""
 
+    def choose_legal(self, rules: Rules, games: Games, seeds: Seeds) -> Actions:
+        """`choose`, for a caller that cannot play an illegal action."""
+        actions = self.choose(rules, games, seeds)
+        if not self.always_legal:
+            try:
+                rules.refuse_illegal(games, actions)
+            except UsageError as error:
+                raise UsageError(
+                    f"{error}. It learnt without masks; mask=True or --mask plays its best legal action"
+                ) from None
+        return actions
+
+    def masked(self) -> "Actor":
+        """This agent, playing its best legal action even if it learnt without masks."""
+        return self
+
     def _act(self, rules: Rules, games: Games, observation: str) -> Actions:
         self.check_games(rules, games)
         return self.seeing(observation).choose(rules, games, random_words(self.generator, len(games)))

@@ -1,7 +1,6 @@
 """What every agent is, and how a user's subclass gets its `States`."""
 
 import functools
-import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +9,6 @@ import numpy as np
 from marblegym.envs.adapters.methods import SingleEnvMethods, simulator_of
 from marblegym.envs.rules.arrays import Actions, Games
 from marblegym.envs.rules.base import Rules
-from marblegym.envs.rules.bits import random_words
 from marblegym.envs.rules.states import States, snapshot, unwrap
 from marblegym.envs.support.errors import UsageError, WrongTypeError
 
@@ -33,7 +31,7 @@ class Agent:
         super().__init_subclass__(**kwargs)
         if getattr(cls, "name", None) in (None, *(base.__name__ for base in cls.__bases__)):
             cls.name = cls.__name__
-        if overrides_act(cls) and not hasattr(cls.act, "takes_envs"):
+        if cls.act is not Agent.act and not hasattr(cls.act, "takes_envs"):
             cls.act = _taking_envs(cls.act)  # type: ignore[method-assign]
 
     def act(self, env: Any) -> Any:
@@ -48,10 +46,7 @@ class Agent:
         return _act_on(env, self._act)
 
     def _act(self, rules: Rules, games: Games, observation: str) -> Actions:
-        if not has_choose(type(self)):
-            raise WrongTypeError(f"{type(self).__name__} must override act(self, states)")
-        seeds = random_words(self.generator, len(games))
-        return self.choose(rules, games, seeds)  # type: ignore[attr-defined,no-any-return]
+        raise WrongTypeError(f"{type(self).__name__} must override act(self, states)")
 
     @property
     def generator(self) -> np.random.Generator:
@@ -73,16 +68,6 @@ class Agent:
 
     def __repr__(self) -> str:
         return f"<agent {self.name}>"
-
-
-def has_choose(kind: type[Agent]) -> bool:
-    """Our own agents implement `choose(rules, games, seeds)`, as subclasses had to in the first release."""
-    choose = getattr(kind, "choose", None)
-    return callable(choose) and len(inspect.signature(choose).parameters) == 4
-
-
-def overrides_act(kind: type[Agent]) -> bool:
-    return kind.act is not Agent.act and not has_choose(kind)
 
 
 def checked_reply(name: str, reply: Any, rules: Rules, games: Games) -> Actions:

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from marblegym.agents.actor import Actor, Opinion
-from marblegym.agents.base import Agent, checked_reply, has_choose
+from marblegym.agents.base import Agent, checked_reply
 from marblegym.agents.learned.user_network import Scores, checked_scores, holds_logits, opinion_of
 from marblegym.envs.rules.arrays import Actions, Array, Games, Seeds
 from marblegym.envs.rules.base import Rules
@@ -115,9 +115,6 @@ class SubclassAgent(Actor):
         self.agent, self.name = agent, agent.name
 
     def choose(self, rules: Rules, games: Games, seeds: Seeds) -> Actions:
-        if has_choose(type(self.agent)):
-            reply = self.agent.choose(rules, games, seeds)  # type: ignore[attr-defined]
-            return checked_reply(self.name, reply, rules, games)
         self.agent._generator = np.random.default_rng(seeds.view(np.uint64))
         actions: Actions = self.agent.act(snapshot(rules, games))
         return actions

@@ -76,7 +76,7 @@ class SeatedSimulator(FoxAndGeeseSimulator):
         self.opponent.check(self.rules, t.SIDES[1 - learner])
 
     def opponent_actions(self, rows: Rows, games: Games) -> Array:
-        return self.opponent.choose(self.rules, games, self.draw(rows))
+        return self.opponent.choose_legal(self.rules, games, self.draw(rows))
 
     def _reply(self, rows: Rows) -> None:
         while len(rows):

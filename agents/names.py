@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from marblegym.agents.actor import Actor
 from marblegym.agents.base import Agent
@@ -13,8 +13,8 @@ from marblegym.agents.baselines import Greedy, Random
 from marblegym.agents.custom import Chooser, Model, as_actor, from_object, import_agent
 from marblegym.agents.pair import Pair
 from marblegym.envs.rules.base import OBSERVATIONS
-from marblegym.envs.rules.text import one_of, quote, unknown, whole_number
-from marblegym.envs.support.errors import UsageError, WrongTypeError
+from marblegym.envs.rules.text import flag, one_of, quote, unknown, whole_number
+from marblegym.envs.support.errors import UntrustedError, UsageError, WrongTypeError
 from marblegym.envs.support.files import PathLike
 
 AgentLike: TypeAlias = PathLike | Agent | Chooser | Model
@@ -46,11 +46,17 @@ AGENTS = {
 }
 
 
+class _Trust(NamedTuple):
+    zips: bool
+    imports: bool
+
+
 def load(
     agent: AgentLike,
     seed: int | None = None,
     *,
     trust: bool = False,
+    mask: bool = False,
     observation: str | None = None,
     guide: AgentLike | tuple[AgentLike, AgentLike] | None = None,
 ) -> Agent:
@@ -62,6 +68,8 @@ def load(
             actions or to logits and values.
         seed: makes the random choices of its `act` repeat.
         trust: allow an SB3 zip, which can run code when it is loaded.
+        mask: let an SB3 model that learnt without masks play its best legal action. Otherwise it plays
+            what it predicts, and an illegal action forfeits the game.
         observation: "flat" or "planes": what a function gets, whatever the env's kind is.
         guide: for "mcts:SIMULATIONS": a network that guides the search, or a tuple of the fox's and the
             geese's.
@@ -74,7 +82,9 @@ def load(
     if guide is not None:
         loaded = _guided(agent, guide, trust, observation)
     else:
-        loaded = _find(agent, trust)
+        loaded = _find(agent, _Trust(trust, imports=True))
+        if flag("mask", mask) and isinstance(loaded, Actor):
+            loaded = loaded.masked()
         if observation is not None:
             loaded = as_actor(loaded).always_seeing(observation)
     if seed is not None or loaded is not agent:
@@ -82,8 +92,9 @@ def load(
     return loaded
 
 
-def load_actor(agent: AgentLike, *, trust: bool = False) -> Actor:
-    return as_actor(load(agent, trust=trust))
+def load_actor(agent: AgentLike, *, trust: bool = False, imports: bool = True) -> Actor:
+    """Without `imports`, which is for a name that a file gives, it may not name a module."""
+    return as_actor(_find(agent, _Trust(trust, imports)))
 
 
 def load_rivals(agents: Iterable[AgentLike], *, trust: bool = False) -> list[Actor]:
@@ -102,9 +113,9 @@ def load_rivals(agents: Iterable[AgentLike], *, trust: bool = False) -> list[Act
     return actors
 
 
-def _find(agent: AgentLike, trust: bool) -> Agent:
+def _find(agent: AgentLike, trust: _Trust) -> Agent:
     if isinstance(agent, os.PathLike):
-        return _from_path(Path(agent), trust)
+        return _from_path(Path(agent), trust.zips)
     if isinstance(agent, str):
         return _from_name(agent.strip(), trust)
     if (found := from_object(agent)) is None:
@@ -117,7 +128,7 @@ def _guided(
 ) -> Agent:
     from marblegym.agents.search.mcts import Mcts
 
-    plain, parts = _find(search, trust), guide if isinstance(guide, tuple) else (guide,)
+    plain, parts = _find(search, _Trust(trust, imports=True)), guide if isinstance(guide, tuple) else (guide,)
     if not isinstance(plain, Mcts) or plain.guide is not None:
         raise UsageError(f"only mcts:SIMULATIONS takes a guide, not {plain.name}")
     if len(parts) not in (1, 2):
@@ -178,20 +189,20 @@ def _guide_options(text: str) -> tuple[dict[str, Any], str]:
     return options, text
 
 
-def _searcher(name: str, kind: str, size: str, extra: str, trust: bool) -> Agent:
+def _searcher(name: str, kind: str, size: str, extra: str, trust: _Trust) -> Agent:
     from marblegym.agents.search import alphabeta, mcts
 
     if kind == "mcts":
         simulations = _number("SIMULATIONS in mcts:SIMULATIONS", size, mcts.MAX_SIMULATIONS)
         options, policy = _guide_options(extra)
-        return mcts.Mcts(name, simulations, load_actor(policy, trust=trust) if policy else None, **options)
+        return mcts.Mcts(name, simulations, as_actor(_find(policy, trust)) if policy else None, **options)
     if extra and not re.fullmatch(r"\d*\.?\d+s?", extra):
         raise UsageError(f"SECONDS in alphabeta:DEPTH:SECONDS must be a number, not {quote(extra)}")
     depth = _number("DEPTH in alphabeta:DEPTH", size, alphabeta.MAX_DEPTH)
     return alphabeta.AlphaBeta(name, depth, float(extra.removesuffix("s")) if extra else None)
 
 
-def _from_name(name: str, trust: bool) -> Agent:
+def _from_name(name: str, trust: _Trust) -> Agent:
     yardstick = re.fullmatch(
         r"(greedy|alphabeta|mcts)(?:-v(\d+))?(?::([^:+]*)(?::(.*))?)?", name, re.IGNORECASE
     )
@@ -212,10 +223,14 @@ def _from_name(name: str, trust: bool) -> Agent:
     if name.lower().startswith("pretrained:") and "+" not in name:
         return _from_path(_shipped(name.lower().removeprefix("pretrained:")), False, name.lower())
     if name and os.path.exists(name):  # noqa: PTH110  (`Path.exists` raises for a very long name)
-        return _from_path(Path(name), trust)
+        return _from_path(Path(name), trust.zips)
     if name.count("+") == 1:
-        return Pair(*(load_actor(part, trust=trust) for part in name.split("+")))
+        return Pair(*(as_actor(_find(part, trust)) for part in name.split("+")))
     if re.fullmatch(r"[^\W\d][\w.]*:[^\W\d][\w.]*", name):
+        if not trust.imports:
+            raise UntrustedError(
+                f"a file imports and runs {name}; if you trust that code, add --trust (trust=True)"
+            )
         return import_agent(name)
     if "/" in name or os.sep in name or name.lower().endswith((".zip", ".onnx")):
         raise UsageError(f"there is no agent at {name}")

@@ -34,6 +34,9 @@ class Pair(Actor):
         twin.by_side = (self.by_side[0].seeing(observation), self.by_side[1].seeing(observation))
         return twin
 
+    def masked(self) -> Actor:
+        return Pair(self.by_side[1].masked(), self.by_side[0].masked())
+
     def has_opinion(self, rules: Rules, side: str) -> bool:
         return self.by_side[rules.players.index(side)].has_opinion(rules, side)
 

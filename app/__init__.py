@@ -2,7 +2,7 @@
 
 from marblegym.registration import register_envs
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["__version__"]
 
 register_envs()

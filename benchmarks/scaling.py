@@ -8,7 +8,8 @@ from pathlib import Path
 import workloads as w
 from timing import print_header, print_row, rates, ratios, spread
 
-from marblegym.training.runs.plots import panels
+from marblegym.envs.support.files import write_file
+from marblegym.training.runs.plots import panels, png
 
 SIZES = [10**power for power in range(7)]
 WORKLOADS = {
@@ -40,14 +41,13 @@ def plot_sizes(path):
             list(zip(speeds, (peak_bytes(make, count) / 1e6 for make in WORKLOADS.values()), strict=True))
         )
         print_row(f"{count:,}", *(f"{speed / 1e6:.3g}, {size:.3g}" for speed, size in table[-1]))
-    with panels(path, "Random legal play on one thread", 2, height=3.4) as axes:
-        for which, (axis, title) in enumerate(
-            zip(axes, ("steps per second", "peak memory, MB"), strict=True)
-        ):
-            for column, name in enumerate(WORKLOADS):
-                axis.loglog(SIZES, [row[column][which] for row in table], marker="o", label=name)
-            axis.set(title=title, xlabel="envs")
-        axes[0].legend()
+    axes = panels("Random legal play on one thread", 2, height=3.4)
+    for which, (axis, title) in enumerate(zip(axes, ("steps per second", "peak memory, MB"), strict=True)):
+        for column, name in enumerate(WORKLOADS):
+            axis.loglog(SIZES, [row[column][which] for row in table], marker="o", label=name)
+        axis.set(title=title, xlabel="envs")
+    axes[0].legend()
+    write_file(path, png(axes), replace=True)
 
 
 def report_threads(count=524_288):

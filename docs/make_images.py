@@ -30,6 +30,7 @@ def save_sheet(name, pictures, scale):
 def film(name, rules, *players):
     """Saves one game as a GIF, and returns a picture from its first half."""
     game = play_games(rules, rules.start, [load(player) for player in players], seeds_for(0, 1)).game(0)
+    (IMAGES / name).unlink(missing_ok=True)
     save_gif(IMAGES / name, rules, [state[0] for state in game.states])
     return render_picture(rules, game.states[len(game.states) // 3][0])
 

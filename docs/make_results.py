@@ -41,4 +41,4 @@ if __name__ == "__main__":
         page.write_text(
             re.sub(between, lambda _: tables(entries()), page.read_text("utf-8"), flags=re.DOTALL), "utf-8"
         )
-        plot_benchmark(DOCS / "images/benchmark.png", "Wins with 95% intervals", entries())
+        (DOCS / "images/benchmark.png").write_bytes(plot_benchmark("Wins with 95% intervals", entries()))

@@ -1,8 +1,11 @@
 """From an env id, as users type it, to its game. Gymnasium's and PettingZoo's registries hold the ids."""
 
+import contextlib
+from collections.abc import Mapping
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 import pettingzoo
 
 from marblegym.envs.rules.base import Rules
@@ -41,6 +44,31 @@ def simulator_for(env_id: str) -> tuple[type[Simulator], dict[str, Any]]:
 def rules_of(env_id: str, options: dict[str, Any] | None = None) -> Rules:
     simulator_type, preset = simulator_for(env_id)
     return simulator_type.make_rules(preset | (options or {}))
+
+
+def id_for(game: str, options: Mapping[str, Any]) -> str:
+    """The id that says most about a task: its options are `Simulator.task_options`, and perhaps a side."""
+
+    def fits(env_id: str, preset: dict[str, Any]) -> bool:
+        settings = rules_of(env_id).settings
+        same = (
+            np.array_equal(settings.get(name, value), options.get(name, ())) for name, value in preset.items()
+        )
+        return rules_of(env_id).name == game and all(same)
+
+    return max(
+        (env_id for env_id, preset in own_ids().items() if fits(env_id, preset)),
+        key=lambda env_id: len(own_ids()[env_id]),
+    )
+
+
+def own_ids() -> dict[str, dict[str, Any]]:
+    """The options that each id sets, without a user's own envs under our prefix."""
+    found = {}
+    for env_id in registered():
+        with contextlib.suppress(UsageError):
+            found[env_id] = simulator_for(env_id)[1]
+    return found
 
 
 def make_simulator(env_id: str, size: int, options: dict[str, Any]) -> Simulator:

@@ -5,6 +5,9 @@ python examples/rllib_ppo.py solitaire|fox-and-geese [ITERATIONS]
 
 import os
 import sys
+import tempfile
+from pathlib import Path
+from unittest import mock
 
 # Before Ray is imported: it reports no usage, and keeps to this machine's loopback address.
 os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
@@ -54,7 +57,11 @@ class MaskedModule(TorchRLModule, ValueFunctionAPI):
 register_env("solitaire", lambda options: mask_in_observation(gym.make(SOLITAIRE, **options)))
 register_env("fox-and-geese", lambda options: PettingZooEnv(fox_and_geese_v0.env(**options)))
 
-ray.init("local", num_cpus=2, include_dashboard=False, object_store_memory=200_000_000)
+# Ray asks the cloud providers' metadata addresses where it runs, unless its home folder has this file.
+home = tempfile.TemporaryDirectory()
+Path(home.name, "ray_bootstrap_config.yaml").write_text("{}")
+with mock.patch.dict(os.environ, HOME=home.name, USERPROFILE=home.name):
+    ray.init("local", num_cpus=2, include_dashboard=False, object_store_memory=200_000_000)
 torch.set_num_threads(1)
 config = (
     PPOConfig()

@@ -49,6 +49,21 @@ def test_an_example_learns(command, pattern, least):
 
 
 @pytest.mark.libraries
+def test_the_rllib_example_asks_nothing_of_another_machine(tmp_path):
+    """Every Python process refuses such a request before it is sent, and notes it."""
+    (tmp_path / "sitecustomize.py").write_text(
+        "import sys\n"
+        "def guard(event, arguments):\n"
+        "    if event == 'socket.getaddrinfo' and str(arguments[0]).startswith(('metadata', '169.254')):\n"
+        f"        open({str(tmp_path / 'asked')!r}, 'a').write(arguments[0])\n"
+        "        raise OSError('refused by the test')\n"
+        "sys.addaudithook(guard)\n"
+    )
+    run_example("rllib_ppo.py", "solitaire", 1, HOME=str(tmp_path), PYTHONPATH=str(tmp_path))
+    assert not (tmp_path / "asked").exists()
+
+
+@pytest.mark.libraries
 def test_minari_keeps_the_solvers_games_with_their_masks(tmp_path):
     for version in (0, 1):
         printed = run_example("minari_dataset.py", 10, MINARI_DATASETS_PATH=str(tmp_path))

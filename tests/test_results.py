@@ -59,7 +59,11 @@ def test_a_shipped_policy_is_small_and_comes_from_its_committed_recipe(name):
     assert sum(path.stat().st_size for path in (ROOT / "agents/learned/pretrained" / name).iterdir()) < 3e6
     if about.version > 1:
         used, committed = Recipe.model_validate(about.resolved_recipe), load_recipe(about.recipe)
-        free = {"device": True, "selfplay": {key.removeprefix("selfplay.") for key in unused_settings(used)}}
+        free = {
+            "device": True,
+            "version": True,
+            "selfplay": {key.removeprefix("selfplay.") for key in unused_settings(used)},
+        }
         if is_newest(name):
             assert used.model_dump(exclude=free) == committed.model_dump(exclude=free)
 

@@ -16,10 +16,12 @@ from marblegym.agents.names import AgentLike, load_actor
 from marblegym.envs.ids import full_id, make_simulator
 from marblegym.envs.rules.arrays import Games, join_games
 from marblegym.envs.rules.base import Rules
+from marblegym.envs.simulators.base import Simulator
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.extras import require
-from marblegym.envs.support.files import PathLike, write_file
+from marblegym.envs.support.files import PathLike, require_new, write_file
 from marblegym.training.evaluation.arena import seeds_for
+from marblegym.training.evaluation.evaluate import refuse_other_task, with_options
 from marblegym.training.reports import Export
 
 FORMAT_VERSION = 1
@@ -70,14 +72,19 @@ def _torch_graph(agent: Any, rules: Rules) -> tuple[Any, dict[str, Any]]:
         }
     require("export", "exporting a PyTorch model")
     example = rules.observe(rules.start.repeat(2), agent.observation(rules))[0]
-    return traced_graph(agent, example), notes | {"q_values": agent.gives_q_values}
+    return traced_graph(agent, example), notes | {
+        "q_values": agent.gives_q_values,
+        "masked": agent.masks_logits,
+    }
 
 
-def _home(agent: Actor, env: str | None, options: Mapping[str, Any]) -> tuple[str, Rules]:
+def _home(agent: Actor, env: str | None, options: Mapping[str, Any]) -> tuple[str, Simulator]:
     home = Home(full_id(env), {}) if env else agent.home()
     if home is None:
         raise UsageError(f"{agent.name} fits no registered env; name its env, with the options that it had")
-    return home.env, make_simulator(home.env, 1, {**home.settings, **options}).rules
+    simulator = make_simulator(home.env, 1, with_options(home.env, home.settings, options))
+    refuse_other_task(agent, simulator.rules, options)
+    return home.env, simulator
 
 
 def _agreement(agent: Policy | UserNetwork, exported: OnnxAgent, rules: Rules, games: Games) -> int:
@@ -117,8 +124,7 @@ def export(
     path = Path(out)
     if path.suffix.lower() != ".onnx":
         raise UsageError(f"the name {path} must end in .onnx, which is how `load` knows the file")
-    if path.exists():
-        raise UsageError(f"{path} exists already; choose another name")
+    require_new(path)
     require("onnx", "export")
     agent = load_actor(model, trust=trust)
     if not isinstance(agent, Policy | UserNetwork) or isinstance(agent, OnnxAgent):
@@ -126,10 +132,11 @@ def export(
             f"{agent.name} cannot be exported; that takes an SB3 model, a PyTorch module, a run's folder "
             "or a shipped policy"
         )
-    env_id, rules = _home(agent, env, options or {})
+    env_id, simulator = _home(agent, env, options or {})
+    rules = simulator.rules
     agent.check(rules, next((side for side in rules.players if agent.plays(rules, side)), None))
     graph, known = _run_graph(agent) if isinstance(agent, Policy) else _torch_graph(agent, rules)
-    notes = Notes(env=env_id, rules=dict(rules.settings), **known)
+    notes = Notes(env=env_id, rules=dict(rules.settings), marbles=simulator.options.get("marbles"), **known)
     graph.metadata_props.add(key=METADATA_KEY, value=notes.model_dump_json(exclude_none=True))
     if graph.ByteSize() > MAX_WEIGHT_BYTES:
         raise UsageError(f"{agent.name} is larger than the limit of {MAX_WEIGHT_BYTES:,} bytes")

@@ -6,7 +6,16 @@ from typing import Any, NotRequired, TypedDict
 class Rate(TypedDict):
     count: float
     rate: float
-    interval: list[float]  # Wilson's, at 95%
+    interval: list[float] | None  # at 95%; None where nothing is random, so that the rate is exact
+
+
+class TaskNames(TypedDict):
+    """What was played."""
+
+    board: str
+    start: str  # a position, or in words how the starts were chosen
+    goal: str | None  # in solitaire
+    sides: list[str]
 
 
 class Provenance(TypedDict, total=False):
@@ -14,6 +23,7 @@ class Provenance(TypedDict, total=False):
 
     marblegym: str  # the package's version
     rules: dict[str, Any]
+    task: TaskNames
     protocol: str  # how the games were chosen and counted
     agent_options: dict[str, dict[str, float]]  # by name, for the agents that have any
 
@@ -54,8 +64,8 @@ class SolitaireFigures(TypedDict, total=False):
 
 
 class SideFigures(TypedDict):
-    games: int  # the distinct ones, which all the figures are of
-    repeats: int
+    games: int  # all that were played, or 1 where nothing is random
+    repeats: int  # the copies of that one game
     wins: Rate
     truncations: Rate  # and draws, in a game that has them
     losses: Rate
@@ -155,7 +165,7 @@ class Match(Provenance):
 
 class Elo(TypedDict):
     elo: int
-    interval: list[int]
+    interval: list[int] | None  # None where nothing is random
 
 
 class Rating(Elo):
@@ -199,6 +209,7 @@ _RunFigures = TypedDict(
         "eval/fox_wins": float,
         "eval/geese_wins": float,
         "rollout/return": float,
+        "rollout/training_return": float,
         "rollout/length": float,
         "rollout/perfect": float,
         "rollout/geese_wins": float,
@@ -247,8 +258,8 @@ class Figure(TypedDict):
     """A share of games won."""
 
     value: float
-    interval: list[float]  # at 95%: Wilson's over the games of one run, or Student's across several runs
-    games: int  # distinct ones; across runs, the fewest
+    interval: list[float] | None  # at 95%, over one run's games or across runs; None if nothing is random
+    games: int  # across runs, the fewest
     never_met: NotRequired[bool]  # for a suite: False if nobody counted, so that it covers every position
 
 
@@ -289,3 +300,8 @@ class Export(TypedDict):
     outputs: dict[str, list[int]]
     positions: int  # in which the file and the network were compared
     agreed: int  # the rest are ties, within rounding
+
+
+def task_text(task: TaskNames) -> str:
+    goal = f", with the goal {task['goal']}" if task["goal"] else ""
+    return f"Board {task['board']}{goal}, as the {' and the '.join(task['sides'])}, from {task['start']}"

@@ -49,7 +49,7 @@ def open_or_build(path: Path, title: str, build: Callable[[], Array]) -> Array:
             if table is None:
                 remove_partials(path.parent, path.name)
                 table = build()
-                with atomic_writer(path) as file:
+                with atomic_writer(path, replace=True) as file:
                     file.write(_header(title, table))
                     file.write(table.data)
                 mapped = open_table(path, title)

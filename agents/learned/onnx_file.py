@@ -12,7 +12,7 @@ from marblegym.envs.rules.text import quote
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.extras import require
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA_KEY = "marblegym"
 _STANDARD_DOMAINS = ("", "ai.onnx", "ai.onnx.ml")  # ONNX Runtime's own has operators that open files
 _OPENS_FILES = ("StringNormalizer",)  # those of the locale that it names
@@ -24,6 +24,8 @@ class Notes(BaseModel):
     version: int = FORMAT_VERSION
     env: str | None = None
     rules: dict[str, Any] = {}
+    marbles: int | list[int] | None = None  # of the random starts that it learnt from
+    masked: bool = True  # False if it learnt without masks, and plays its highest logit even if illegal
     sides: list[str] = []  # if there is one, it plays no other
     temperature: float = Field(1.0, ge=1e-6, le=1e6)
     q_values: bool = False  # the logits are Q-values, and a position is worth its best legal one

@@ -9,7 +9,7 @@ from marblegym.agents.by_game import afterstates_for
 from marblegym.agents.learned.onnx_file import open_model
 from marblegym.agents.learned.policies import afterstate_scores, check_rules, check_side, counted_positions
 from marblegym.agents.learned.user_network import Scores, UserNetwork, checked_scores, observation_with
-from marblegym.envs.ids import full_id, rules_of
+from marblegym.envs.ids import full_id, rules_of, simulator_for
 from marblegym.envs.rules.arrays import Array, Games, Masks
 from marblegym.envs.rules.base import Rules
 from marblegym.envs.rules.registry import make_rules
@@ -42,14 +42,18 @@ class OnnxAgent(UserNetwork):
         self._check_ports()
         self.temperature, self.judges_both_sides = notes.temperature, notes.judges_both_sides
         self.has_values = len(self.outputs) == 2 or notes.q_values or notes.features is not None
-        self.afterstates = None
+        self.afterstates, self.masks_logits = None, notes.masked
         if notes.env is not None:
             try:
                 # Only the settings of the rules: an env's other options can name code to import.
                 rules = (
                     make_rules(rules_of(notes.env).name, notes.rules) if notes.rules else rules_of(notes.env)
                 )
-                self.trained_in = Home(full_id(notes.env), dict(rules.settings) if notes.rules else {})
+                simulator_type, preset = simulator_for(notes.env)
+                options = simulator_type.task_options(
+                    rules, {"marbles": notes.marbles or preset.get("marbles")}
+                )
+                self.trained_in = Home(full_id(notes.env), options if notes.rules else {})
                 if notes.features is not None:
                     self.afterstates = afterstates_for(rules, notes.features)
                     self.afterstates.folds = notes.folds
@@ -71,7 +75,11 @@ class OnnxAgent(UserNetwork):
             raise UsageError(f"{self.name} must take a batch of any size, or of 1 to {_MAX_FIXED_BATCH:,}")
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return OnnxAgent, (self.name, self.data), {"_generator": self._generator}
+        return (
+            OnnxAgent,
+            (self.name, self.data),
+            {"_generator": self._generator, "masks_logits": self.masks_logits},
+        )
 
     def met(self, suite: str) -> set[int] | None:
         return counted_positions(self.notes.met, suite)

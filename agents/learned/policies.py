@@ -10,6 +10,7 @@ from marblegym.agents.by_game import afterstates_for
 from marblegym.agents.learned.afterstates import CERTAIN, Afterstates
 from marblegym.agents.learned.network import Network
 from marblegym.agents.learned.policy_file import Description, Weights
+from marblegym.envs.ids import simulator_for
 from marblegym.envs.rules.arrays import Actions, Array, Games, Seeds
 from marblegym.envs.rules.base import Rules
 from marblegym.envs.rules.registry import make_rules
@@ -63,7 +64,9 @@ class Policy(Actor):
         return counted_positions(self.description.met, suite)
 
     def home(self) -> Home:
-        return Home(self.description.env, dict(self.description.rules))
+        simulator_type, preset = simulator_for(self.description.env)
+        options = preset | (self.description.resolved_recipe or {}).get("env_options", {})
+        return Home(self.description.env, simulator_type.task_options(self.rules, options))
 
     def has_opinion(self, rules: Rules, side: str) -> bool:
         return True

@@ -43,9 +43,9 @@ class Description(BaseModel):
 
 def save_policy(folder: Path, description: Description, weights: Weights) -> None:
     data = safetensors.numpy.save(weights)
-    write_file(folder / "policy.safetensors", data)
+    write_file(folder / "policy.safetensors", data, replace=True)
     signed = description.model_copy(update={"sha256": hashlib.sha256(data).hexdigest()})
-    write_file(folder / "policy.json", signed.model_dump_json(indent=2) + "\n")
+    write_file(folder / "policy.json", signed.model_dump_json(indent=2) + "\n", replace=True)
 
 
 def read_policy(folder: Path) -> tuple[Description, Weights]:
@@ -75,6 +75,9 @@ def read_policy(folder: Path) -> tuple[Description, Weights]:
     if hashlib.sha256(data).hexdigest() != description.sha256:
         raise UsageError(f"{weights_path} is damaged, or does not belong to the policy.json beside it")
     try:
-        return description, {name: w.astype(np.float32) for name, w in safetensors.numpy.load(data).items()}
+        weights = {name: values.astype(np.float32) for name, values in safetensors.numpy.load(data).items()}
     except safetensors.SafetensorError as error:
         raise UsageError(f"{weights_path} is not a safetensors file: {error}") from None
+    if not all(np.isfinite(values).all() for values in weights.values()):
+        raise UsageError(f"{weights_path} holds weights that are NaN or infinite, so its training diverged")
+    return description, weights

@@ -7,36 +7,53 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from gymnasium import spaces
-from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.running_mean_std import RunningMeanStd
 
 from marblegym.agents.actor import Home
+from marblegym.agents.by_game import afterstates_for
 from marblegym.agents.learned.torch_module import TorchNetwork, evaluating
-from marblegym.agents.learned.user_network import observation_with, plain_ids
-from marblegym.envs.adapters.methods import simulator_of
-from marblegym.envs.ids import simulator_for
+from marblegym.agents.learned.user_network import observation_with
+from marblegym.envs.ids import id_for, rules_of
 from marblegym.envs.rules.arrays import Actions, Array, Games, Masks
 from marblegym.envs.rules.base import Rules
-from marblegym.envs.support.errors import UsageError, WrongTypeError
+from marblegym.envs.spaces import RESCALED, TASK
+from marblegym.envs.support.errors import UsageError
 
 _Q_TEMPERATURE = 0.1  # returns span 1 or 2, so at a temperature of 1 every action would look alike
 _BFLOAT16_CLOSE_CALL = 1e-2
 
 
-def _home_of(env: Any) -> Home | None:
-    """The id that says most about a `VecEnv`, if its games are ours and in this process."""
-    inner = getattr(env, "unwrapped", None)
-    try:
-        simulator = simulator_of(getattr(inner, "envs", [inner])[0])
-    except WrongTypeError:
+def _task_of(policy: Any) -> Home | None:
+    """Ours write their task on the observation space. An earlier release's model shows less of it."""
+    if task := getattr(policy.observation_space, TASK, None):
+        options = {name: value for name, value in task["options"].items() if name != "side"}
+        return Home(id_for(task["game"], task["options"]), options)
+    if not hasattr(policy, "afterstates"):
         return None
-    found = None
-    for env_id, _ in plain_ids():
-        kind, preset = simulator_for(env_id)
-        if type(simulator) is kind and all(simulator.options[name] == preset[name] for name in preset):
-            found = Home(env_id, dict(simulator.rules.settings))
-    return found
+    rules = policy.afterstates.rules
+    return Home(rules.env_id, dict(rules.settings))
+
+
+def _scales_of(name: str, model: Any, policy: Any) -> "_Scales | None":
+    """Those of its `VecNormalize`. A model that learnt from rescaled observations cannot play without."""
+    wrapper = getattr(model, "_vec_normalize_env", None)
+    seen, original = getattr(model, "_last_obs", None), getattr(model, "_last_original_obs", None)
+    if wrapper is not None and wrapper.norm_obs and (wrapper.obs_rms.count >= 1 or not model.num_timesteps):
+        return _Scales(wrapper.obs_rms, wrapper.epsilon, wrapper.clip_obs)
+    if isinstance(seen, np.ndarray):
+        rescaled = bool((seen % 1).any() or (seen < 0).any())
+    elif wrapper is not None:
+        rescaled = wrapper.norm_obs
+    elif original is not None or model is policy:  # for a native env, the space tells
+        rescaled = getattr(policy.observation_space, RESCALED, original is not None)
+    else:
+        rescaled = False
+    if rescaled:
+        raise UsageError(
+            f"{name} learnt from rescaled observations, as under VecNormalize, and does not hold the scales. "
+            "In Python, load the model with env=VecNormalize.load(FILE, env), and judge or export that model"
+        )
+    return None
 
 
 class _Scales(NamedTuple):
@@ -62,13 +79,13 @@ def _scores(policy: Any, inputs: torch.Tensor, **masks: Masks) -> tuple[torch.Te
 
 
 class Sb3Agent(TorchNetwork):
-    """Plays what `predict` gives, and where that is illegal for want of masks, the best legal action."""
+    """Plays what `predict` gives. For a model that learnt without masks, that may be illegal."""
 
     judges_both_sides = False  # a learner sees only the positions in which it acts
 
-    def __init__(self, model: BaseAlgorithm | BasePolicy, name: str | None = None) -> None:
+    def __init__(self, model: Any, name: str | None = None) -> None:
         self.name = name or type(model).__name__
-        policy: Any = model.policy if isinstance(model, BaseAlgorithm) else model
+        policy: Any = getattr(model, "policy", model)
         if hasattr(policy, "lstm_actor"):
             raise UsageError(
                 f"{self.name} is recurrent, and an agent is asked about positions without their history. "
@@ -76,22 +93,27 @@ class Sb3Agent(TorchNetwork):
             )
         if not isinstance(policy.action_space, spaces.Discrete):
             raise UsageError(f"{self.name} has the actions {policy.action_space}, and ours are Discrete")
-        self.module, self.masked = policy, "action_masks" in inspect.signature(policy.predict).parameters
+        self.module, self.takes_masks = policy, "action_masks" in inspect.signature(policy.predict).parameters
+        self.masks_logits = self.takes_masks
         self.gives_q_values = hasattr(policy, "q_net") or hasattr(policy, "quantile_net")
         self.has_values = self.gives_q_values or hasattr(policy, "predict_values")
         if self.gives_q_values:
             self.temperature = _Q_TEMPERATURE
         if any(getattr(part, "mixed_precision", False) for part in policy.modules()):
             self.close_call = _BFLOAT16_CLOSE_CALL
-        self.scales = None
-        if isinstance(model, BaseAlgorithm):
-            self.trained_in = _home_of(model.get_env())
-            wrapper: Any = model.get_vec_normalize_env()
-            if wrapper is not None and wrapper.norm_obs:
-                self.scales = _Scales(wrapper.obs_rms, wrapper.epsilon, wrapper.clip_obs)
-        if self.trained_in is None and hasattr(policy, "afterstates"):
-            rules = policy.afterstates.rules
-            self.trained_in = Home(rules.env_id, dict(rules.settings))
+        self.scales = _scales_of(self.name, model, policy)
+        self.trained_in, self._last_seen = _task_of(policy), getattr(model, "_last_obs", None)
+
+    def home(self) -> Home | None:
+        """Where the space does not tell the side, the model's last observations may."""
+        home, seen = super().home(), np.asarray(self._last_seen)
+        if home is None or hasattr(self.module.observation_space, TASK) or self.scales or seen.ndim != 2:
+            return home
+        rules = rules_of(home.env, home.settings)
+        sides = np.unique(rules.to_act(afterstates_for(rules).decode(seen)))
+        if len(rules.players) == 1 or len(sides) > 1:
+            return home
+        return Home(id_for(rules.name, {**rules.settings, "side": rules.players[sides[0]]}), home.settings)
 
     @property
     def policy(self) -> Any:
@@ -103,7 +125,7 @@ class Sb3Agent(TorchNetwork):
 
     def _arguments(self, observations: Array, masks: Masks) -> tuple[Array, dict[str, Masks]]:
         seen = observations if self.scales is None else self.scales.rescale(observations).astype(np.float32)
-        return seen, {"action_masks": masks} if self.masked else {}
+        return seen, {"action_masks": masks} if self.takes_masks else {}
 
     def forward(self, observations: torch.Tensor) -> tuple[torch.Tensor, ...]:
         if self.scales is not None:
@@ -121,7 +143,8 @@ class Sb3Agent(TorchNetwork):
     def pick(self, rules: Rules, games: Games, logits: Array | None = None) -> Actions:
         observations, masks = rules.observe(games, self.observation(rules))
         seen, keywords = self._arguments(observations, masks)
-        best_legal = super().pick(rules, games, logits)
+        best_allowed = super().pick(rules, games, logits)
         with evaluating(self.module):
             predicted = self.module.predict(seen, deterministic=True, **keywords)[0]
-        return np.where(masks[np.arange(len(games)), predicted], predicted, best_legal)
+        kept = masks[np.arange(len(games)), predicted] | (not self.masks_logits)
+        return np.where(kept, predicted, best_allowed)

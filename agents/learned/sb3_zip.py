@@ -1,14 +1,15 @@
 """A model saved by Stable-Baselines3, as an agent. Loading one unpickles it, so the user must trust it."""
 
 import inspect
-import warnings
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
-
-import numpy as np
 
 from marblegym.agents.actor import Actor
 from marblegym.agents.custom import look_in_current_folder
+from marblegym.agents.learned.policies import build_policy
+from marblegym.agents.learned.policy_file import read_policy
+from marblegym.envs.spaces import TASK
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.extras import require
 
@@ -48,11 +49,10 @@ def load_zip(path: Path, trust: bool) -> Actor:
         policy, data = _read_policy(path)
     except Exception as error:
         raise UsageError(f"cannot load {path} as an SB3 model: {type(error).__name__}: {error}") from error
-    last_seen = data.get("_last_obs")
-    if isinstance(last_seen, np.ndarray) and (last_seen % 1).any():
-        warnings.warn(
-            f"{path} learnt from rescaled observations, as under VecNormalize, and a zip does not hold the "
-            "scales. It will play badly: load it with that env in Python, and use or export that model",
-            stacklevel=2,
-        )
-    return Sb3Agent(policy, str(path))
+    space = policy.observation_space
+    if not hasattr(space, TASK) and path.name == "model.zip" and path.with_name("policy.json").exists():
+        run = build_policy(str(path), *read_policy(path.parent))  # of a release whose zips had no task
+        side = {"side": run.description.sides[0]} if len(run.description.sides) == 1 else {}
+        setattr(space, TASK, {"game": run.rules.name, "options": run.home().settings | side})
+    last_seen = {key: data.get(key) for key in ("_last_obs", "_last_original_obs")}
+    return Sb3Agent(SimpleNamespace(policy=policy, **last_seen), str(path))

@@ -1,13 +1,13 @@
 """What a user's networks have in common, whichever library runs them: logits and values in, a move out."""
 
+import copy
 from abc import abstractmethod
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from marblegym.agents.actor import Actor, Home, Opinion, softmax
-from marblegym.envs.ids import registered, rules_of, simulator_for
+from marblegym.envs.ids import own_ids, rules_of
 from marblegym.envs.rules.arrays import Actions, Array, Games, Masks, Seeds
 from marblegym.envs.rules.base import OBSERVATIONS, Rules
 from marblegym.envs.support.errors import UsageError
@@ -73,16 +73,6 @@ def observation_with(name: str, shape: tuple[Any, ...] | None, actions: Any, rul
     )
 
 
-def plain_ids() -> Iterator[tuple[str, Rules]]:
-    """Our env ids with their rules. An id comes before those that add a side or a start to it."""
-    for env_id in sorted(registered(), key=lambda env_id: len(registered()[env_id].kwargs)):
-        try:
-            simulator_for(env_id)
-        except UsageError:  # a user's own env under our prefix
-            continue
-        yield env_id, rules_of(env_id)
-
-
 class UserNetwork(Actor):
     """Plays the legal action with the highest logit."""
 
@@ -92,6 +82,12 @@ class UserNetwork(Actor):
     has_values = True
     judges_both_sides = True
     trained_in: Home | None = None
+    masks_logits = True  # False if it learnt without masks, and so plays its best action even if illegal
+
+    def masked(self) -> Actor:
+        twin = copy.copy(self)
+        twin.masks_logits = True
+        return twin
 
     @abstractmethod
     def observation(self, rules: Rules) -> str:
@@ -105,7 +101,8 @@ class UserNetwork(Actor):
         self.observation(rules)
 
     def home(self) -> Home | None:
-        fitting = (Home(env_id, {}) for env_id, rules in plain_ids() if self.plays(rules, None))
+        plainest_first = sorted(own_ids().items(), key=lambda entry: len(entry[1]))
+        fitting = (Home(env_id, {}) for env_id, _ in plainest_first if self.plays(rules_of(env_id), None))
         return self.trained_in or next(fitting, None)
 
     def uses_seed(self, rules: Rules, side: int) -> bool:
@@ -119,7 +116,8 @@ class UserNetwork(Actor):
 
     def _batch_scores(self, rules: Rules, games: Games) -> Scores:
         observations, masks = rules.observe(games, self.observation(rules))
-        return checked_scores(self.name, self.run(observations, masks.copy()), masks)
+        allowed = masks if self.masks_logits else np.ones_like(masks)
+        return checked_scores(self.name, self.run(observations, masks.copy()), allowed)
 
     def scores(self, rules: Rules, games: Games) -> Scores:
         firsts = range(0, len(games), _ROWS_AT_ONCE)
@@ -144,4 +142,6 @@ class UserNetwork(Actor):
         return actions
 
     def opinion(self, rules: Rules, games: Games, least_temperature: float = 0.0) -> Opinion | None:
-        return opinion_of(self.scores(rules, games), max(least_temperature, self.temperature))
+        logits, values = self.scores(rules, games)
+        legal = np.where(rules.masks(games), logits, np.float32(-np.inf))
+        return opinion_of((legal, values), max(least_temperature, self.temperature))

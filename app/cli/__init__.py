@@ -11,9 +11,9 @@ from typer.core import TyperGroup
 
 from marblegym import __version__
 from marblegym.cli import benchmarking, exporting, judging, learning, playing, solving
-from marblegym.envs.rules.text import printable
 from marblegym.envs.support.errors import UsageError, WrongTypeError
 from marblegym.envs.support.extras import MissingExtraError
+from marblegym.envs.support.terminal import printable
 
 USAGE_ERROR, INTERRUPTED = 2, 130
 

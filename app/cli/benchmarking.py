@@ -1,13 +1,22 @@
 """`benchmark`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from marblegym.cli import reports
-from marblegym.cli.common import Json, Options, Seed, Trust, Workers, assignments
+from marblegym.cli.common import (
+    Json,
+    Mask,
+    Options,
+    Seed,
+    Trust,
+    Workers,
+    assignments,
+    tell,
+    users_code_running,
+)
 
 
 def benchmark(
@@ -26,13 +35,14 @@ def benchmark(
     seed: Seed = 0,
     workers: Workers = None,
     trust: Trust = False,
+    mask: Mask = False,
     as_json: Json = False,
 ) -> None:
     """Run the fixed protocol on agents, or on every seed of a sweep."""
     from marblegym import training
     from marblegym.training.evaluation.benchmark_files import markdown
 
-    with reports.unwarned():
+    with users_code_running():
         report = training.benchmark(
             agents,
             env,
@@ -43,7 +53,8 @@ def benchmark(
             options=assignments(options),
             workers=workers,
             trust=trust,
+            mask=mask,
         )
     with reports.showing(report, as_json, markdown):
         if out:
-            print(f"Saved {out}", file=sys.stderr)
+            tell(f"Saved {out}")

@@ -1,17 +1,21 @@
 """Flags and output that the commands share."""
 
+import contextlib
 import json
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from marblegym.envs.rules.text import MAX_TEXT_LENGTH, printable
+from marblegym.envs.rules.text import MAX_TEXT_LENGTH
+from marblegym.envs.support.terminal import printable
 
 if TYPE_CHECKING:
+    from marblegym.agents.actor import Actor
     from marblegym.envs.rules.arrays import Games
     from marblegym.envs.rules.base import Rules
 
@@ -24,6 +28,9 @@ Options = Annotated[
     typer.Option("--option", metavar="KEY=VALUE", help="An env option, such as huffing=false."),
 ]
 Trust = Annotated[bool, typer.Option("--trust", help="Allow SB3 zips, which can run code when loaded.")]
+Mask = Annotated[
+    bool, typer.Option("--mask", help="A model that learnt without masks plays its best legal action.")
+]
 Workers = Annotated[int | None, typer.Option(help="Local processes. Default: one for each core.")]
 Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster.")]
 BoardName = Annotated[
@@ -61,6 +68,39 @@ def assignments(texts: list[str] | None) -> dict[str, Any]:
     return dict(parse_assignment(text) for text in texts or [])
 
 
+def load_named(name: str, trust: bool, mask: bool) -> "Actor":
+    from marblegym.agents.names import load_actor
+
+    agent = load_actor(name, trust=trust)
+    return agent.masked() if mask else agent
+
+
+@contextlib.contextmanager
+def users_code_running() -> Iterator[None]:
+    """Standard output is for the result, so what an agent or a worker process prints goes to the other."""
+    from marblegym.training.evaluation.conduct import BrokenAgentWarning
+
+    sys.stdout.flush()
+    output = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        # A command tells of a failed agent in its own way.
+        with (
+            contextlib.redirect_stdout(sys.stderr),
+            warnings.catch_warnings(action="ignore", category=BrokenAgentWarning),
+        ):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(output, 1)
+        os.close(output)
+
+
+def tell(text: str) -> None:
+    """A line on standard error."""
+    print(printable(text), file=sys.stderr, flush=True)
+
+
 def show(result: Result, as_json: bool, as_text: Callable[[Result], str]) -> None:
     print(json.dumps(result, indent=2) if as_json else printable(as_text(result)))
 
@@ -69,7 +109,7 @@ def show_understood(rules: "Rules", games: "Games") -> None:
     """Show on standard error what was made of a user's board and positions, so that a misread is seen."""
     from marblegym.envs.render.text import understood
 
-    print(understood(rules, games), file=sys.stderr)
+    tell(understood(rules, games))
 
 
 def table(rows: Iterable[Sequence[object]]) -> str:
@@ -80,5 +120,7 @@ def table(rows: Iterable[Sequence[object]]) -> str:
 
 
 def percent(rate: Mapping[str, Any]) -> str:
+    if rate["interval"] is None:
+        return f"{rate['rate']:.1%}"
     low, high = rate["interval"]
     return f"{rate['rate']:.1%} ({100 * low:.1f}-{100 * high:.1f})"

@@ -5,7 +5,17 @@ from typing import Annotated
 
 import typer
 
-from marblegym.cli.common import Json, Options, Report, Trust, assignments, show
+from marblegym.cli.common import (
+    Json,
+    Mask,
+    Options,
+    Report,
+    Trust,
+    assignments,
+    load_named,
+    show,
+    users_code_running,
+)
 
 
 def _text(report: Report) -> str:
@@ -29,9 +39,12 @@ def export(
     ] = None,
     options: Options = None,
     trust: Trust = False,
+    mask: Mask = False,
     as_json: Json = False,
 ) -> None:
     """Write a network as an ONNX file, which plays without PyTorch and without --trust."""
     from marblegym import training
 
-    show(training.export(model, out, env, options=assignments(options), trust=trust), as_json, _text)
+    with users_code_running():
+        report = training.export(load_named(model, trust, mask), out, env, options=assignments(options))
+    show(report, as_json, _text)

@@ -1,13 +1,11 @@
 """One game as text or as a GIF."""
 
 import itertools
-import sys
 import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from marblegym.cli.common import Report, table
-from marblegym.envs.rules.text import printable
+from marblegym.cli.common import Report, table, tell
 
 if TYPE_CHECKING:
     from marblegym.agents.exact.expert import Expert
@@ -51,7 +49,7 @@ def write_gif(path: Path, game: "History") -> None:
     from marblegym.envs.render.picture import save_gif
 
     save_gif(path, game.rules, [state[0] for state in game.states])
-    print(printable(f"Saved {path}"), file=sys.stderr)
+    tell(f"Saved {path}")
 
 
 def record_text(report: Report) -> str:

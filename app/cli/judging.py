@@ -1,6 +1,5 @@
 """`eval`, `exploit`, `match` and `tournament`."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,15 +8,19 @@ import typer
 from marblegym.cli import game_reports, reports
 from marblegym.cli.common import (
     Json,
+    Mask,
     Options,
     Ray,
     Seed,
     Trust,
     Workers,
     assignments,
+    load_named,
     show_understood,
+    tell,
+    users_code_running,
 )
-from marblegym.envs.support.errors import UsageError
+from marblegym.envs.support.files import require_new, write_file
 
 if TYPE_CHECKING:
     from marblegym.envs.rules.arrays import Games
@@ -53,29 +56,24 @@ def evaluate(
     options: Options = None,
     seed: Seed = 0,
     trust: Trust = False,
+    mask: Mask = False,
     as_json: Json = False,
 ) -> None:
     """Judge one agent."""
     from marblegym.agents.by_game import expert_for
-    from marblegym.agents.names import load_actor
     from marblegym.training.evaluation.evaluate import play_evaluation, telling_game, with_failures
 
     reports.check_records_folder(records)
-    player, rival = (
-        load_actor(agent, trust=trust),
-        None if opponent is None else load_actor(opponent, trust=trust),
-    )
+    require_new(gif)
     settings = assignments(options)
-    report, rounds = play_evaluation(
-        player,
-        env,
-        rival,
-        games=games,
-        seed=seed,
-        suite=suite,
-        positions=positions,
-        options=settings,
-    )
+    with users_code_running():
+        player, rival = (
+            load_named(agent, trust, mask),
+            None if opponent is None else load_named(opponent, trust, mask),
+        )
+        report, rounds = play_evaluation(
+            player, env, rival, games=games, seed=seed, suite=suite, positions=positions, options=settings
+        )
     report = with_failures(report, rounds)
     _show_what_was_drawn(rounds[0].rules, settings, rounds[0].starts if positions else None)
     game = telling_game(report, rounds[0])
@@ -100,25 +98,24 @@ def exploit(
     options: Options = None,
     seed: Seed = 0,
     trust: Trust = False,
+    mask: Mask = False,
     as_json: Json = False,
 ) -> None:
     """Search for a way to beat a Fox and Geese agent, or prove that there is none."""
     from marblegym import training
-    from marblegym.agents.names import load_actor
     from marblegym.envs.rules.fox_and_geese.rules import FoxAndGeese
-    from marblegym.envs.support.files import write_file
 
-    if save and save.exists():
-        raise UsageError(f"{save} exists already; choose another name")
-    player, settings = load_actor(agent, trust=trust), assignments(options)
-    with reports.unwarned():
+    require_new(save)
+    settings = assignments(options)
+    with users_code_running():
+        player = load_named(agent, trust, mask)
         report = training.exploit(player, side, position=position, budget=budget, seed=seed, options=settings)
     rules = FoxAndGeese(**report["rules"])
     _show_what_was_drawn(rules, settings, None if position is None else rules.parse_position(position))
     with reports.showing(report, as_json, reports.exploit_text):
         if save and report["record"]:
             write_file(save, report["record"])
-            print(f"Saved {save}", file=sys.stderr)
+            tell(f"Saved {save}")
 
 
 def match(
@@ -129,16 +126,17 @@ def match(
     options: Options = None,
     seed: Seed = 0,
     trust: Trust = False,
+    mask: Mask = False,
     as_json: Json = False,
 ) -> None:
     """Play a match of Fox and Geese for points. The first agent begins as the fox."""
-    from marblegym.agents.names import load_actor
     from marblegym.training.evaluation.matches import play_match
 
     reports.check_records_folder(records)
-    players = load_actor(first, trust=trust), load_actor(second, trust=trust)
     settings = assignments(options)
-    report, rounds = play_match(*players, games, seed, settings)
+    with users_code_running():
+        players = load_named(first, trust, mask), load_named(second, trust, mask)
+        report, rounds = play_match(*players, games, seed, settings)
     _show_what_was_drawn(rounds[0].rules, settings)
     with reports.showing(report, as_json, reports.match_text):
         if records:
@@ -154,21 +152,21 @@ def tournament(
     workers: Workers = None,
     ray: Ray = None,
     trust: Trust = False,
+    mask: Mask = False,
     as_json: Json = False,
 ) -> None:
     """Rate Fox and Geese agents in a round robin."""
-    from marblegym.agents.names import load_actor
     from marblegym.envs.ids import make_simulator
     from marblegym.envs.rules.fox_and_geese.rules import FoxAndGeese
     from marblegym.training.evaluation import tournaments
 
-    if out and (out.is_file() or (out / "tournament.json").exists()):
-        raise UsageError(f"{out} is a file or already holds a tournament; choose another folder")
-    players, settings = [load_actor(agent, trust=trust) for agent in agents], assignments(options)
+    require_new(*(out / name for name in tournaments.FILES if out))
+    settings = assignments(options)
     _show_what_was_drawn(make_simulator(FoxAndGeese.env_id, 1, settings).rules, settings)
-    with reports.unwarned():
+    with users_code_running():
+        players = [load_named(agent, trust, mask) for agent in agents]
         report = tournaments.tournament(players, games, seed=seed, options=settings, workers=workers, ray=ray)
     with reports.showing(report, as_json, reports.tournament_text):
         if out:
             tournaments.save_tournament(out, report)
-            print(f"Saved {out}", file=sys.stderr)
+            tell(f"Saved {out}")

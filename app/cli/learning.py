@@ -2,18 +2,18 @@
 
 import itertools
 import re
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from marblegym.cli.common import Json, Ray, Workers, assignments, show, table
+from marblegym.cli.common import Json, Ray, Workers, assignments, show, table, tell, users_code_running
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.shell import command_line
 from marblegym.envs.support.signals import sigterm_raises
 from marblegym.registration import GYMNASIUM_IDS, PETTINGZOO_IDS
+from marblegym.training.reports import task_text
 
 RecipeName = Annotated[
     str, typer.Argument(metavar="RECIPE", help="A name from `marblegym list`, or a TOML file.")
@@ -52,7 +52,11 @@ def _summary_text(summary: Mapping[str, Any]) -> str:
         (key.removeprefix("eval/"), f"{value:g}") for key, value in summary.items() if key.startswith("eval/")
     ]
     rows = [("steps", f"{summary['steps']:,}"), ("seconds", f"{summary['seconds']:.0f}"), *figures]
-    return f"{table(rows)}\nSaved. To judge it: {command_line('marblegym', 'eval', summary['out'])}"
+    task = [task_text(summary["task"])] if "task" in summary else []  # an earlier release's run has none
+    return (
+        "\n".join([table(rows), *task, ""])
+        + f"Saved. To judge it: {command_line('marblegym', 'eval', summary['out'])}"
+    )
 
 
 def train(
@@ -68,18 +72,17 @@ def train(
 ) -> None:
     """Train an agent from a recipe."""
     from marblegym.envs.support.extras import require
-    from marblegym.training.runs.recipe_files import load_recipe
-    from marblegym.training.runs.unused_settings import warn_of_unused_settings
+    from marblegym.training.runs.recipe_files import combined, load_recipe
 
     if resume and out is None:
         raise UsageError("--resume needs --out, the folder of the run")
-    overrides = assignments(settings) | ({} if seed is None else {"seed": seed})
-    loaded = load_recipe(recipe, overrides, trust)  # a mistake is reported before PyTorch loads
-    warn_of_unused_settings(loaded)
+    overrides = combined(assignments(settings), {} if seed is None else {"seed": seed})
+    with users_code_running():
+        loaded = load_recipe(recipe, overrides, trust)  # a mistake is reported before PyTorch loads
     require("train", "train")
     out = out or _free_folder(loaded.name)
     try:
-        with sigterm_raises():
+        with sigterm_raises(), users_code_running():
             from marblegym.training.runs.trainer import run_recipe
 
             summary = run_recipe(loaded, out, resume, progress=True)
@@ -88,7 +91,7 @@ def train(
             "marblegym", "train", out / "config.toml", "--out", out, "--resume", *["--trust"] * trust
         )
         if (out / "config.toml").exists():
-            print(f"Stopped. To go on from the last checkpoint: {again}", file=sys.stderr)
+            tell(f"Stopped. To go on from the last checkpoint: {again}")
         raise
     show(summary, as_json, _summary_text)
 
@@ -110,6 +113,8 @@ def _parse_grid(texts: list[str]) -> dict[str, list[Any]]:
     for text in texts:
         key, listed = parse_assignment(text)[0], text.partition("=")[2]
         values = parse_assignment(f"{key}=[{listed}]")[1]
+        if key in grid:
+            raise UsageError(f"{key} is given twice; list its values once, as in {key}=A,B")
         grid[key] = (
             values
             if isinstance(values, list)
@@ -127,7 +132,14 @@ def _sweep_text(report: Mapping[str, Any]) -> str:
     statuses = [run["status"] for run in report["runs"]]
     tally = ", ".join(f"{statuses.count(status)} {status}" for status in dict.fromkeys(statuses))
     failures = [f"{run['folder']} failed: {run['error']}" for run in report["runs"] if "error" in run]
-    return "\n".join([table(rows), *failures, f"Runs: {tally}. The report is in {report['out']}."])
+    return "\n".join(
+        [
+            table(rows),
+            task_text(report["task"]),
+            *failures,
+            f"Runs: {tally}. The report is in {report['out']}.",
+        ]
+    )
 
 
 def sweep(
@@ -150,7 +162,7 @@ def sweep(
     out = out or Path("runs", f"{Path(recipe).stem}-sweep")
     numbers, points = _parse_seeds(" ".join([seeds, *context.args])), _parse_grid(grid or [])
     try:
-        with sigterm_raises():
+        with sigterm_raises(), users_code_running():
             report = training.sweep(
                 recipe,
                 out,
@@ -170,10 +182,7 @@ def sweep(
         ]
         flags += [("--grid", text) for text in grid or []] + [("--set", text) for text in settings or []]
         words = [word for flag in flags if flag[1] is not None for word in flag] + ["--trust"] * trust
-        print(
-            f"Stopped. To finish what is left: {command_line('marblegym', 'sweep', recipe, *words)}",
-            file=sys.stderr,
-        )
+        tell(f"Stopped. To finish what is left: {command_line('marblegym', 'sweep', recipe, *words)}")
         raise
     show({**report, "out": str(out)}, as_json, _sweep_text)
     if any(run["status"] == "failed" for run in report["runs"]):

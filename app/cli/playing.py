@@ -12,15 +12,18 @@ from marblegym.cli.common import (
     Goal,
     Json,
     Lattice,
+    Mask,
     Options,
     Trust,
     assignments,
     board_settings,
+    load_named,
     show,
     show_understood,
     typed_or_file,
 )
 from marblegym.envs.support.errors import UsageError
+from marblegym.envs.support.files import read_text, require_new
 
 if TYPE_CHECKING:
     from marblegym.envs.records.history import History
@@ -71,9 +74,9 @@ def play(
     save: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the record on leaving.")] = None,
     seed: Annotated[int | None, typer.Option(min=0, help="For the agents' choices.")] = None,
     trust: Trust = False,
+    mask: Mask = False,
 ) -> None:
     """Play in the terminal."""
-    from marblegym.agents.names import load_actor
     from marblegym.cli.terminal import TerminalGame
     from marblegym.envs.records.record_file import read_record
     from marblegym.envs.rules.text import one_of
@@ -89,15 +92,16 @@ def play(
         current = _new_game(name, settings, position)
     if current.rules.name != name:
         raise UsageError(f"{load_from} is not a game of {kind}; say which to play: {', '.join(choices)}")
-    if save and save.exists() and save != load_from:
-        raise UsageError(f"{save} exists already; choose another name")
+    # A game may be saved over the record that it goes on from, but not over a list that someone typed.
+    goes_on = save is not None and save == load_from and read_text(save).startswith("marblegym record ")
+    require_new(None if goes_on else save)
     mine = side or current.rules.players[-1]
     others = [player for player in current.rules.players if player != mine]
     if opponent and not others:
         raise UsageError(f"{kind} has no opponent; to watch an agent, use --watch")
     seats = {mine: watch, **dict.fromkeys(others, opponent or (side and _DEFAULT_OPPONENT))}
     agents = {
-        side: load_actor(name, trust=trust)
+        side: load_named(name, trust, mask)
         for side, name in seats.items()
         if name and name.lower() != "human"
     }
@@ -106,11 +110,12 @@ def play(
     if settings or position:
         show_understood(current.rules, current.states[0])
     terminal = TerminalGame(current, agents, seed)
+    if save and goes_on:
+        terminal.saved_as.add(save)
     try:
         terminal.run()
     finally:
         if save:
-            terminal.saved_as.add(save)
             terminal.save(save)
 
 
@@ -151,8 +156,7 @@ def replay(
 
     if step and as_json:
         raise UsageError("give either --step or --json, not both")
-    if gif and gif.resolve() == file.resolve():
-        raise UsageError(f"the GIF would replace the record {file}; choose another name")
+    require_new(gif)
     settings = board_settings(board, lattice, empty, goal)
     record = read_record(file, settings | ({"start": typed_or_file(position)} if position else {}))
     game = record.game
@@ -181,12 +185,12 @@ def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
     trust: Trust = False,
+    mask: Mask = False,
 ) -> None:
     """Play and watch in the browser."""
     from marblegym.envs.support.extras import require
 
     require("web", "marblegym serve")
-    from marblegym.agents.names import load_actor
     from marblegym.web.server import run_server
 
-    run_server([load_actor(run, trust=trust) for run in runs or []], host, port)
+    run_server([load_named(run, trust, mask) for run in runs or []], host, port)

@@ -1,17 +1,14 @@
 """Evaluations, exploits, matches and tournaments as text."""
 
 import contextlib
-import sys
-import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import typer
 
-from marblegym.cli.common import Report, percent, show, table
+from marblegym.cli.common import Report, percent, show, table, tell
 from marblegym.cli.game_reports import game_text, wrapped
-from marblegym.envs.rules.text import printable
 from marblegym.envs.support.errors import UsageError
 
 if TYPE_CHECKING:
@@ -21,24 +18,21 @@ _SHOWN_FORFEITS = 5
 AGENT_FAILED = 1  # the exit status
 
 
-def unwarned() -> contextlib.AbstractContextManager[Any]:
-    """For a command that goes on to `showing`, which tells of a failed agent in its own way."""
-    from marblegym.training.evaluation.conduct import BrokenAgentWarning
-
-    return warnings.catch_warnings(action="ignore", category=BrokenAgentWarning)
-
-
 @contextlib.contextmanager
 def showing(report: Report, as_json: bool, as_text: Callable[[Any], str]) -> Iterator[None]:
     """Name any agent that failed, show the report, let the caller save its files, and then fail too."""
     from marblegym.training.evaluation.conduct import failure_text
 
     for failure in report["failures"]:
-        print("marblegym:", printable(failure_text(failure)), file=sys.stderr, flush=True)
+        tell(f"marblegym: {failure_text(failure)}")
     show(report, as_json, as_text)
     yield
     if report["failures"]:
         raise typer.Exit(AGENT_FAILED)
+
+
+def _heading(name: str, figure: Report) -> str:
+    return f"{name} (95% interval)" if figure["interval"] else name
 
 
 def _tally(counts: dict[str, int]) -> str:
@@ -62,23 +56,23 @@ def _never_met_lines(figures: Report, who: str = "") -> list[str]:
 
 
 def _closing_lines(report: Report) -> list[str]:
-    repeats = (
-        [f"{report['repeats']:,} games repeated others, and are not counted."]
-        if report.get("repeats")
-        else []
-    )
+    from marblegym.training.reports import task_text
+
+    rate = report.get("perfect") or report.get("score")
+    exact = ["Nothing here is random, so there is no interval."] if rate and not rate["interval"] else []
     options = "".join(
         f", {key} {value:g}" for own in report["agent_options"].values() for key, value in own.items()
     )
     return [
-        *repeats,
+        *exact,
+        task_text(report["task"]),
         f"marblegym {report['marblegym']}, protocol {report['protocol']}{options}; --json has the rules.",
     ]
 
 
 def _solitaire_lines(report: Report) -> list[str]:
     groups = report["by_marbles"] | ({"all": report} if len(report["by_marbles"]) > 1 else {})
-    rows = [["marbles", "games", "perfect (95% interval)", "left"]]
+    rows = [["marbles", "games", _heading("perfect", report["perfect"]), "left"]]
     rows += [
         [name, group["games"], percent(group["perfect"]), f"{group['mean_marbles_left']:.2f}"]
         for name, group in groups.items()
@@ -98,7 +92,7 @@ def _solitaire_lines(report: Report) -> list[str]:
 
 
 def _duel_lines(report: Report) -> list[str]:
-    rows = [["as", "games", "wins (95% interval)", "truncations", "losses", "endings"]]
+    rows = [["as", "games", _heading("wins", report["score"]), "truncations", "losses", "endings"]]
     rows += [
         [
             name,
@@ -188,10 +182,17 @@ def match_text(report: Report) -> str:
 
 def tournament_text(report: Report) -> str:
     def elo(rating: Report) -> str:
-        return "{} ({} to {})".format(rating["elo"], *rating["interval"])
+        return str(rating["elo"]) + (" ({} to {})".format(*rating["interval"]) if rating["interval"] else "")
 
     names = [rating["agent"] for rating in report["ratings"]]
-    rows = [["", "agent", "Elo (95% interval)", *(f"v {number}" for number in range(1, len(names) + 1))]]
+    rows = [
+        [
+            "",
+            "agent",
+            _heading("Elo", report["fox_advantage"]),
+            *(f"v {number}" for number in range(1, len(names) + 1)),
+        ]
+    ]
     for number, (name, rating) in enumerate(zip(names, report["ratings"], strict=True), 1):
         shares = report["cross_table"][name]
         rows.append(
@@ -231,4 +232,4 @@ def write_records(folder: Path, rounds: list["Played"]) -> None:
         games.sort(key=lambda game: game[0])
     for number, (row, played) in enumerate(games, 1):
         write_file(folder / f"game-{number:04d}.txt", format_record(played.record(row)))
-    print(f"Saved the records in {folder}", file=sys.stderr)
+    tell(f"Saved the records in {folder}")

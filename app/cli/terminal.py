@@ -14,9 +14,9 @@ from marblegym.envs.records.history import History
 from marblegym.envs.records.record_file import GameRecord, format_record
 from marblegym.envs.render.text import diagram
 from marblegym.envs.rules.bits import random_words
-from marblegym.envs.rules.text import printable
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import write_file
+from marblegym.envs.support.terminal import printable
 
 _STYLES = {"o": "bold bright_blue", "G": "bold", "E": "bold yellow", "F": "bold red", r"\.": "dim"}
 _HELP = "Type a move such as {}, or: moves, hint, prove, undo, save [FILE], help, quit."
@@ -129,9 +129,7 @@ class TerminalGame:
     def save(self, path: Path | None) -> None:
         numbered = (Path(f"game-{number}.txt") for number in itertools.count(1))
         path = path or next(free for free in numbered if not free.exists())
-        if path.exists() and path not in self.saved_as:
-            raise UsageError(f"{path} exists already; choose another name.")
         names = {side: self.agents[side].name if side in self.agents else "human" for side in self.sides}
-        write_file(path, format_record(GameRecord(self.game, names)))
+        write_file(path, format_record(GameRecord(self.game, names)), replace=path in self.saved_as)
         self.saved_as.add(path)
         self.console.print(printable(f"Saved {path}"))

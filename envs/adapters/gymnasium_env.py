@@ -4,11 +4,12 @@ from typing import Any
 
 import gymnasium as gym
 
-from marblegym.envs.adapters.methods import SingleEnvMethods, observation_box
+from marblegym.envs.adapters.methods import SingleEnvMethods
 from marblegym.envs.adapters.reset_options import position_option
 from marblegym.envs.adapters.seeding import SeededByGenerator
 from marblegym.envs.render.viewer import render_metadata
 from marblegym.envs.rules.arrays import Array
+from marblegym.envs.spaces import observation_box
 
 Step = tuple[Array, float, bool, bool, dict[str, Any]]
 

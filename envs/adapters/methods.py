@@ -3,19 +3,12 @@
 import copy
 from typing import Any, ClassVar, Self
 
-import numpy as np
-from gymnasium import spaces
-
 from marblegym.envs.render.viewer import Viewer
 from marblegym.envs.rules.arrays import Actions, Masks, Record
 from marblegym.envs.rules.states import Notation, States
 from marblegym.envs.rules.text import quote, unknown
 from marblegym.envs.simulators.base import Simulator
 from marblegym.envs.support.errors import UnknownKeywordError, WrongTypeError
-
-
-def observation_box(simulator: Simulator) -> spaces.Box:
-    return spaces.Box(0, simulator.rules.observation_high(simulator.observation).copy(), dtype=np.int8)
 
 
 def simulator_of(env: Any) -> Simulator:

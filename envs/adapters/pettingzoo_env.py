@@ -7,11 +7,12 @@ import pettingzoo
 from gymnasium import error, spaces
 from pettingzoo.utils.env_logger import EnvLogger
 
-from marblegym.envs.adapters.methods import SingleEnvMethods, observation_box
+from marblegym.envs.adapters.methods import SingleEnvMethods
 from marblegym.envs.adapters.reset_options import position_option
 from marblegym.envs.render.viewer import render_metadata
 from marblegym.envs.rules.arrays import Array, Masks, Observations
 from marblegym.envs.rules.base import NOBODY, per_game
+from marblegym.envs.spaces import observation_box
 from marblegym.envs.support.errors import UsageError, WrongTypeError
 
 

@@ -1,24 +1,25 @@
 """Reading the options of `reset`."""
 
-import difflib
 from collections.abc import Mapping
 
-from marblegym.envs.rules.states import States
-from marblegym.envs.rules.text import quote, unknown
+from marblegym.envs.rules.text import quote
 from marblegym.envs.simulators.base import Position
 from marblegym.envs.support.errors import UsageError, WrongTypeError
 
+# Gymnasium's vector envs pass the first on, and PettingZoo's API tests give the second.
+_OF_THE_LIBRARIES = "reset_mask", "options"
+
 
 def position_option(options: object) -> Position:
-    """The position among the options of `reset`. Other keys pass: wrappers and API tests add their own."""
+    """The position among the options of `reset`, which takes no other of ours."""
     if options is None:
         return None
     if not isinstance(options, Mapping):
         raise WrongTypeError(f"the options of reset must be a dict, not {quote(options)}")
-    for key, value in options.items():
-        if key != "position" and difflib.get_close_matches(str(key).lower(), ["position"], cutoff=0.8):
-            raise UsageError(unknown("reset option", key, ["position"]))
-        if key != "position" and isinstance(value, States):
-            raise UsageError(f"give states as the reset option 'position', not {quote(key)}")
+    for key in options.keys() - {"position", *_OF_THE_LIBRARIES}:
+        raise UsageError(
+            f"unknown reset option {quote(key)}; reset takes only 'position', and an env's other options "
+            "are given when it is made"
+        )
     position: Position = options.get("position")
     return position

@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
-from marblegym.envs.adapters.methods import BatchMethods, ViewedMethods, observation_box
+from marblegym.envs.adapters.methods import BatchMethods, ViewedMethods
 from marblegym.envs.adapters.reset_options import position_option
 from marblegym.envs.adapters.seeding import SeededByGenerator
 from marblegym.envs.adapters.step_limit import StepLimit
@@ -14,6 +14,7 @@ from marblegym.envs.render.viewer import render_metadata
 from marblegym.envs.rules.arrays import Array, Rows
 from marblegym.envs.rules.text import one_of
 from marblegym.envs.simulators.base import Seed
+from marblegym.envs.spaces import observation_box
 from marblegym.envs.support.errors import UsageError
 
 MAX_RENDERED_GAMES = 256

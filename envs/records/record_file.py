@@ -16,9 +16,9 @@ from marblegym.envs.rules.lines import report_skipped
 from marblegym.envs.rules.notices import collected_notices, notices_if_read
 from marblegym.envs.rules.registry import DEFAULT_GAME, GAMES, find_game, make_rules
 from marblegym.envs.rules.settings import format_setting, options_of, parse_setting
-from marblegym.envs.rules.text import printable
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import PathLike, read_text
+from marblegym.envs.support.terminal import printable
 
 MAX_RECORD_BYTES = 1_000_000
 

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFilter, ImageFont
+from PIL import GifImagePlugin, Image, ImageChops, ImageDraw, ImageFilter, ImageFont
 
 from marblegym.envs.render import sprites
 from marblegym.envs.rules.arrays import Record
@@ -131,15 +131,21 @@ def render_picture(rules: Rules, game: Record) -> Image.Image:
 
 
 def save_gif(path: PathLike, rules: Rules, games: Iterable[Record], seconds_per_frame: float = 0.45) -> None:
+    """Written frame by frame, because Pillow's `save` would hold them all in memory."""
     states = list(games)
     # One palette for all frames keeps the wood from flickering, and lets the GIF store only what changes.
     sample = Image.new("RGB", (2 * WIDTH, HEIGHT))
     for column, game in enumerate((states[0], states[len(states) // 2])):
         sample.paste(render_picture(rules, game), (column * WIDTH, 0))
     palette = sample.quantize(255, Image.Quantize.MAXCOVERAGE, kmeans=2)
-    frames = [
-        render_picture(rules, game).quantize(palette=palette, dither=Image.Dither.NONE) for game in states
-    ]
-    durations = [1000 * seconds_per_frame] * (len(frames) - 1) + [3000]
     with atomic_writer(path) as file:
-        frames[0].save(file, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0)
+        before = None
+        for number, game in enumerate(states, 1):
+            frame = render_picture(rules, game).quantize(palette=palette, dither=Image.Dither.NONE)
+            if before is None:
+                file.writelines(GifImagePlugin.getheader(frame.copy(), info={"loop": 0})[0])
+            changed = (before and ImageChops.difference(frame, before).getbbox()) or (0, 0, WIDTH, HEIGHT)
+            duration = 3000 if number == len(states) else 1000 * seconds_per_frame
+            file.writelines(GifImagePlugin.getdata(frame.crop(changed), changed[:2], duration=duration))
+            before = frame
+        file.write(b";")

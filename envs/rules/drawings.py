@@ -23,8 +23,9 @@ from marblegym.envs.rules.lines import (
 from marblegym.envs.rules.notices import notify
 from marblegym.envs.rules.spacing import Marks, slanted_columns
 from marblegym.envs.rules.symbols import Alphabet
-from marblegym.envs.rules.text import printable, quote, tidy
+from marblegym.envs.rules.text import quote, tidy
 from marblegym.envs.support.errors import UsageError
+from marblegym.envs.support.terminal import printable
 
 _MAX_LINES = 200
 _LABEL = re.compile(r"\s*(?:from\s|[^\W\d_][\w ]*[:=])\s*", re.IGNORECASE)

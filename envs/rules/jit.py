@@ -3,7 +3,8 @@
 import contextlib
 import functools
 import hashlib
-import importlib.util
+import re
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -14,28 +15,36 @@ from marblegym.envs.rules.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# In a checkout these are four folders side by side; installed, the first holds the others.
-_PACKAGES = ("marblegym", "marblegym.envs", "marblegym.agents", "marblegym.training")
+_IMPORT = re.compile(r"^from (marblegym\.[\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
 @functools.cache
-def source_digest() -> bytes:
-    """Of every source file of the package, however deep."""
-    specs = filter(None, map(importlib.util.find_spec, _PACKAGES))
-    folders = [Path(folder) for spec in specs for folder in spec.submodule_search_locations or ()]
-    digest = hashlib.sha256()
-    for folder in folders:
-        if folders[0] not in folder.parents:
-            for path in sorted(folder.rglob("*.py")):
-                digest.update(path.read_bytes())
-    return digest.digest()
+def _source_and_imports(module: str) -> tuple[bytes, set[str]]:
+    """Only imports at the top of a module can reach its kernels, and those have run by now."""
+    source = Path(sys.modules[module].__file__ or "").read_bytes()
+    named = (
+        name
+        for package, members in _IMPORT.findall(source.decode())
+        for name in (package, *(f"{package}.{member}" for member in re.findall(r"\w+", members)))
+    )
+    return source, {name for name in named if name in sys.modules}
+
+
+@functools.cache
+def source_digest(module: str) -> bytes:
+    """Of a module that holds kernels, and of ours from which it may take a callee or a constant."""
+    found, waiting = set[str](), {module}
+    while waiting:
+        found |= waiting
+        waiting = {name for one in waiting for name in _source_and_imports(one)[1]} - found
+    return hashlib.sha256(b"".join(_source_and_imports(name)[0] for name in sorted(found))).digest()
 
 
 def _compile(function: Function, **options: bool) -> Function:
     dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, error_model="numpy", **options)(function)
     # Numba raises when no folder is writable; the kernel is then compiled in each process.
     with contextlib.suppress(RuntimeError, OSError):
-        dispatcher._cache = KernelCache(function, source_digest())
+        dispatcher._cache = KernelCache(function, source_digest(function.__module__))
     return cast(Function, dispatcher)
 
 

@@ -35,7 +35,7 @@ class _SealedFiles(IndexDataCacheFile):  # type: ignore[misc]
 
     def _save_data(self, name: str, data: Any) -> None:
         content = dumps(data)
-        write_file(Path(self._cache_path, name), content + self._seal(content))
+        write_file(Path(self._cache_path, name), content + self._seal(content), replace=True)
 
     def _load_index(self) -> Any:
         return self._load_data(self._index_name) or {}

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Iterator
 from contextvars import ContextVar
 
-from marblegym.envs.rules.text import printable
+from marblegym.envs.support.terminal import printable
 
 _collected: ContextVar[list[str] | None] = ContextVar("notices", default=None)
 

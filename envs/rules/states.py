@@ -146,6 +146,19 @@ class States:
         """
         return self._rules.keys(self._games, flag("symmetric", symmetric))
 
+    def transformed(self, symmetry: int) -> "States":
+        """Rotate or mirror every position, with all that belongs to it, such as the last steps.
+
+        Args:
+            symmetry: an index into `game.symmetries()`, whose second array says where each action goes.
+
+        Returns:
+            The images.
+        """
+        symmetries = self._rules.symmetries()
+        chosen = symmetries[whole_number("symmetry", symmetry, 0, len(symmetries) - 1)]
+        return wrap(self._rules, self._rules.transform(self._games, chosen))
+
     def step(self, actions: ArrayLike) -> "States":
         """Play one action in each game. A finished game stays as it is.
 

@@ -12,8 +12,6 @@ MAX_TEXT_LENGTH = 10_000
 _STROKES, _ARROWS = r"\u2010-\u2015\u2212", r"\u2192\u21d2\u21e8\u27f6\u2794\u279c\u27a1"
 DASH = rf"(?:[-={_STROKES}]{{1,9}}>|[-{_STROKES}]+|[>{_ARROWS}]|to)"  # whatever stands between two holes
 _INVISIBLE = re.compile(r"[\ufeff\u200b-\u200f\u2060\ufe0e\ufe0f]")
-# C0 and C1 but for the line end, the marks that reorder a line, and halves of surrogate pairs.
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def tidy(text: object, what: str) -> str:
@@ -30,11 +28,6 @@ def tidy(text: object, what: str) -> str:
 def tidy_move(text: object) -> str:
     """A move in lower case, without spaces, and with `-` for any dash or arrow."""
     return re.sub(DASH, "-", "".join(tidy(text, "a move").lower().split())).rstrip(".,;")
-
-
-def printable(text: str) -> str:
-    """Text that cannot steer a terminal: each control character but the line end is spelled out."""
-    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def quote(value: object) -> str:

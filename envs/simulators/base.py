@@ -85,6 +85,11 @@ class Simulator:
         settings = options_of(cls.rules_type.settings_type)
         return cls.rules_type(**{name: value for name, value in options.items() if name in settings})
 
+    @classmethod
+    def task_options(cls, rules: Rules, options: Mapping[str, Any]) -> dict[str, Any]:
+        """The options under which an agent that learnt with `options` is judged."""
+        return dict(rules.settings)
+
     def make_starts(self) -> Starts | None:
         openings = RandomOpenings(self.rules, self.options.get("opening_turns", 0))
         return openings if openings.turns else None

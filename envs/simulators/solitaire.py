@@ -1,10 +1,12 @@
 """Many games of Marble Solitaire, with their starts and rewards."""
 
-from typing import Annotated, Unpack
+from collections.abc import Mapping
+from typing import Annotated, Any, Unpack
 
 import numpy as np
 
 from marblegym.envs.rules.arrays import Actions, Flags, Rewards
+from marblegym.envs.rules.base import Rules
 from marblegym.envs.rules.settings import Option
 from marblegym.envs.rules.solitaire import batch_kernels
 from marblegym.envs.rules.solitaire.rules import Solitaire
@@ -33,6 +35,18 @@ class SolitaireSimulator(Simulator):
         super().__init__(size, **options)
         dense = one_of("reward", self.options["reward"], ("dense", "sparse")) == "dense"
         self.jump_reward = dense / (len(self.rules.board) - 2)  # clearing a full board earns 1
+
+    @classmethod
+    def task_options(cls, rules: Rules, options: Mapping[str, Any]) -> dict[str, Any]:
+        if options.get("marbles") is None:
+            return dict(rules.settings)
+        settings = {name: value for name, value in rules.settings.items() if name != "start"}
+        vacant = [
+            name
+            for name, piece in zip(rules.board.names, rules.pieces(rules.start[0]), strict=True)
+            if piece == "."
+        ]
+        return settings | {"empty": vacant[0] if len(vacant) == 1 else None, "marbles": options["marbles"]}
 
     def make_starts(self) -> Starts | None:
         if self.options["marbles"] is None:

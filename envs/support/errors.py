@@ -8,6 +8,10 @@ class UsageError(ValueError):
     """
 
 
+class UntrustedError(UsageError):
+    """A file would run code, and the user has not said to trust it."""
+
+
 class WrongTypeError(TypeError):
     """The same for a value of the wrong type."""
 

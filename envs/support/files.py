@@ -32,9 +32,21 @@ def read_text(path: PathLike, limit: int = MAX_TEXT_BYTES) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\u00a0", " ").removesuffix("\x1a")
 
 
+def require_new(*paths: PathLike | None) -> None:
+    """The rule for all output: nothing is replaced that the same run or sweep did not write.
+
+    Commands call this before their work, so that a refusal wastes none of it.
+    """
+    for path in (Path(path) for path in paths if path is not None):
+        if os.path.lexists(path):
+            raise UsageError(f"{path} exists already; choose another name")
+        if file := next((folder for folder in path.parents if folder.is_file()), None):
+            raise UsageError(f"{file} is a file, not a folder")
+
+
 @contextlib.contextmanager
-def atomic_writer(path: PathLike) -> Iterator[IO[Any]]:
-    """A binary file that takes the place of `path` only once it is whole and on disk."""
+def atomic_writer(path: PathLike, *, replace: bool = False) -> Iterator[IO[Any]]:
+    """A binary file that appears only once it is whole and on disk. `replace` is for our own files."""
     path = Path(path)
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
     try:
@@ -43,6 +55,8 @@ def atomic_writer(path: PathLike) -> Iterator[IO[Any]]:
             yield file
             file.flush()
             os.fsync(file.fileno())
+        if not replace:
+            require_new(path)
         partial.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from error
@@ -51,8 +65,8 @@ def atomic_writer(path: PathLike) -> Iterator[IO[Any]]:
             partial.unlink()
 
 
-def write_file(path: PathLike, content: str | bytes) -> None:
-    with atomic_writer(path) as file:
+def write_file(path: PathLike, content: str | bytes, *, replace: bool = False) -> None:
+    with atomic_writer(path, replace=replace) as file:
         file.write(content.encode() if isinstance(content, str) else content)
 
 

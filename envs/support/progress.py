@@ -7,6 +7,8 @@ from contextlib import contextmanager, nullcontext
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
+from marblegym.envs.support.terminal import printable
+
 Report = Callable[[float, str], None]
 _SECONDS_BETWEEN_LINES = 10
 _running: dict[object, tuple[float, str, float]] = {}  # by bar: when it last advanced, its title, its share
@@ -20,7 +22,7 @@ def running_tasks() -> list[tuple[str, float]]:
 @contextmanager
 def progress_bar(title: str, total: float, shown: bool = True) -> Iterator[Report]:
     """Gives a function that takes the amount done and a note."""
-    console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+    console, title = Console(stderr=True, markup=False, highlight=False, soft_wrap=True), printable(title)
     columns = (TextColumn("{task.description}", markup=False), BarColumn(20), TaskProgressColumn())
     note_column = TextColumn("{task.fields[note]}", markup=False)
     live = shown and console.is_terminal
@@ -30,7 +32,7 @@ def progress_bar(title: str, total: float, shown: bool = True) -> Iterator[Repor
 
     def report(done: float, note: str) -> None:
         nonlocal last_line
-        bar.update(task, completed=done, note=note)
+        bar.update(task, completed=done, note=(note := printable(note)))
         _running[bar] = time.monotonic(), title, done / total if total else 1.0
         if shown and not live and time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
             console.print(f"{title} {done / total:4.0%} {note}")

@@ -1,7 +1,6 @@
 import json
 
 import gymnasium as gym
-import numpy as np
 import pettingzoo
 import pytest
 from helpers import TWO_PLAYER, first_legal
@@ -78,12 +77,12 @@ def test_its_actions_are_checked_and_finished_games_are_left_out():
         type("Empty", (Agent,), {})().act(states)
 
 
-def test_a_subclass_written_for_the_first_release_still_plays():
-    class Old(Agent):
-        name = "old"
+def test_a_helper_called_choose_is_only_a_helper():
+    class Helped(Agent):
+        def act(self, states):
+            return self.choose(states, states.masks(), None)
 
-        def choose(self, rules, games, seeds):
-            return rules.sample(games, seeds)
+        def choose(self, states, masks, spare):
+            return masks.argmax(axis=1)
 
-    assert evaluate(Old(), games=20) == evaluate("random", games=20) | {"agent": "old"}
-    assert np.ndim(Old().act(load_game(TWO_PLAYER).start(2))) == 1
+    assert evaluate(Helped(), games=2) == evaluate(first_legal, games=2) | {"agent": "Helped"}

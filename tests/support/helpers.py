@@ -1,3 +1,4 @@
+import csv
 import json
 import os
 import subprocess
@@ -39,3 +40,8 @@ def run_python(code, cwd=None, **environment):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
+
+
+def read_metrics(run):
+    rows = csv.DictReader((run / "metrics.csv").read_text().splitlines())
+    return [{key: float(value) for key, value in row.items() if value} for row in rows]

@@ -33,6 +33,28 @@ class DoubledVector(gym.vector.VectorRewardWrapper):
         return 2 * rewards
 
 
+class GoesNan(gym.vector.VectorRewardWrapper):
+    steps = 0
+
+    def rewards(self, rewards):
+        self.steps += 1
+        return rewards * (np.nan if self.steps > 20 else 1)
+
+
+class SeesEndings(gym.vector.VectorWrapper):
+    """Counts the marbles of each finished game in two ways."""
+
+    def reset(self, **keywords):
+        SeesEndings.marbles = []
+        return self.env.reset(**keywords)
+
+    def step(self, actions):
+        *outputs, info = self.env.step(actions)
+        for row in np.flatnonzero(info.get("_final_info", [])):
+            self.marbles.append((info["final_info"]["marbles_left"][row], info["final_obs"][row].sum()))
+        return *outputs, info
+
+
 def doubled(env):
     return Doubled(env)
 
@@ -48,6 +70,10 @@ def three_steps(env):
 
 def inverted(env):
     return gym.wrappers.TransformObservation(env, lambda holes: 1 - holes, env.observation_space)
+
+
+def next_action(env):
+    return gym.wrappers.TransformAction(env, lambda action: (action + 1) % 76, env.action_space)
 
 
 def puzzles(count, generator):

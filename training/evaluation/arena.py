@@ -10,8 +10,8 @@ from marblegym.agents.actor import Actor
 from marblegym.envs.records.history import History
 from marblegym.envs.records.record_file import GameRecord
 from marblegym.envs.rules import bits
-from marblegym.envs.rules.arrays import Array, Games, Rows, Seeds
-from marblegym.envs.rules.base import Rules
+from marblegym.envs.rules.arrays import Array, Games, Seeds
+from marblegym.envs.rules.base import NOBODY, Rules
 from marblegym.envs.rules.text import check_seed
 from marblegym.training.evaluation.conduct import Conduct, Fault
 from marblegym.training.reports import Forfeit
@@ -28,6 +28,7 @@ class Played:
     forfeits: dict[int, str]  # the cause, by game
     players: tuple[str, ...]  # the agents' names, in the order of `rules.players`
     conduct: list[Conduct] = field(default_factory=list)  # in the same order
+    by_chance: bool = True  # whether the agents might play otherwise from the same starts
 
     def game(self, row: int) -> History:
         return History(self.rules, self.starts[row : row + 1], self.actions[row])
@@ -38,10 +39,10 @@ class Played:
             self.game(row), notes | ({"forfeit": self.forfeits[row]} if row in self.forfeits else {})
         )
 
-    def distinct(self) -> Rows:
-        """The first of each set of games with the same start and the same actions."""
-        games = zip(self.rules.keys(self.starts, False).tolist(), map(tuple, self.actions), strict=True)
-        return np.sort(list({game: row for row, game in reversed(list(enumerate(games)))}.values()))
+    def points(self, side: str) -> Array:
+        """For each game: 1 for a win, and a half where nobody won."""
+        winners = self.rules.winners(self.finals)
+        return np.where(winners == NOBODY, 0.5, winners == self.rules.players.index(side))
 
     def forfeit_list(self) -> list[Forfeit]:
         return [{"game": row + 1, "cause": cause} for row, cause in sorted(self.forfeits.items())]
@@ -61,7 +62,7 @@ def ask(agent: Actor, rules: Rules, games: Games, seeds: Seeds) -> tuple[Array, 
     Where it fails again there is a fault, and an illegal action, which forfeits the game.
     """
     try:
-        return agent.choose(rules, games, seeds), {}
+        return agent.choose_legal(rules, games, seeds), {}
     except (Exception, SystemExit) as error:
         if agent.always_legal:
             raise
@@ -71,6 +72,15 @@ def ask(agent: Actor, rules: Rules, games: Games, seeds: Seeds) -> tuple[Array, 
     replies = [ask(agent, rules, games[row : row + 1], seeds[row : row + 1]) for row in range(len(games))]
     faults = {row: fault[0] for row, (_, fault) in enumerate(replies) if fault}
     return np.concatenate([actions for actions, _ in replies]), faults
+
+
+def _leave_to_chance(agents: Sequence[Actor], played: Played) -> bool:
+    """Our agents say whether they do. A user's code does not if it played one game again and again."""
+    seeded = [agent for side, agent in enumerate(agents) if agent.uses_seed(played.rules, side)]
+    if not seeded or any(agent.always_legal for agent in seeded):
+        return bool(seeded)
+    games = zip(played.rules.keys(played.starts, False).tolist(), map(tuple, played.actions), strict=True)
+    return len(played.starts) == 1 or len(set(games)) > 1
 
 
 def play_games(rules: Rules, starts: Games, agents: Sequence[Actor], seeds: Seeds) -> Played:
@@ -94,4 +104,5 @@ def play_games(rules: Rules, starts: Games, agents: Sequence[Actor], seeds: Seed
                     played.actions[row].append(action)
             rules.play(current, actions)
             games[rows] = current
+    played.by_chance = _leave_to_chance(agents, played)
     return played

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from marblegym.envs.ids import rules_of
-from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import write_file
-from marblegym.training.reports import Benchmark, BenchmarkEntry, Figure
+from marblegym.training.reports import Benchmark, BenchmarkEntry, Figure, TaskNames, task_text
 
+FILES = "benchmark.json", "benchmark.md", "benchmark.png"
 _UNCOUNTED = "†"
 
 
@@ -52,7 +52,7 @@ def _plain(text: str) -> str:
 def _cell(figure: Figure | None) -> str:
     if figure is None:
         return ""
-    if figure["games"] == 1 and figure["value"] in (0, 1):
+    if figure["interval"] is None:
         return "won" if figure["value"] else "not won"
     low, high = (100 * end for end in figure["interval"])
     mark = _UNCOUNTED * (figure.get("never_met") is False)
@@ -73,7 +73,9 @@ def _table(rows: list[tuple[BenchmarkEntry, str]]) -> list[str]:
         cells = [_cell(entry["figures"].get(side, {}).get(name)) for name in names]
         verdicts = [_verdicts(entry["exploit"].get(side, []))] * exploited
         lines.append([_plain(label(entry)), str(seeds or ""), *cells, *verdicts])
-    return [f"| {' | '.join(line)} |" for line in lines]
+    (entry, side), *_ = rows
+    task: TaskNames = {**entry["task"], "sides": [side] if side in entry["task"]["sides"] else ["player"]}
+    return [_plain(task_text(task)), "", *(f"| {' | '.join(line)} |" for line in lines)]
 
 
 def tables(entries: Sequence[BenchmarkEntry]) -> str:
@@ -95,52 +97,38 @@ def markdown(report: Benchmark) -> str:
     return (
         f"Protocol `{report['protocol']}`{skipped}, marblegym {report['marblegym']}, seed {report['seed']}. "
         "Wins, with 95% intervals: across training seeds where there are several, and otherwise over the "
-        "distinct games. A suite's figure covers the positions that training never met."
+        "games. A suite's figure covers the positions that training never met."
         f"\n\n{tables(report['entries'])}\n"
     )
 
 
-def plot_benchmark(path: Path, title: str, entries: Sequence[BenchmarkEntry]) -> None:
+def plot_benchmark(title: str, entries: Sequence[BenchmarkEntry]) -> bytes:
     """A panel for each table, with a marker and its interval for each agent."""
-    from marblegym.training.runs.plots import panels, plain
+    from marblegym.training.runs.plots import panels, plain, png
 
     groups = {title: rows for title, rows in grouped(entries).items() if any(e["figures"] for e, _ in rows)}
-    with panels(path, title, max(1, len(groups)), height=4.6, width=6.0) as axes:
-        for axis, (heading, rows) in zip(axes, groups.items(), strict=False):
-            names = list(
-                dict.fromkeys(name for entry, side in rows for name in entry["figures"].get(side, ()))
-            )
-            for number, (entry, side) in enumerate(rows):
-                figures, shift = entry["figures"].get(side, {}), 0.7 * ((number + 0.5) / len(rows) - 0.5)
-                values = [figure["value"] for figure in figures.values()]
-                errors = [
-                    [abs(f["interval"][end] - f["value"]) * (f["games"] > 1) for f in figures.values()]
-                    for end in (0, 1)
-                ]
-                places = [names.index(name) + shift for name in figures]
-                axis.errorbar(
-                    places,
-                    values,
-                    errors,
-                    fmt="os^"[number // 10 % 3],
-                    markersize=4,
-                    label=plain(label(entry)[-44:]),
-                )
-            axis.set_xticks(range(len(names)), names, fontsize="small")
-            axis.set_title(plain(textwrap.fill(heading[:120], 60)), fontsize="medium")
-            axis.set(ylim=(-0.03, 1.03), xlim=(-0.5, len(names) - 0.5), ylabel="share won")
-            axis.legend(fontsize="x-small", loc="upper center", bbox_to_anchor=(0.5, -0.1), ncols=2)
-
-
-def check_folder(folder: Path) -> None:
-    if folder.is_file() or (folder / "benchmark.json").exists():
-        raise UsageError(f"{folder} is a file or already holds a benchmark; choose another folder")
+    axes = panels(title, max(1, len(groups)), height=4.6, width=6.0)
+    for axis, (heading, rows) in zip(axes, groups.items(), strict=False):
+        names = list(dict.fromkeys(name for entry, side in rows for name in entry["figures"].get(side, ())))
+        for number, (entry, side) in enumerate(rows):
+            figures, shift = entry["figures"].get(side, {}), 0.7 * ((number + 0.5) / len(rows) - 0.5)
+            values = [figure["value"] for figure in figures.values()]
+            errors = [
+                [abs(f["interval"][end] - f["value"]) if f["interval"] else 0 for f in figures.values()]
+                for end in (0, 1)
+            ]
+            places, marker = [names.index(name) + shift for name in figures], "os^"[number // 10 % 3]
+            axis.errorbar(places, values, errors, fmt=marker, markersize=4, label=plain(label(entry)[-44:]))
+        axis.set_xticks(range(len(names)), names, fontsize="small")
+        axis.set_title(plain(textwrap.fill(heading[:120], 60)), fontsize="medium")
+        axis.set(ylim=(-0.03, 1.03), xlim=(-0.5, len(names) - 0.5), ylabel="share won")
+        axis.legend(fontsize="x-small", loc="upper center", bbox_to_anchor=(0.5, -0.1), ncols=2)
+    return png(axes)
 
 
 def save_benchmark(folder: Path, report: Benchmark) -> None:
     write_file(folder / "benchmark.json", json.dumps(report, indent=2) + "\n")
     write_file(folder / "benchmark.md", markdown(report))
     if importlib.util.find_spec("matplotlib"):
-        plot_benchmark(
-            folder / "benchmark.png", f"{report['protocol']}: wins with 95% intervals", report["entries"]
-        )
+        title = f"{report['protocol']}: wins with 95% intervals"
+        write_file(folder / "benchmark.png", plot_benchmark(title, report["entries"]))

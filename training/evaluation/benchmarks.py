@@ -17,13 +17,13 @@ from marblegym.envs.ids import full_id, rules_of, simulator_for
 from marblegym.envs.rules.registry import GAMES
 from marblegym.envs.rules.text import check_seed, one_of
 from marblegym.envs.support.errors import UsageError
-from marblegym.envs.support.files import PathLike, read_text
+from marblegym.envs.support.files import PathLike, read_text, require_new
 from marblegym.envs.support.lazy import resolve
 from marblegym.envs.support.progress import progress_bar
 from marblegym.training import by_game
-from marblegym.training.evaluation.benchmark_files import check_folder, save_benchmark
+from marblegym.training.evaluation.benchmark_files import FILES, save_benchmark
 from marblegym.training.evaluation.conduct import Conduct, failures, warn_of
-from marblegym.training.evaluation.evaluate import home_env
+from marblegym.training.evaluation.evaluate import home_env, refuse_other_task
 from marblegym.training.evaluation.protocol import (
     FULL,
     PARTS,
@@ -83,7 +83,7 @@ def _home(agent: Actor) -> tuple[str, dict[str, Any]]:
     """Where it was trained, but without the random starts that an id may stand for."""
     env_id, settings = home_env(agent, False, None)
     simulator_type, preset = simulator_for(env_id)
-    if _PROTOCOLS_OWN & preset.keys():
+    if _PROTOCOLS_OWN & {*preset, *settings}:
         return simulator_type.rules_type.env_id, dict(rules_of(env_id, settings).settings)
     return env_id, settings
 
@@ -102,7 +102,9 @@ def _subjects(runs: list[Actor], env: str | None, options: Mapping[str, Any]) ->
                 f"the protocol chooses the starts and opponents, so {name} cannot be set; "
                 f"try {simulator_type.rules_type.env_id}"
             )
-    return [[Subject(run, env_id, {**own, **options}) for run in runs] for env_id, own in homes]
+    subjects = [[Subject(run, env_id, {**own, **options}) for run in runs] for env_id, own in homes]
+    refuse_other_task(first, subjects[0][0].rules, options)
+    return subjects
 
 
 def _plan(subject: Subject, protocol: Protocol, skip: Collection[str]) -> list[Measurement]:
@@ -140,19 +142,21 @@ def _run(agent: Actor, outcomes: Mapping[Measurement, Outcome]) -> BenchmarkRun:
 def _across(figures: list[Figure]) -> Figure:
     if len(figures) == 1:
         return figures[0]
-    mean, margin = (float(x) for x in mean_interval(np.array([figure["value"] for figure in figures])))
-    interval = [round(max(0.0, mean - margin), 4), round(min(1.0, mean + margin), 4)]
-    whole: Figure = {"value": round(mean, 4), "interval": interval, "games": min(f["games"] for f in figures)}
+    games = min(figure["games"] for figure in figures)
+    values = np.array([figure["value"] for figure in figures])
+    mean, *interval = (round(float(number), 4) for number in mean_interval(values, games))
+    whole: Figure = {"value": mean, "interval": interval, "games": games}
     if "never_met" in figures[0]:
         whole["never_met"] = all(figure["never_met"] for figure in figures)
     return whole
 
 
 def _entry(name: str, subject: Subject, protocol: Protocol, runs: list[BenchmarkRun]) -> BenchmarkEntry:
+    sides = [side for side in subject.rules.players if side in runs[0]["figures"] | runs[0]["exploit"]]
     return {
         "name": name,
         "env": subject.env,
-        **provenance(subject.rules, protocol.name, subject.agent),
+        **provenance(subject.rules, protocol.name, subject.agent, sides=sides),
         "figures": {
             side: {key: _across([run["figures"][side][key] for run in runs]) for key in figures}
             for side, figures in runs[0]["figures"].items()
@@ -173,6 +177,7 @@ def benchmark(
     options: Mapping[str, Any] | None = None,
     workers: int | None = 1,
     trust: bool = False,
+    mask: bool = False,
     progress: bool = True,
 ) -> Benchmark:
     """Run the fixed protocol: the standard start, the suites, the ladder and `exploit`.
@@ -187,6 +192,7 @@ def benchmark(
         options: the env's options.
         workers: local processes; None gives one for each core.
         trust: as for `load`.
+        mask: as for `load`.
         progress: show a progress bar on standard error.
 
     Returns:
@@ -195,12 +201,12 @@ def benchmark(
     protocol, seed = QUICK if quick else FULL, check_seed(seed)
     skipped = sorted({one_of("part", part, PARTS) for part in ([skip] if isinstance(skip, str) else skip)})
     if out is not None:
-        check_folder(Path(out))
+        require_new(*(Path(out, name) for name in FILES))
     listed = agents if isinstance(agents, Sequence) and not isinstance(agents, str) else [agents]
     entries = [
         (name, subjects, _plan(subjects[0], protocol, skipped))
         for name, runs in _groups(listed, trust)
-        for subjects in _subjects(runs, env, options or {})
+        for subjects in _subjects([run.masked() if mask else run for run in runs], env, options or {})
     ]
     tasks = [
         (one, step, protocol, seed) for _, subjects, plan in entries for one in subjects for step in plan

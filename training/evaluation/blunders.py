@@ -25,14 +25,14 @@ def first_losing_jumps(rules: Solitaire, played: Played) -> Array:
     return losing
 
 
-def blunder_report(losing: Array, lengths: Array) -> SolitaireFigures:
+def blunder_report(losing: Array, lengths: Array, sampled: bool) -> SolitaireFigures:
     """A blunder is a jump from a winnable position to a lost one; the rate is among jumps that could be."""
     blunders = losing[losing > LOST_AT_START]
-    chances = int(blunders.sum() + lengths[losing == NEVER].sum())
+    chances = np.where(losing == NEVER, lengths, losing)
     numbers, counts = np.unique(blunders, return_counts=True)
     return {
         "lost_at_start": int((losing == LOST_AT_START).sum()),
-        "blunders": rate(len(blunders), chances) if chances else None,
+        "blunders": rate(losing > LOST_AT_START, chances, sampled=sampled) if chances.any() else None,
         "mean_first_losing_jump": round(float(blunders.mean()), 2) if len(blunders) else None,
         "first_losing_jump": {str(number): int(count) for number, count in zip(numbers, counts, strict=True)},
     }

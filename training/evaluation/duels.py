@@ -1,27 +1,27 @@
 """A game for two between two agents, from seeded random openings."""
 
 from collections import Counter
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, cast
 
 import numpy as np
 
 from marblegym.agents.actor import Actor
 from marblegym.agents.names import load_actor
 from marblegym.envs.ids import make_simulator
-from marblegym.envs.rules.arrays import Games
 from marblegym.envs.rules.base import Rules
+from marblegym.envs.rules.text import counted
 from marblegym.envs.starts.openings import RandomOpenings
 from marblegym.envs.support.errors import UsageError
 from marblegym.training.evaluation.arena import Played, play_games, seeds_for
+from marblegym.training.evaluation.provenance import provenance
 from marblegym.training.evaluation.request import Request
 from marblegym.training.evaluation.statistics import rate
 from marblegym.training.reports import Evaluation, SideFigures
 
 OPENING_TURNS = 4
-PROTOCOL = "openings-v2"  # version 1 drew openings that repeat, and counted every game
+PROTOCOL = "openings-v3"
 _OPENINGS, _PLAY = 1, 2
-_SPARE_DRAWS = 20_000
 
 
 def duel_rules(env_id: str, options: Mapping[str, Any]) -> tuple[Rules, int]:
@@ -34,13 +34,9 @@ def seeing(agent: Actor, options: Mapping[str, Any]) -> Actor:
     return agent.seeing(options.get("observation", "flat"))
 
 
-def varied_openings(rules: Rules, turns: int, count: int, seed: int) -> Games:
-    """Random openings that differ while any are left: first up to symmetry, and then at all."""
-    drawn = RandomOpenings(rules, turns)(seeds_for(seed, count + _SPARE_DRAWS, _OPENINGS))
-    novelty = np.zeros(len(drawn), np.int8)
-    for symmetric in (False, True):
-        novelty[np.unique(rules.keys(drawn, symmetric), return_index=True)[1]] -= 1
-    return drawn.take(np.argsort(novelty, kind="stable")[:count])
+def opening_text(rules: Rules, turns: int) -> str:
+    start = rules.format_position(rules.start[0])
+    return f"{counted(turns, 'random turn')} after {start}" if turns else start
 
 
 def play_side(
@@ -50,21 +46,26 @@ def play_side(
     seats = (agent, opponent) if side == rules.players[0] else (opponent, agent)
     for seat, seated in zip(rules.players, seats, strict=True):
         seated.check(rules, seat)
-    starts = varied_openings(rules, turns, count, seed)
+    starts = RandomOpenings(rules, turns)(seeds_for(seed, count, _OPENINGS))
     return play_games(rules, starts, seats, seeds_for(seed, count, _PLAY + rules.players.index(side)))
 
 
-def side_report(played: Played, side: str) -> SideFigures:
-    """A repeated game is no more evidence, so it counts once."""
-    finals = played.finals.take(played.distinct())
-    results, count = played.rules.results(finals), len(finals)
-    winners = Counter(results["winner"])
+def is_sampled(rounds: Iterable[Played], turns: int) -> bool:
+    """Whether chance had a part in these games, through their openings or their players."""
+    return turns > 0 or any(played.by_chance for played in rounds)
+
+
+def side_report(played: Played, side: str, sampled: bool) -> SideFigures:
+    """Games that chance repeats are fair samples. Without chance there is only one game."""
+    count = len(played.finals) if sampled else 1
+    finals, points = played.finals[:count], played.points(side)[:count]
+    results = played.rules.results(finals)
     return {
         "games": count,
         "repeats": len(played.finals) - count,
-        "wins": rate(winners[side], count),
-        "truncations": rate(winners[None], count),
-        "losses": rate(count - winners[side] - winners[None], count),
+        "wins": rate(points == 1, sampled=sampled),
+        "truncations": rate(points == 0.5, sampled=sampled),
+        "losses": rate(points == 0, sampled=sampled),
         "endings": dict(Counter(results["reason"]).most_common()),
         "mean_turns": round(float(finals["turns"].mean()), 1),
         "forfeits": played.forfeit_list(),
@@ -90,15 +91,17 @@ def judge(request: Request) -> tuple[Evaluation, list[Played]]:
     if games % len(sides):
         raise UsageError(f"each opening is played from both sides, so games must be even, not {games}")
     rounds = [play_side(agent, opponent, rules, side, games // len(sides), seed, turns) for side in sides]
-    reports = {side: side_report(played, side) for side, played in zip(sides, rounds, strict=True)}
-    points = sum(report["wins"]["count"] + report["truncations"]["count"] / 2 for report in reports.values())
-    counted = sum(report["games"] for report in reports.values())
-    summary: Evaluation = {
-        "protocol": PROTOCOL,
+    by_side, sampled = dict(zip(sides, rounds, strict=True)), is_sampled(rounds, turns)
+    reports = {side: side_report(played, side, sampled) for side, played in by_side.items()}
+    # Both sides play the same openings, so the samples are the openings and not the games.
+    points = np.array([played.points(side)[: reports[side]["games"]] for side, played in by_side.items()])
+    summary = {
+        **provenance(rules, PROTOCOL, agent, opponent, start=opening_text(rules, turns), sides=sides),
         "opponent": opponent.name,
-        "games": counted,
-        "repeats": games - counted,
+        "games": points.size,
+        "repeats": games - points.size,
         "opening_turns": turns,
-        "score": rate(points, counted),
+        "score": {**rate(points.mean(axis=0), sampled=sampled), "count": float(points.sum())},
+        "sides": reports,
     }
-    return {**summary, "sides": reports}, rounds
+    return cast(Evaluation, summary), rounds

@@ -5,9 +5,11 @@ from typing import Any
 
 from marblegym.agents.actor import Actor
 from marblegym.agents.names import AgentLike, load_rivals
-from marblegym.envs.ids import full_id, make_simulator, simulator_for
+from marblegym.envs.ids import full_id, make_simulator, rules_of, simulator_for
 from marblegym.envs.records.history import History
+from marblegym.envs.rules.base import Rules
 from marblegym.envs.rules.registry import GAMES
+from marblegym.envs.rules.settings import options_of
 from marblegym.envs.rules.text import one_of, whole_number
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import PathLike
@@ -15,7 +17,6 @@ from marblegym.envs.support.lazy import resolve
 from marblegym.training.by_game import parts_for
 from marblegym.training.evaluation.arena import MAX_GAMES, Played, conduct_in
 from marblegym.training.evaluation.conduct import failures, warn_of
-from marblegym.training.evaluation.provenance import provenance
 from marblegym.training.evaluation.request import Request
 from marblegym.training.evaluation.suites import suite_games
 from marblegym.training.reports import Evaluation
@@ -32,6 +33,28 @@ def home_env(agent: Actor, has_opponent: bool, suite: str | None) -> tuple[str, 
     seats = 2 if has_opponent else 1
     fitting = (game for game in GAMES.values() if len(game.players) == seats)
     return (GAMES[agent.game] if agent.game else next(fitting)).env_id, {}
+
+
+def with_options(env_id: str, settings: Mapping[str, Any], options: Mapping[str, Any]) -> dict[str, Any]:
+    """An agent's own settings under the user's options. A start among those replaces the agent's."""
+    starts = {
+        name for name, option in simulator_for(env_id)[0].accepted_options().items() if option.role == "start"
+    }
+    replaced = starts if starts & options.keys() else ()
+    return {name: value for name, value in settings.items() if name not in replaced} | dict(options)
+
+
+def refuse_other_task(agent: Actor, rules: Rules, options: Mapping[str, Any]) -> None:
+    """A network may fit rules that it never learnt. It is judged on those only if the options ask for it."""
+    if (home := agent.home()) and home.settings and any(agent.plays(rules, side) for side in rules.players):
+        learnt = rules_of(home.env, home.settings)
+        for name, option in options_of(learnt.settings_type).items():
+            own, asked = learnt.settings.get(name), rules.settings.get(name)
+            if option.role == "rule" and name not in options and own != asked:
+                raise UsageError(
+                    f"{agent.name} was trained with {name} {own}, not {asked}; "
+                    f"name no env to judge it on its own task, or give the option {name}"
+                )
 
 
 def play_evaluation(
@@ -52,13 +75,13 @@ def play_evaluation(
     """
     suite = suite if suite is None else one_of("suite", suite, suite_games())
     env_id, settings = (full_id(env), {}) if env else home_env(agent, opponent is not None, suite)
-    simulator_type, preset = simulator_for(env_id)
-    starts = {name for name, option in simulator_type.accepted_options().items() if option.role == "start"}
-    if starts & (options.keys() | preset.keys()):  # the policy's own start would contradict these
-        settings = {name: value for name, value in settings.items() if name not in starts}
-    settings |= options
+    settings = with_options(env_id, settings, options)
+    for name in options if suite or positions else ():
+        if (option := simulator_for(env_id)[0].accepted_options().get(name)) and option.role == "start":
+            raise UsageError(f"the option {name} would have no effect, because the positions are given")
     count = None if games is None else whole_number("games", games, 1, MAX_GAMES)
     simulator = make_simulator(env_id, 1, settings)
+    refuse_other_task(agent, simulator.rules, options)
     if suite is not None and suite_games()[suite] != simulator.rules.name:
         raise UsageError(
             f"the suite {suite} is for {GAMES[suite_games()[suite]].title}, not {simulator.rules.title}"
@@ -69,11 +92,7 @@ def play_evaluation(
     request = Request(agent, opponent, env_id, settings, simulator, count, seed, suite, positions)
     report, rounds = resolve(parts_for(simulator.rules.name).judge)(request)
     head: Evaluation = {"version": FORMAT_VERSION, "agent": agent.name, "env": env_id, "seed": seed}
-    return {
-        **head,
-        **provenance(simulator.rules, report.get("protocol", ""), agent, opponent),
-        **report,
-    }, rounds
+    return {**head, **report}, rounds
 
 
 def with_failures(report: Evaluation, rounds: list[Played]) -> Evaluation:

@@ -1,6 +1,7 @@
 """Judging a Fox and Geese agent: against an opponent, or on the suite `proven` against `solver`."""
 
 from collections import Counter
+from typing import cast
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from marblegym.envs.support.errors import UsageError
 from marblegym.training.evaluation import duels
 from marblegym.training.evaluation.arena import Played, play_games, seeds_for
 from marblegym.training.evaluation.proven_suite import SUITE_VERSION, Won, read_suite
+from marblegym.training.evaluation.provenance import provenance
 from marblegym.training.evaluation.request import Request
 from marblegym.training.evaluation.statistics import never_met, rate
 from marblegym.training.evaluation.suites import load_suite
@@ -67,8 +69,8 @@ def convert(agent: Actor, rules: FoxAndGeese, side: str, won: Won, seed: int) ->
     def figures(among: Flags) -> Conversions:
         return {
             "games": int(among.sum()),
-            "converted": rate(int((converted & among).sum()), int(among.sum())),
-            "kept_proof": rate(int((converted & among & (unproved_at == 0)).sum()), int(among.sum())),
+            "converted": rate(converted[among]),
+            "kept_proof": rate((converted & (unproved_at == 0))[among]),
             "mean_rounds_wasted": _mean(wasted[converted & among]),
             "mean_first_unproved_move": _mean(unproved_at[among & (unproved_at > 0)]),
         }
@@ -103,11 +105,12 @@ def judge(request: Request) -> tuple[Evaluation, list[Played]]:
         figures["never_met"] = never_met(
             rules.winners(played.finals) == seat, request.agent.met(suite), first
         )
-    report: Evaluation = {
-        "protocol": f"{suite}-v{SUITE_VERSION}",
+    protocol, start = f"{suite}-v{SUITE_VERSION}", f"the suite {suite}"
+    report = {
+        **provenance(rules, protocol, request.agent, start=start, sides=list(results)),
         "opponent": "solver",
         "suite": suite,
         "suite_version": SUITE_VERSION,
         "proven": {side: figures for side, (figures, _) in results.items()},
     }
-    return report, [played for _, played in results.values()]
+    return cast(Evaluation, report), [played for _, played in results.values()]

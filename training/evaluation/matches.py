@@ -10,7 +10,7 @@ from marblegym.envs.rules.text import whole_number
 from marblegym.envs.support.errors import UsageError
 from marblegym.training.evaluation.arena import MAX_GAMES, Played, conduct_in
 from marblegym.training.evaluation.conduct import failures, warn_of
-from marblegym.training.evaluation.duels import duel_rules, play_side, seeing
+from marblegym.training.evaluation.duels import duel_rules, opening_text, play_side, seeing
 from marblegym.training.evaluation.provenance import provenance
 from marblegym.training.reports import Match, MatchGame
 
@@ -53,7 +53,7 @@ def play_match(
     totals = [sum(line["points"][player] for line in lines) for player in range(2)]
     report: Match = {
         "version": FORMAT_VERSION,
-        **provenance(rules, "match-v2", first, second),
+        **provenance(rules, "match-v3", first, second, start=opening_text(rules, turns)),
         "players": [first.name, second.name],
         "seed": seed,
         "points": totals,

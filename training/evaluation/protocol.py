@@ -9,7 +9,7 @@ from marblegym.envs.ids import make_simulator
 from marblegym.envs.rules.base import Rules
 from marblegym.training.evaluation.arena import conduct_in
 from marblegym.training.evaluation.conduct import Conduct
-from marblegym.training.evaluation.duels import OPENING_TURNS, play_side, seeing, side_report
+from marblegym.training.evaluation.duels import OPENING_TURNS, is_sampled, play_side, seeing, side_report
 from marblegym.training.evaluation.evaluate import play_evaluation
 from marblegym.training.evaluation.exploits import play_exploit
 from marblegym.training.reports import Figure, NeverMet, Rate
@@ -25,9 +25,9 @@ class Protocol(NamedTuple):
     tables: bool  # whether it plays against `solver`
 
 
-FULL = Protocol("benchmark-v1", ("greedy", "alphabeta:2", "alphabeta:4", "alphabeta:6"), 400, 2_000_000, True)
-QUICK = Protocol("benchmark-v1-quick", ("greedy", "alphabeta:2"), 40, 20_000, False)
-_FROM_THE_START = 100  # games, which count once if they repeat
+FULL = Protocol("benchmark-v2", ("greedy", "alphabeta:2", "alphabeta:4", "alphabeta:6"), 400, 2_000_000, True)
+QUICK = Protocol("benchmark-v2-quick", ("greedy", "alphabeta:2"), 40, 20_000, False)
+_FROM_THE_START = 100  # games, or one where nothing is random
 
 
 class Measurement(NamedTuple):
@@ -99,7 +99,7 @@ def measure(subject: Subject, measurement: Measurement, protocol: Protocol, seed
         games, turns = (protocol.games, OPENING_TURNS) if part == "ladder" else (_FROM_THE_START, 0)
         agent = seeing(subject.agent, subject.options)
         played = play_side(agent, load_actor(name), rules, side, games, seed, turns)
-        figures = side_report(played, side)
+        figures = side_report(played, side, is_sampled([played], turns))
         return Outcome(_figure(figures["wins"], figures["games"]), played.conduct)
     report, rounds = play_evaluation(
         subject.agent,

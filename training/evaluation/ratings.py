@@ -27,8 +27,12 @@ class Ratings(NamedTuple):
     fox_margin: float
 
 
-def fit_ratings(players: int, results: Sequence[Series]) -> Ratings:
-    """The fox wins with the probability sigmoid(its rating - the other's + the advantage)."""
+def fit_ratings(players: int, results: Sequence[Series], by_opening: Array | None = None) -> Ratings:
+    """The fox wins with the probability sigmoid(its rating - the other's + the advantage).
+
+    `by_opening` has the fox's points (series, openings). Games from one opening depend on each other, so
+    the margins are at least those of the sandwich estimator over the openings.
+    """
     design = np.zeros((len(results), players + 1))
     for row, series in enumerate(results):
         design[row, [series.fox, series.geese, players]] = 1, -1, 1
@@ -44,5 +48,10 @@ def fit_ratings(players: int, results: Sequence[Series]) -> Ratings:
     centring = np.eye(players + 1)
     centring[:players, :players] -= 1 / players
     elo = _ELO * centring @ strengths
-    margins = _ELO * Z * np.sqrt(np.diag(centring @ np.linalg.inv(curvature) @ centring.T))
+    influence = centring @ np.linalg.inv(curvature)
+    variances = np.diag(influence @ centring.T)
+    if by_opening is not None:
+        errors = by_opening - by_opening.mean(axis=1, keepdims=True)
+        variances = np.maximum(variances, ((influence @ design.T @ errors) ** 2).sum(axis=1))
+    margins = _ELO * Z * np.sqrt(variances)
     return Ratings(elo[:players], margins[:players], float(elo[players]), float(margins[players]))

@@ -13,6 +13,7 @@ from marblegym.envs.support.errors import UsageError
 from marblegym.training.evaluation.arena import Played, play_games, seeds_for
 from marblegym.training.evaluation.blunders import blunder_report, first_losing_jumps
 from marblegym.training.evaluation.positions import read_positions
+from marblegym.training.evaluation.provenance import provenance
 from marblegym.training.evaluation.request import Request
 from marblegym.training.evaluation.statistics import never_met, rate
 from marblegym.training.evaluation.suites import load_suite
@@ -37,18 +38,30 @@ def _choose_starts(request: Request, rules: Solitaire) -> tuple[str, Games]:
     return "standard", rules.start.repeat(games or 1000 if request.agent.uses_seed(rules, 0) else 1)
 
 
-def _summary(rules: Solitaire, played: Played, losing: Array | None, rows: Rows) -> SolitaireFigures:
+def _start_text(request: Request, source: str, starts: Games) -> str | None:
+    if source == "random":
+        sizes = count_marbles(starts["marbles"])
+        return f"random starts of {sizes.min()} to {sizes.max()} marbles"
+    if request.positions is not None:
+        return f"the positions in {source}"
+    return request.suite and f"the suite {source}"
+
+
+def _summary(
+    rules: Solitaire, played: Played, losing: Array | None, rows: Rows, sampled: bool
+) -> SolitaireFigures:
     results = rules.results(played.finals.take(rows))
     grades, strict_grades = Counter(results["grade"]), Counter(results["strict_grade"])
     figures: SolitaireFigures = {
         "games": len(rows),
-        "perfect": rate(int(results["is_success"].sum()), len(rows)),
+        "perfect": rate(results["is_success"], sampled=sampled),
         "mean_marbles_left": round(float(results["marbles_left"].mean()), 3),
         "grades": {grade: grades[grade] for grade in GRADES.tolist()},
         "strict_grades": {grade: strict_grades[grade] for grade in STRICT_GRADES.tolist()},
     }
     if losing is not None:
-        figures.update(blunder_report(losing[rows], np.array([len(played.actions[row]) for row in rows])))
+        lengths = np.array([len(played.actions[row]) for row in rows])
+        figures.update(blunder_report(losing[rows], lengths, sampled))
     return figures
 
 
@@ -61,18 +74,22 @@ def judge(request: Request) -> tuple[Evaluation, list[Played]]:
     source, starts = _choose_starts(request, rules)
     played = play_games(rules, starts, [agent], seeds_for(seed, len(starts), _PLAY))
     losing = first_losing_jumps(rules, played) if rules.is_centre_game else None
-    # Games that chance repeats are fair samples. Those of an agent that leaves nothing to chance are not.
-    rows = played.distinct()
-    if len(rows) > len(np.unique(starts["marbles"])):
-        rows = np.arange(len(starts))
+    # Games that chance repeats are fair samples, and a suite was drawn at random too.
+    sampled = played.by_chance or source == "random" or request.suite is not None
+    rows = np.arange(len(starts) if sampled or request.positions is not None else 1)
     sizes = count_marbles(starts["marbles"])[rows]
     by_marbles = {
-        str(size): _summary(rules, played, losing, rows[sizes == size]) for size in np.unique(sizes)
+        str(size): _summary(rules, played, losing, rows[sizes == size], sampled) for size in np.unique(sizes)
     }
-    whole = _summary(rules, played, losing, rows)
-    report = {"starts": source, **whole, "by_marbles": by_marbles, "forfeits": played.forfeit_list()}
-    report |= {"repeats": len(starts) - len(rows), "protocol": "starts-v2"}
+    protocol = "starts-v3" if request.suite is None else f"{source}-v{load_suite(source).version}"
+    report = {
+        **provenance(rules, protocol, agent, start=_start_text(request, source, starts)),
+        "starts": source,
+        **_summary(rules, played, losing, rows, sampled),
+        "by_marbles": by_marbles,
+        "forfeits": played.forfeit_list(),
+        "repeats": len(starts) - len(rows),
+    }
     if request.suite is not None:
-        won, version = played.finals["ending"] == PERFECT, load_suite(source).version
-        report |= {"protocol": f"{source}-v{version}", "never_met": never_met(won, agent.met(source))}
+        report["never_met"] = never_met(played.finals["ending"] == PERFECT, agent.met(source))
     return cast(Evaluation, report), [played]

@@ -6,16 +6,27 @@ import json
 from collections.abc import Mapping, Sequence
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from marblegym.agents.actor import Actor
 from marblegym.agents.names import YARDSTICK_VERSION, AgentLike, load_rivals
+from marblegym.envs.rules.arrays import Array
 from marblegym.envs.rules.fox_and_geese.rules import FoxAndGeese
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import csv_text, write_file
 from marblegym.envs.support.progress import progress_bar
 from marblegym.training.evaluation.conduct import Conduct, failures, warn_of
-from marblegym.training.evaluation.duels import PROTOCOL, duel_rules, play_side, seeing, side_report
+from marblegym.training.evaluation.duels import (
+    PROTOCOL,
+    duel_rules,
+    is_sampled,
+    opening_text,
+    play_side,
+    seeing,
+    side_report,
+)
 from marblegym.training.evaluation.matches import check_even
 from marblegym.training.evaluation.provenance import provenance
 from marblegym.training.evaluation.ratings import Series, fit_ratings
@@ -24,34 +35,37 @@ from marblegym.training.runs.workers import run_tasks
 
 FORMAT_VERSION = 1
 MAX_PLAYERS = 64
+FILES = "tournament.json", "ratings.csv", "ratings.png"
 
 
-def _play_series(
-    fox: Actor, geese: Actor, games: int, seed: int, options: Mapping[str, Any]
-) -> tuple[Pairing, list[Conduct]]:
+class _Outcome(NamedTuple):
+    pairing: Pairing
+    fox_points: Array  # by opening
+    conduct: list[Conduct]
+
+
+def _play_series(fox: Actor, geese: Actor, games: int, seed: int, options: Mapping[str, Any]) -> _Outcome:
     rules, turns = duel_rules(FoxAndGeese.env_id, options)
     played = play_side(fox, geese, rules, "fox", games, seed, turns)
-    return {"fox": fox.name, "geese": geese.name, **side_report(played, "fox")}, played.conduct
+    figures = side_report(played, "fox", is_sampled([played], turns))
+    return _Outcome({"fox": fox.name, "geese": geese.name, **figures}, played.points("fox"), played.conduct)
 
 
-def _standings(names: list[str], series: list[Pairing]) -> Standings:
+def _standings(names: list[str], series: list[_Outcome]) -> Standings:
     results = [
-        Series(
-            names.index(s["fox"]),
-            names.index(s["geese"]),
-            s["wins"]["count"] + s["truncations"]["count"] / 2,
-            s["games"],
-        )
-        for s in series
+        Series(names.index(pairing["fox"]), names.index(pairing["geese"]), float(points.sum()), len(points))
+        for pairing, points, _ in series
     ]
-    fitted, shares = (
-        fit_ratings(len(names), results),
-        {(r.fox, r.geese): r.fox_points / r.games for r in results},
-    )
+    fitted = fit_ratings(len(names), results, np.array([outcome.fox_points for outcome in series]))
+    shares = {(r.fox, r.geese): r.fox_points / r.games for r in results}
+    sampled = any(outcome.pairing["wins"]["interval"] for outcome in series)
     ranking = sorted(range(len(names)), key=lambda player: -fitted.elo[player])
 
     def with_interval(elo: float, margin: float) -> Elo:
-        return {"elo": round(elo), "interval": [round(elo - margin), round(elo + margin)]}
+        return {
+            "elo": round(elo),
+            "interval": [round(elo - margin), round(elo + margin)] if sampled else None,
+        }
 
     return {
         "ratings": [{"agent": names[p], **with_interval(fitted.elo[p], fitted.margins[p])} for p in ranking],
@@ -101,7 +115,7 @@ def tournament(
     # A user's agents play first, so that a broken one stops the tournament before the rest is played.
     order = sorted(pairs, key=lambda pair: all(player.always_legal for player in pair))
     tasks = [(*pair, games // 2, seed, dict(options or {})) for pair in order]
-    finished: dict[tuple[str, str], Pairing] = {}
+    finished: dict[tuple[str, str], _Outcome] = {}
     conduct: dict[str, dict[int, Conduct]] = {name: {} for name in names}
     with progress_bar("tournament", len(tasks), progress) as show:
         for number, outcome in run_tasks(_play_series, tasks, workers, ray):
@@ -110,8 +124,8 @@ def tournament(
                 if not isinstance(outcome, UsageError | BrokenProcessPool):
                     raise outcome
                 raise UsageError(f"{fox.name} against {geese.name} failed: {outcome}") from outcome
-            finished[fox.name, geese.name], seats = outcome
-            for seat in seats:
+            finished[fox.name, geese.name] = outcome
+            for seat in outcome.conduct:
                 conduct[seat.agent][number] = seat
                 if len(conduct[seat.agent]) == 2 * (len(players) - 1):
                     failures(conduct[seat.agent].values())
@@ -121,13 +135,13 @@ def tournament(
     warn_of(failed)
     return {
         "version": FORMAT_VERSION,
-        **provenance(rules, PROTOCOL, *players),
+        **provenance(rules, PROTOCOL, *players, start=opening_text(rules, turns)),
         "yardstick_version": YARDSTICK_VERSION,
         "seed": seed,
         "games": games,
         "opening_turns": turns,
         **_standings(names, series),
-        "series": series,
+        "series": [outcome.pairing for outcome in series],
         "failures": failed,
     }
 
@@ -138,7 +152,7 @@ def save_tournament(folder: Path, report: Tournament) -> None:
         [
             r["agent"],
             r["elo"],
-            *r["interval"],
+            *(r["interval"] or ("", "")),
             *(report["cross_table"][r["agent"]].get(name, "") for name in names),
         ]
         for r in report["ratings"]
@@ -148,4 +162,4 @@ def save_tournament(folder: Path, report: Tournament) -> None:
     if importlib.util.find_spec("matplotlib"):
         from marblegym.training.runs.plots import plot_ratings
 
-        plot_ratings(folder / "ratings.png", report["ratings"])
+        write_file(folder / "ratings.png", plot_ratings(report["ratings"]))

@@ -1,8 +1,6 @@
 """What happens around SB3's loop: shaping, reviews, tests, logs and checkpoints."""
 
-import numbers
 import time
-from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -10,12 +8,14 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback, CallbackList
 
 from marblegym.agents.learned.policies import build_policy
+from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.progress import Report
 from marblegym.training.runs import checkpoints
 from marblegym.training.runs.logger import MetricsLogger
 from marblegym.training.runs.models import export
 from marblegym.training.runs.run_folder import RunFolder
-from marblegym.training.tasks.vec_env import TaskVecEnv
+from marblegym.training.runs.tally import Tally
+from marblegym.training.tasks.training_rewards import TrainingRewards
 
 
 class Finished(Exception):
@@ -29,7 +29,7 @@ class RunCallback(BaseCallback):
 
     def __init__(
         self,
-        env: TaskVecEnv,
+        env: TrainingRewards,
         folder: RunFolder,
         saved: dict[str, Any],
         report: Report,
@@ -39,7 +39,7 @@ class RunCallback(BaseCallback):
         self.env, self.task, self.folder, self.report = env, env.task, folder, report
         self.recipe = env.task.recipe
         self.metrics = MetricsLogger(folder, saved.get("metrics", []))
-        self.pending: dict[str, list[float]] = defaultdict(list, saved.get("pending", {}))
+        self.tally = Tally(saved.get("sums", {}))
         self.reviewed = saved.get("steps", 0)
         self.began = time.monotonic() - saved.get("seconds", 0.0)
         self.last_saved = time.monotonic()
@@ -70,6 +70,7 @@ class RunCallback(BaseCallback):
     def _after_update(self) -> None:
         steps, every = self.model.num_timesteps, self.recipe.evaluation.every
         self._review(steps)
+        self._refuse_divergence(steps)
         if steps // every > self.reviewed // every or steps >= self.budget or self.told_to_finish:
             self._log(steps)
         self.reviewed = steps
@@ -86,18 +87,29 @@ class RunCallback(BaseCallback):
 
     def _review(self, steps: int) -> None:
         endings, self.env.endings = self.env.endings, []
-        figures = {**self.model.logger.name_to_value, **self.task.review(steps, endings)}
-        if endings:
-            figures["rollout/return"] = np.mean([ending["episode"]["r"] for ending in endings])
-            figures["rollout/length"] = np.mean([ending["episode"]["l"] for ending in endings])
-        for key, value in figures.items():
-            if isinstance(value, numbers.Real):  # a user's callback may log text too
-                self.pending[key].append(float(value))
+        self.model.logger.dump(steps)
+        for key, figure in {
+            "rollout/return": [ending["episode"]["r"] for ending in endings],
+            "rollout/training_return": [ending["training_return"] for ending in endings],
+            "rollout/length": [ending["episode"]["l"] for ending in endings],
+            **self.task.review(steps, endings),
+        }.items():
+            self.tally.add(key, figure)
+
+    def _refuse_divergence(self, steps: int) -> None:
+        """Before anything is saved. A loss overflows before the weights do."""
+        loss = self.tally.sums.get("train/loss", [0.0])[0]
+        if not (
+            np.isfinite(loss) and all(weights.isfinite().all() for weights in self.model.policy.parameters())
+        ):
+            raise UsageError(
+                f"training diverged by step {steps:,}: its loss or its weights are NaN or infinite. Lower "
+                f"learner.learning_rate, or scale down the rewards. The last good checkpoint is kept"
+            )
 
     def _log(self, steps: int) -> None:
         tested = self.task.test(build_policy(self.recipe.name, *export(self.model, self.task)))
-        means = {key: float(f"{np.mean(values):.6g}") for key, values in sorted(self.pending.items())}
-        self.pending.clear()
+        means = self.tally.take_means()
         self.metrics.add(
             {"steps": steps, "seconds": round(time.monotonic() - self.began, 2), **tested, **means}
         )
@@ -105,10 +117,10 @@ class RunCallback(BaseCallback):
     def _save(self, steps: int) -> None:
         own = {
             "metrics": self.metrics.rows,
-            "pending": dict(self.pending),
+            "sums": self.tally.sums,
             "seconds": time.monotonic() - self.began,
         }
-        self.folder.save_checkpoint(steps, checkpoints.capture(self.model, self.env, self.task) | own)
+        self.folder.save_checkpoint(steps, checkpoints.capture(self.model, self.env) | own)
         self.last_saved = time.monotonic()
 
 

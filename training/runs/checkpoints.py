@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 
+from marblegym.agents.names import load_actor
 from marblegym.envs.rules.states import States
 from marblegym.envs.support.errors import UsageError
-from marblegym.training.tasks.base import Task
 from marblegym.training.tasks.own_starts import digest_of
-from marblegym.training.tasks.vec_env import TaskVecEnv
+from marblegym.training.tasks.training_rewards import TrainingRewards
 
 
 def _convert(value: Any, to_tensors: bool) -> Any:
@@ -37,15 +37,16 @@ def _plain(value: Any) -> Any:
     return value if isinstance(value, str | int | None) else ...
 
 
-def capture(model: BaseAlgorithm, env: TaskVecEnv, task: Task) -> dict[str, Any]:
+def capture(model: BaseAlgorithm, env: TrainingRewards) -> dict[str, Any]:
     """Call between an update and the next rollout, when no steps wait to be learnt from."""
+    task = env.task
     numpy_state: Any = np.random.get_state(legacy=False)
     numpy_state["state"]["key"] = numpy_state["state"]["key"].tolist()
     arrays = {
         "games": task.simulator.games.view(np.uint8),
         "streams": task.simulator.streams,
         "returns": env.returns,
-        "lengths": env.lengths,
+        "lengths": env.games.lengths,
         "episode_starts": model._last_episode_starts,
         "coach": task.state(),
     }
@@ -64,19 +65,23 @@ def capture(model: BaseAlgorithm, env: TaskVecEnv, task: Task) -> dict[str, Any]
     }
 
 
-def restore(state: dict[str, Any], model: BaseAlgorithm, env: TaskVecEnv, task: Task) -> None:
+def restore(state: dict[str, Any], model: BaseAlgorithm, env: TrainingRewards) -> None:
+    task = env.task
     arrays, simulator = _convert(state["arrays"], to_tensors=False), task.simulator
     if state.get("starts", "") != digest_of(task.own_starts):
         raise UsageError(
             f"cannot resume: the positions in {task.recipe.starts} have changed since the run began"
         )
-    env.resume()
+    env.games.resume()
     for name, value in state.get("changes", []):
+        if name == "opponent":
+            load_actor(value, trust=task.recipe.trusted, imports=task.recipe.trusted)
         task.change(name, value)
     model.set_parameters(state["parameters"])
     model.num_timesteps, model._n_updates = state["steps"], state["updates"]
     simulator.games[:], simulator.streams[:] = arrays["games"].view(simulator.games.dtype), arrays["streams"]
-    env.returns[:], env.lengths[:] = arrays["returns"], arrays["lengths"]
+    env.returns[:], env.games.lengths[:] = arrays["returns"], arrays["lengths"]
+    env.games.returns[:] = env.returns[0]
     task.restore(arrays["coach"])
     task.watch.add(state.get("met"))
     model._last_obs, model._last_episode_starts = simulator.observe()[0], arrays["episode_starts"]

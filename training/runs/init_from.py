@@ -18,7 +18,7 @@ def load_source(name: str) -> Source:
         raise UsageError(
             f"init_from takes the folder of a finished run, or pretrained:NAME, and {name} is neither"
         )
-    source = load_actor(name if name.lower().startswith("pretrained:") else Path(name))
+    source = load_actor(name if name.lower().startswith("pretrained:") else Path(name), imports=False)
     if not isinstance(source, Source):
         raise UsageError(f"init_from takes one policy, not {name}")
     return source

@@ -1,7 +1,6 @@
 """A run's metrics, kept as one list and mirrored to `metrics.csv` and TensorBoard."""
 
 import math
-import shutil
 import time
 
 from tensorboard.compat.proto.event_pb2 import Event
@@ -17,7 +16,8 @@ class MetricsLogger:
     def __init__(self, folder: RunFolder, rows: Metrics) -> None:
         self.folder, self.rows = folder, rows
         events = folder.path / "tensorboard"
-        shutil.rmtree(events, ignore_errors=True)
+        for earlier in events.glob("events.out.tfevents.*.marblegym"):
+            earlier.unlink()
         events.mkdir(exist_ok=True)
         self._path = events / f"events.out.tfevents.{int(time.time())}.marblegym"
         self._append([Event(wall_time=time.time(), file_version="brain.Event:2"), *map(_event, rows)])

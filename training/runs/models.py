@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.utils import LinearSchedule, get_device
+from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import VecEnv
 from torch.distributions import Distribution
 
@@ -52,19 +52,9 @@ def torch_settings(threads: int) -> Iterator[None]:
         Distribution.set_default_validate_args(before[1])
 
 
-def _uses_bfloat16(recipe: Recipe) -> bool:
-    """It is several times faster on processors that have it, and far slower on the others."""
-    if recipe.network.precision != "auto":
-        return recipe.network.precision == "bfloat16"
-    if get_device(recipe.device).type == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return get_device(recipe.device).type == "cpu" and bool(
-        getattr(torch.cpu, "_is_avx512_bf16_supported", bool)()
-    )
-
-
 def _policy_settings(recipe: Recipe, rules: Rules) -> dict[str, Any]:
-    learner, network, bfloat16 = recipe.learner, recipe.network, _uses_bfloat16(recipe)
+    learner, network = recipe.learner, recipe.network
+    bfloat16 = "auto" if network.precision == "auto" else network.precision == "bfloat16"
     optimizer = {"eps": 1e-5, "fused": True, "weight_decay": learner.weight_decay}
     settings = {"net_arch": network.layers, "activation_fn": torch.nn.ReLU}
     if learner.optimizer == "muon":

@@ -1,15 +1,12 @@
 """Learning curves."""
 
+import io
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from marblegym.envs.support.files import atomic_writer
 from marblegym.training.reports import Rating
 from marblegym.training.runs.run_folder import Metrics
 
@@ -19,11 +16,8 @@ def plain(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-@contextmanager
-def panels(
-    path: Path, title: str, count: int, height: float = 2.8, width: float = 4.0
-) -> Iterator[list[Any]]:
-    """Axes in up to three columns, saved as a PNG on leaving."""
+def panels(title: str, count: int, height: float = 2.8, width: float = 4.0) -> list[Any]:
+    """The axes of a new figure, in up to three columns."""
     columns = 2 if count == 4 else min(count, 3)
     rows = math.ceil(count / columns)
     figure = Figure((max(7.0, width * columns), height * rows + 0.4), layout="constrained")
@@ -32,9 +26,13 @@ def panels(
     for axis in axes:
         axis.grid(alpha=0.3)
         axis.spines[["top", "right"]].set_visible(False)
-    yield axes
-    with atomic_writer(path) as file:
-        figure.savefig(file, format="png", dpi=90)
+    return axes
+
+
+def png(axes: list[Any]) -> bytes:
+    file = io.BytesIO()
+    axes[0].figure.savefig(file, format="png", dpi=90)
+    return file.getvalue()
 
 
 def curve_names(rows: Metrics) -> list[str]:
@@ -49,20 +47,21 @@ def label_steps(axis: Any, name: str) -> None:
     axis.xaxis.set_major_formatter(EngFormatter(sep=""))
 
 
-def plot_curves(path: Path, title: str, rows: Metrics) -> None:
+def plot_curves(title: str, rows: Metrics) -> bytes:
     names = curve_names(rows)
-    with panels(path, title, len(names)) as axes:
-        for axis, name in zip(axes, names, strict=True):
-            points = [(row["steps"], row[name]) for row in rows if name in row]
-            axis.plot(*zip(*points, strict=True), marker="." if len(points) < 30 else None)
-            label_steps(axis, name)
+    axes = panels(title, len(names))
+    for axis, name in zip(axes, names, strict=True):
+        points = [(row["steps"], row[name]) for row in rows if name in row]
+        axis.plot(*zip(*points, strict=True), marker="." if len(points) < 30 else None)
+        label_steps(axis, name)
+    return png(axes)
 
 
-def plot_ratings(path: Path, ratings: list[Rating]) -> None:
-    with panels(path, "Ratings with 95% intervals", 1, height=0.4 * len(ratings) + 0.8) as (axis,):
-        for row, rating in enumerate(reversed(ratings)):
-            axis.errorbar(
-                rating["elo"], row, xerr=rating["interval"][1] - rating["elo"], fmt="oC0", capsize=4
-            )
-        axis.set_yticks(range(len(ratings)), [plain(rating["agent"][-40:]) for rating in reversed(ratings)])
-        axis.set(xlabel="Elo", ylim=(-0.5, len(ratings) - 0.5))
+def plot_ratings(ratings: list[Rating]) -> bytes:
+    (axis,) = panels("Ratings with 95% intervals", 1, height=0.4 * len(ratings) + 0.8)
+    for row, rating in enumerate(reversed(ratings)):
+        margin = rating["interval"] and rating["interval"][1] - rating["elo"]
+        axis.errorbar(rating["elo"], row, xerr=margin, fmt="oC0", capsize=4)
+    axis.set_yticks(range(len(ratings)), [plain(rating["agent"][-40:]) for rating in reversed(ratings)])
+    axis.set(xlabel="Elo", ylim=(-0.5, len(ratings) - 0.5))
+    return png([axis])

@@ -43,9 +43,12 @@ def on_ray(
     pending: dict[Any, int] = {}
     try:
         _send_users_modules_by_value(tasks)
-        remote = ray.remote(max_retries=ATTEMPTS - 1)(function)
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
         asks = [resources_for(need, nodes) for need in needs]
+        # A worker keeps its memory on the GPU, so it is replaced after one task. 0 sets no limit.
+        remote = ray.remote(max_retries=ATTEMPTS - 1, max_calls=int(any(ask["num_gpus"] for ask in asks)))(
+            function
+        )
         for number, task in enumerate(tasks):
             pending[remote.options(**asks[number]).remote(*task)] = number
         with sigterm_raises():
@@ -65,10 +68,10 @@ def _check_reachable(address: str) -> None:
     import socket
 
     host, _, port = address.removeprefix("ray://").rpartition(":")
-    if address in ("auto", "local"):
+    if address == "auto":
         return
     if not host or not port.isdecimal() or int(port) > 65535:
-        raise UsageError(f"a Ray address is HOST:PORT, ray://HOST:PORT, auto or local, not {address!r}")
+        raise UsageError(f"a Ray address is HOST:PORT, ray://HOST:PORT or auto, not {address!r}")
     try:
         socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
     except OSError as error:

@@ -1,10 +1,11 @@
 """Reading recipes from TOML and from the command line."""
 
 import copy
+import json
 import logging
 import os
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, get_args
 
@@ -12,9 +13,10 @@ from pydantic import BaseModel, ValidationError
 
 from marblegym import configs
 from marblegym.envs.rules.text import quote, unknown
-from marblegym.envs.support.errors import UsageError
+from marblegym.envs.support.errors import UntrustedError, UsageError
 from marblegym.envs.support.files import PathLike, read_text
 from marblegym.training.runs.recipes import FORMAT_VERSION, Recipe, Section
+from marblegym.training.runs.unused_settings import default_of, unused_settings
 from marblegym.training.runs.user_code import code_named
 
 MAX_RECIPE_BYTES = 100_000
@@ -100,7 +102,6 @@ def _upgrade(fields: dict[str, Any], source: str) -> None:
     ):
         if unused and options.pop(key, None):
             log.warning("%s: env_options.%s has no effect in a recipe of version 1 like this", source, key)
-    fields["version"] = 2
 
 
 def _override(fields: dict[str, Any], overrides: Mapping[str, Any]) -> None:
@@ -149,6 +150,23 @@ def _take_shape_from_source(fields: dict[str, Any], overrides: Mapping[str, Any]
             network[key] = shape[key]
 
 
+def _refuse_imported_agents(fields: Mapping[str, Any]) -> None:
+    """Only the loader knows every form of a name. Its other errors can wait until the run begins."""
+    from marblegym.agents.names import load_actor
+
+    lists = (_section(fields, "selfplay").get(key) for key in ("baselines", "ladder"))
+    names = [
+        _section(fields, "env_options").get("opponent"),
+        *(n for one in lists if isinstance(one, list) for n in one),
+    ]
+    for name in (name for name in names if isinstance(name, str)):
+        try:
+            load_actor(name, imports=False)
+        except UsageError as error:
+            if isinstance(error, UntrustedError):
+                raise
+
+
 def _check_version(fields: dict[str, Any], source: str) -> None:
     if isinstance(fields.get("version"), int) and not 1 <= fields["version"] <= FORMAT_VERSION:
         raise UsageError(
@@ -179,16 +197,47 @@ def _read_fields(recipe: PathLike, path: Path) -> dict[str, Any]:
     return fields
 
 
+def combined(*changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Dotted keys in lower case. One that is given twice is refused, or a value would go unused."""
+    merged: dict[str, Any] = {}
+    for key, value in (item for change in changes for item in change.items()):
+        if key.lower() in merged:
+            raise UsageError(
+                f"{key} is given twice; a sweep takes its seeds from --seeds"
+                if key.lower() == "seed"
+                else f"{key} is given twice"
+            )
+        merged[key.lower()] = value
+    return merged
+
+
+def _without_unused_settings(
+    recipe: Recipe, fields: dict[str, Any], source: str, stored: Callable[[str], bool]
+) -> Recipe:
+    """They are refused, except in a `stored` recipe of an earlier version, which must keep working."""
+    unused = unused_settings(recipe)
+    for key, reason in unused.items():
+        if not stored(key):
+            default = default_of(recipe, key)
+            way_out = "leave it out" + ("" if default is None else f", or set it to {json.dumps(default)}")
+            raise UsageError(f"{source}: {key} has no effect, because {reason}; {way_out}")
+        log.warning("%s: %s has no effect and is left out, because %s", source, key, reason)
+        section, name = key.split(".")
+        del fields[section][name]
+    return Recipe.model_validate(fields) if unused else recipe
+
+
 def load_recipe(recipe: PathLike, overrides: Mapping[str, Any] | None = None, trust: bool = False) -> Recipe:
     """A built-in recipe by name, or a TOML file, with dotted keys overridden."""
-    changes = {key.lower(): value for key, value in (overrides or {}).items()}
+    changes = combined(overrides or {})
     fields = _read_fields(recipe, built_in_recipes().get(str(recipe).lower(), Path(recipe)))
+    is_old = fields.get("version") in range(1, FORMAT_VERSION)
     _override(fields, changes)
     _refuse_deep_nesting(fields.values(), str(recipe))
     _check_version(fields, str(recipe))
     _locate_files(fields, Path())
     fields = {key: value for key, value in fields.items() if not (key in _OPTIONAL and value is False)}
-    if fields.get("version") == 1:
+    if fields.get("version") in range(1, FORMAT_VERSION):
         fields["version"] = FORMAT_VERSION
     if isinstance(fields.get("wrappers"), str):
         fields["wrappers"] = [name.strip() for name in fields["wrappers"].strip("[]").split(",")]
@@ -196,9 +245,14 @@ def load_recipe(recipe: PathLike, overrides: Mapping[str, Any] | None = None, tr
         raise UsageError(
             f"{recipe} imports and runs {', '.join(code)}; if you trust that code, add --trust (trust=True)"
         )
+    if not trust:
+        _refuse_imported_agents(fields)
     if isinstance(fields.get("init_from"), str):
         _take_shape_from_source(fields, changes)
     try:
-        return Recipe.model_validate(fields).trusting(trust)
+        loaded = Recipe.model_validate(fields)
+        return _without_unused_settings(
+            loaded, fields, str(recipe), lambda key: is_old and key not in changes
+        ).trusting(trust)
     except ValidationError as error:
         raise UsageError(f"{recipe}: {_explain(error)}") from None

@@ -12,7 +12,7 @@ from marblegym.envs.support.lazy import resolve
 from marblegym.training.by_game import PARTS, parts_for
 from marblegym.training.runs.user_envs import Base, base_of, checked_id
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_ROLLOUT = 1 << 22
 _TWO_KINDS_OF_STARTS = (
     "{} and the curriculum both choose the starts; drop one, as with --set curriculum=false"
@@ -157,6 +157,11 @@ class Recipe(Section):
     def base(self) -> Base:
         return base_of(self.env, self.env_options)
 
+    def sides(self) -> tuple[str, ...]:
+        """Those that the run learns, in a game for two."""
+        side = self.selfplay.side if self.selfplay else self.base().options.get("side")
+        return () if side is None else ("geese", "fox") if side == "both" else (side,)
+
     @property
     def rollout(self) -> int:
         return self.n_envs * self.learner.n_steps
@@ -202,6 +207,11 @@ class Recipe(Section):
                 by_values and self.env_options.get("reward") == "points",
                 f"{self.learner.algorithm} learns wins, not points",
             ),
+            (
+                self.learner.algorithm == "value_iteration" and self._most_shaping() > 1,
+                "value_iteration keeps its values within -1 and 1, and this shaping can pay more than that "
+                "in one game; make it smaller, or use ppo",
+            ),
             (taught_starts and not imitates, "curriculum.from_oracle and table_share are for imitation"),
             (
                 (self.learner.ranking or self.teaching) and not imitates,
@@ -236,6 +246,11 @@ class Recipe(Section):
             if wrong:
                 raise UsageError(message)
         return self
+
+    def _most_shaping(self) -> float:
+        """Of any one kind, over twelve captures, a flock's fifty steps forward, or 300 discounted moves."""
+        moves = sum(self.learner.gamma**move for move in range(300))
+        return max(12 * self.shaping.capture, 50 * self.shaping.advance, moves * self.shaping.stall)
 
     def _refuse_keys_of_other_games(self, game: str) -> None:
         blank = self.model_construct()

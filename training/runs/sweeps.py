@@ -5,28 +5,23 @@ import itertools
 import json
 import re
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from marblegym.envs.ids import rules_of
 from marblegym.envs.support.errors import UsageError
-from marblegym.envs.support.files import PathLike, csv_text, write_file
+from marblegym.envs.support.files import PathLike, read_text, require_new, write_file
 from marblegym.envs.support.progress import progress_bar
-from marblegym.training.evaluation.provenance import provenance
-from marblegym.training.evaluation.statistics import mean_interval
-from marblegym.training.reports import Mean, Sweep, SweepPoint, SweepRun
-from marblegym.training.runs.plots import curve_names, label_steps, panels, plain
-from marblegym.training.runs.recipe_files import load_recipe
+from marblegym.training.reports import Sweep, SweepRun
+from marblegym.training.runs.recipe_files import combined, load_recipe
 from marblegym.training.runs.recipes import Recipe
-from marblegym.training.runs.run_folder import Metrics, RunFolder
-from marblegym.training.runs.unused_settings import warn_of_unused_settings
+from marblegym.training.runs.run_folder import RunFolder
+from marblegym.training.runs.sweep_report import write_report
 from marblegym.training.runs.workers import Needs, run_tasks
 
-FORMAT_VERSION = 1
-MAX_RUNS = 10_000
+MAX_RUNS, _MAX_REPORT_BYTES = 10_000, 20_000_000
 Files = dict[str, bytes]
 
 
@@ -36,17 +31,19 @@ def _read_files(folder: Path) -> Files:
 
 
 def _write_files(folder: Path, files: Files) -> None:
-    """The config marks a folder as a run and the summary as a finished one, so they go first and last."""
-    for name in sorted(files, key=lambda name: (name == "summary.json") - (name == "config.toml")):
+    """Two files mark a folder as a run and the summary as a finished one, so they go first and last."""
+    for name in sorted(
+        files, key=lambda name: {"versions.json": -2, "config.toml": -1, "summary.json": 1}.get(name, 0)
+    ):
         if not (folder / name).resolve().is_relative_to(folder.resolve()):
             raise UsageError(f"a worker returned the file {name!r}, which is outside its run")
-        write_file(folder / name, files[name])
+        write_file(folder / name, files[name], replace=True)
 
 
 def _train_here(recipe: Recipe, folder: Path) -> Files:
     from marblegym.training.runs.trainer import run_recipe
 
-    run_recipe(recipe, folder, resume=True, progress=False)
+    run_recipe(recipe, folder, resume=RunFolder(folder).holds_run(), progress=False)
     return {}
 
 
@@ -56,6 +53,10 @@ def _train_elsewhere(recipe: Recipe, so_far: Files) -> Files:
         _write_files(Path(scratch), so_far)
         _train_here(recipe, Path(scratch))
         return _read_files(Path(scratch))
+
+
+def _folder_name(label: str) -> str:
+    return re.sub(r"[^\w.=-]+", "_", label)
 
 
 def _plan(
@@ -72,71 +73,46 @@ def _plan(
     for values in itertools.product(*grid.values()):
         point = dict(zip(grid, values, strict=True))
         label = ", ".join(f"{key}={value}" for key, value in point.items()) or "default"
-        name = re.sub(r"[^\w.=-]+", "_", label)
+        name = _folder_name(label)
         runs += [
-            (label, f"{name}/seed-{s}", load_recipe(recipe, {**overrides, **point, "seed": s}, trust))
+            (label, f"{name}/seed-{s}", load_recipe(recipe, combined(overrides, point, {"seed": s}), trust))
             for s in seeds
         ]
-    if len({name.lower() for _, name, _ in runs}) < len(runs):
+    distinct = {name.lower() for _, name, _ in runs}, {loaded.model_dump_json() for _, _, loaded in runs}
+    if min(map(len, distinct)) < len(runs):
         raise UsageError("the seeds, or the values of a grid setting, repeat")
     return runs
 
 
-def _plot(path: Path, title: str, curves: dict[str, list[Metrics]]) -> None:
-    names = curve_names([row for runs in curves.values() for run in runs for row in run])
-    with panels(path, f"{title}: mean and 95% interval across seeds", len(names)) as axes:
-        for (axis, name), (label, runs) in itertools.product(zip(axes, names, strict=True), curves.items()):
-            series = [
-                np.array(points).T
-                for run in runs
-                if (points := [(r["steps"], r[name]) for r in run if name in r])
-            ]
-            if series:
-                # A run that stopped early keeps its last value.
-                steps = np.unique(np.concatenate([own_steps for own_steps, _ in series]))
-                mean, margin = mean_interval(np.array([np.interp(steps, *one) for one in series]))
-                axis.plot(steps, mean, label=plain(label))
-                axis.fill_between(steps, mean - margin, mean + margin, alpha=0.2)
-            label_steps(axis, name)
-        axes[0].legend(fontsize="small")
+def _earlier_labels(out: Path) -> dict[str, str]:
+    """By folder name. The report's files are replaced only if an earlier sweep wrote them."""
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError, RecursionError):
+        report = json.loads(read_text(out / "sweep.json", _MAX_REPORT_BYTES))
+        if report["protocol"].startswith("training-") and report["runs"]:
+            return {_folder_name(label): label for label in report["settings"]}
+    require_new(*(out / name for name in ("sweep.json", "sweep.csv", "curves.png")))
+    return {}
 
 
-def _final_figures(runs: list[Metrics]) -> dict[str, Mean]:
-    figures: dict[str, Mean] = {}
-    for name in (key for key in runs[0][-1] if key == "steps" or key.startswith("eval/")):
-        mean, margin = (float(value) for value in mean_interval(np.array([run[-1][name] for run in runs])))
-        interval = [round(mean - margin, 4), round(mean + margin, 4)] if len(runs) > 1 else None
-        figures[name] = {"mean": round(mean, 4), "interval": interval}
-    return figures
-
-
-def _report(out: Path, first: Recipe, runs: list[SweepRun], labels: list[str]) -> Sweep:
-    curves: dict[str, list[Metrics]] = {}
-    for run, label in zip(runs, labels, strict=True):
-        if run["status"] != "failed":
-            curves.setdefault(label, []).append(RunFolder(out / run["folder"]).read_metrics())
-    finals = {label: _final_figures(metrics) for label, metrics in curves.items()}
-    groups: dict[str, SweepPoint] = {
-        label: {"runs": len(metrics), "final": finals[label]} for label, metrics in curves.items()
-    }
-    about = provenance(rules_of(*first.base()[:2]), "training-v1")
-    report: Sweep = {
-        "version": FORMAT_VERSION,
-        **about,
-        "recipe": first.name,
-        "runs": runs,
-        "settings": groups,
-    }
-    rows = [
-        [label, len(metrics), name, figure["mean"], *(figure["interval"] or ("", ""))]
-        for label, metrics in curves.items()
-        for name, figure in finals[label].items()
-    ]
-    write_file(out / "sweep.json", json.dumps(report, indent=2) + "\n")
-    write_file(out / "sweep.csv", csv_text([["settings", "runs", "metric", "mean", "low", "high"], *rows]))
-    if curves:
-        _plot(out / "curves.png", first.name, curves)
-    return report
+def _earlier_runs(
+    out: Path, plan: list[tuple[str, str, Recipe]], grid: Collection[str]
+) -> Iterator[tuple[str, SweepRun, Recipe]]:
+    """The finished runs in `out` that the plan lacks. They join its report, so they must compare."""
+    labels = _earlier_labels(out) | {_folder_name(label): label for label, _, _ in plan}
+    recipes, planned = {label: recipe for label, _, recipe in plan}, {name for _, name, _ in plan}
+    for folder in (RunFolder(path.parent) for path in sorted(out.glob("*/seed-*/summary.json"))):
+        point, name = folder.path.parent.name, folder.path.relative_to(out).as_posix()
+        if name in planned or not folder.holds_run():
+            continue
+        label = labels.get(point, point)
+        for key, (old, new) in folder.differences(recipes.get(label, plan[0][2])).items():
+            if key != "seed" and (label in recipes or not (key in grid or f"{key}=" in label.lower())):
+                raise UsageError(
+                    f"{folder.path} began with {key} = {old!r}, not {new!r}, so it cannot share a report "
+                    "with these runs; choose another folder or, to extend the sweep, name all of its runs"
+                )
+        stored = load_recipe(folder.path / "config.toml", trust=plan[0][2].trusted)
+        yield label, {"folder": name, "seed": stored.seed, "status": "skipped"}, stored
 
 
 def sweep(
@@ -153,6 +129,8 @@ def sweep(
 ) -> Sweep:
     """Train every seed at every point of a grid. Finished runs are skipped, and unfinished ones resumed.
 
+    The report also covers the runs that earlier calls finished in the same folder.
+
     Args:
         recipe: a name from `marblegym list`, or a TOML file.
         out: the folder for the runs and the report.
@@ -168,11 +146,12 @@ def sweep(
         A dict with the status of each of the `runs`, and the means across seeds for each of the `settings`.
     """
     out, plan = Path(out), _plan(recipe, seeds, grid or {}, overrides or {}, trust)
-    warn_of_unused_settings(*(settings for _, _, settings in plan))
+    earlier = list(_earlier_runs(out, plan, combined(grid or {})))
     runs: list[SweepRun] = []
     for _, name, settings in plan:
         folder = RunFolder(out / name)
-        extended = (folder.path / "config.toml").exists() and folder.is_extended_by(settings)
+        folder.require_run() if folder.holds_run() else folder.require_empty()
+        extended = folder.holds_run() and folder.is_extended_by(settings)
         runs.append(
             {
                 "folder": name,
@@ -194,4 +173,5 @@ def sweep(
             else:
                 _write_files(folders[index], outcome)
             report(done, f"{done} of {len(tasks)} runs")
-    return _report(out, plan[0][2], runs, [label for label, _, _ in plan])
+    planned = [(label, run, settings) for (label, _, settings), run in zip(plan, runs, strict=True)]
+    return write_report(out, earlier + planned)

@@ -25,28 +25,26 @@ from marblegym.training.runs.callback import Finished, RunCallback, UsersCallbac
 from marblegym.training.runs.logger import MetricsLogger
 from marblegym.training.runs.models import build_model, check_device, export, start_from, torch_settings
 from marblegym.training.runs.plots import plot_curves
-from marblegym.training.runs.recipe_files import load_recipe
+from marblegym.training.runs.recipe_files import combined, load_recipe
 from marblegym.training.runs.recipes import Recipe
-from marblegym.training.runs.run_folder import RunFolder
-from marblegym.training.runs.unused_settings import warn_of_unused_settings
+from marblegym.training.runs.run_folder import PROTOCOL, RunFolder
 from marblegym.training.tasks.base import Task
-from marblegym.training.tasks.vec_env import TaskVecEnv
-from marblegym.training.tasks.wrappers import make_envs
+from marblegym.training.tasks.training_rewards import TrainingRewards
+from marblegym.training.tasks.wrappers import make_env
 
 
 def _learn(
     model: BaseAlgorithm,
-    env: TaskVecEnv,
+    env: TrainingRewards,
     folder: RunFolder,
+    saved: dict[str, Any] | None,
     progress: bool,
     callbacks: Sequence[BaseCallback],
 ) -> MetricsLogger:
-    recipe, saved = env.task.recipe, folder.load_checkpoint()
-    if saved:
-        checkpoints.restore(saved, model, env, env.task)
-    model.set_logger(Logger(None, []))
+    recipe = env.task.recipe
     with progress_bar(recipe.name, recipe.steps, progress) as report, deferred_stops() as stops:
         own = RunCallback(env, folder, saved or {}, report, stops)
+        model.set_logger(Logger(None, [own.tally]))
         if not own.finished:
             theirs = UsersCallbacks(list(callbacks), own)
             # SB3 adds these steps to those done, which gives the schedules the recipe's horizon.
@@ -60,13 +58,16 @@ def _learn(
 def _publish(model: BaseAlgorithm, task: Task, folder: RunFolder, metrics: MetricsLogger) -> None:
     recipe, archive = task.recipe, io.BytesIO()
     model.save(archive)
-    write_file(folder.path / "model.zip", archive.getvalue())
+    write_file(folder.path / "model.zip", archive.getvalue(), replace=True)
     save_policy(folder.path, *export(model, task))
     folder.write_metrics(metrics.rows)
-    plot_curves(folder.path / "curves.png", f"{recipe.name}, seed {recipe.seed}", metrics.rows)
+    curves = plot_curves(f"{recipe.name}, seed {recipe.seed}", metrics.rows)
+    write_file(folder.path / "curves.png", curves, replace=True)
     last = {key: value for key, value in metrics.rows[-1].items() if not key.startswith("train/")}
     about = {"recipe": recipe.name, "env": recipe.env, "seed": recipe.seed}
-    folder.write_json("summary.json", {**about, **provenance(task.simulator.rules, "training-v1"), **last})
+    folder.write_json(
+        "summary.json", {**about, **provenance(task.simulator.rules, PROTOCOL, sides=task.sides), **last}
+    )
 
 
 def make_task(recipe: Recipe) -> Task:
@@ -84,14 +85,19 @@ def run_recipe(
     check_device(recipe.device)
     task, folder = make_task(recipe), RunFolder(out)
     with torch_settings(recipe.threads):
-        env, wrapped = make_envs(task)
-        model = build_model(recipe, wrapped, task)
+        env = make_env(task)
+        model = build_model(recipe, env, task)
         if recipe.init_from and not (resume and folder.has_checkpoint()):
             start_from(model, task, recipe.init_from)
         task.meet(model.policy)
         with folder.opened(recipe, resume):
-            if folder.summary() is None:
-                _publish(model, task, folder, _learn(model, env, folder, progress, callbacks))
+            extended = folder.is_extended_by(recipe)
+            if extended or folder.summary() is None:
+                if saved := folder.load_checkpoint():
+                    checkpoints.restore(saved, model, env)
+                if extended:  # only now, because the checkpoint may be refused
+                    folder.extend(recipe)
+                _publish(model, task, folder, _learn(model, env, folder, saved, progress, callbacks))
             return cast(RunSummary, {**(folder.summary() or {}), "out": str(out)})
 
 
@@ -113,7 +119,7 @@ def train(
         out: the run's folder.
         seed: replaces the recipe's.
         overrides: dotted keys and their values, as for `--set`.
-        resume: go on from the last checkpoint in `out`, if it holds a run. More `steps` extend it.
+        resume: go on from the last checkpoint in `out`, which must hold a run. More `steps` extend it.
         callback: SB3 callbacks, whose `training_env.set_attr` can change `marbles`, `start` or `opponent`.
         trust: allow the code that the recipe names, and an SB3 zip as an opponent.
         progress: show a progress bar on standard error.
@@ -121,10 +127,8 @@ def train(
     Returns:
         The run's summary, with the figures of its last test.
     """
-    changes = {**(overrides or {}), **({} if seed is None else {"seed": seed})}
     callbacks = list(callback) if isinstance(callback, Sequence) else [callback] if callback else []
     if not all(isinstance(one, BaseCallback) for one in callbacks):
         raise WrongTypeError("callback must be an SB3 BaseCallback, or a list of them")
-    loaded = load_recipe(recipe, changes, trust)
-    warn_of_unused_settings(loaded)
+    loaded = load_recipe(recipe, combined(overrides or {}, {} if seed is None else {"seed": seed}), trust)
     return run_recipe(loaded, Path(out), resume, progress, callbacks)

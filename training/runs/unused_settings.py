@@ -1,8 +1,8 @@
 """The settings of a recipe that its other settings leave without effect."""
 
-import logging
 import operator
 from collections.abc import Iterator
+from typing import Any
 
 from marblegym.envs.ids import rules_of
 from marblegym.training.runs.recipes import Recipe
@@ -38,13 +38,11 @@ def unused_settings(recipe: Recipe) -> dict[str, str]:
     found = {}
     for reason, keys in _unused(recipe):
         for key in keys:
-            section, name = key.split(".")
-            if operator.attrgetter(key)(recipe) != type(getattr(recipe, section)).model_fields[name].default:
+            if operator.attrgetter(key)(recipe) != default_of(recipe, key):
                 found[key] = reason
-    options = recipe.base().options
+    options = recipe.env_options
     for applies, key, reason in (
         (recipe.selfplay, "opening_turns", "selfplay.opening_turns takes its place"),
-        (recipe.curriculum or recipe.starts, "marbles", "the recipe chooses the starts"),
         (
             recipe.learner.algorithm == "imitation" and "reward" in recipe.env_options,
             "reward",
@@ -52,13 +50,10 @@ def unused_settings(recipe: Recipe) -> dict[str, str]:
         ),
     ):
         if applies and options.get(key):
-            found[f"the env's {key}"] = reason
+            found[f"env_options.{key}"] = reason
     return found
 
 
-def warn_of_unused_settings(*recipes: Recipe) -> None:
-    """A warning and not an error, because a stored recipe must keep working."""
-    for key, reason in {
-        key: why for recipe in recipes for key, why in unused_settings(recipe).items()
-    }.items():
-        logging.getLogger("marblegym").warning("%s has no effect here: %s", key, reason)
+def default_of(recipe: Recipe, key: str) -> Any:
+    section, name = key.split(".")
+    return None if section == "env_options" else type(getattr(recipe, section)).model_fields[name].default

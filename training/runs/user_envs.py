@@ -37,7 +37,9 @@ def make_users(env_id: str, options: Mapping[str, Any]) -> gym.Env[Any, Any]:
 def base_of(env_id: str, options: Mapping[str, Any]) -> Base:
     if not is_users(env_id):
         return Base(env_id, simulator_for(env_id)[1] | dict(options), True)
-    with make_users(env_id, options) as env:
+    # Making the env would load its opponent, which may take trust.
+    opponent = {name: value for name, value in options.items() if name == "opponent"}
+    with make_users(env_id, {name: options[name] for name in options.keys() - opponent.keys()}) as env:
         try:
             simulator = simulator_of(env)
         except WrongTypeError:
@@ -53,4 +55,4 @@ def base_of(env_id: str, options: Mapping[str, Any]) -> Base:
         if isinstance(simulator, kind)
         and all(simulator.options[key] == value for key, value in preset.items())
     }
-    return Base(max(fitting, key=fitting.__getitem__), dict(simulator.options), native)
+    return Base(max(fitting, key=fitting.__getitem__), dict(simulator.options) | opponent, native)

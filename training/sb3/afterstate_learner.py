@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.type_aliases import MaybeCallback, Schedule
 from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor
@@ -67,6 +68,8 @@ class AfterstateLearner(BaseAlgorithm, ABC):
         policy: Any = self.policy_class(*spaces, self.lr_schedule, **self.policy_kwargs)
         self.policy = policy.to(self.device)
 
+    dump_logs = OnPolicyAlgorithm.dump_logs  # it reads only what every algorithm has
+
     def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
         return ["policy", "policy.optimizer"], []
 
@@ -100,6 +103,8 @@ class AfterstateLearner(BaseAlgorithm, ABC):
         self._last_obs, rewards, dones, infos = self.env.step(options.actions[chosen])  # type: ignore[assignment]
         self._last_episode_starts = dones
         self.num_timesteps += len(games)
+        ended = [infos[row] for row in np.flatnonzero(dones).tolist() if not infos[row].get("droppable")]
+        self._update_info_buffer(ended, np.ones(len(ended), bool))
         return Step(games, options, scores, chosen, rewards, dones, infos)
 
     def _trainable(self, games: Games) -> Flags:
@@ -160,7 +165,10 @@ class AfterstateLearner(BaseAlgorithm, ABC):
             steps = []
             for _ in range(self.n_steps):
                 step = self._play()
-                callback.update_locals({"rewards": step.rewards, "dones": step.dones, "infos": step.infos})
+                seen = {"actions": step.options.actions[step.chosen], "new_obs": self._last_obs}
+                callback.update_locals(
+                    seen | {"rewards": step.rewards, "dones": step.dones, "infos": step.infos}
+                )
                 if not callback.on_step():
                     callback.on_training_end()
                     return self

@@ -18,6 +18,7 @@ from marblegym.envs.rules.arrays import Array
 from marblegym.envs.rules.base import Rules
 from marblegym.envs.rules.registry import make_rules
 from marblegym.envs.support.errors import UsageError
+from marblegym.training.sb3.precision import Bfloat16, uses_bfloat16
 
 _ILLEGAL = -1e8
 _UNFOLDED = "unfolded"
@@ -28,11 +29,15 @@ _BLOCK = 512  # PyTorch compiles a bfloat16 kernel for each new shape, so batche
 class Scorer(nn.Module):
     """A ReLU network from a position's features to one logit."""
 
-    def __init__(self, inputs: int, layers: list[int], bfloat16: bool) -> None:
+    def __init__(self, inputs: int, layers: list[int], bfloat16: Bfloat16) -> None:
         super().__init__()
         self.hidden = nn.ModuleList(nn.Linear(*sizes) for sizes in itertools.pairwise([inputs, *layers]))
         self.head = nn.Linear(layers[-1], 1)
-        self.mixed_precision = bfloat16
+        self.precision = bfloat16
+
+    @property
+    def mixed_precision(self) -> bool:
+        return uses_bfloat16(self.precision, self.head.weight.device)
 
     def embed(self, features: Array | Tensor) -> Tensor:
         device, count = self.head.weight.device, len(features)
@@ -103,7 +108,7 @@ class AfterstatePolicy(MaskableActorCriticPolicy):
         features: str = "basic",
         temperature: float = 1.0,
         own_critic: bool = True,
-        bfloat16: bool = False,
+        bfloat16: Bfloat16 = False,
         **kwargs: Any,
     ) -> None:
         """SB3 builds it from `policy_kwargs`.
@@ -118,10 +123,10 @@ class AfterstatePolicy(MaskableActorCriticPolicy):
             temperature: divides the scores before sampling.
             own_critic: learn values with a head of their own, which PPO needs. Without, a position is
                 worth its best action.
-            bfloat16: run the hidden layers in that precision.
+            bfloat16: run the hidden layers in that precision; "auto" does so on a device that has it.
             **kwargs: as for `MaskableActorCriticPolicy`, such as `net_arch`.
         """
-        own = {
+        own: dict[str, Any] = {
             "game": game,
             "rules": rules,
             "features": features,
@@ -136,7 +141,7 @@ class AfterstatePolicy(MaskableActorCriticPolicy):
 
     def _build(self, lr_schedule: Schedule) -> None:
         layers = self.net_arch["pi"] if isinstance(self.net_arch, dict) else self.net_arch
-        self.scorer = Scorer(self.afterstates.size, layers, bool(self._own_arguments["bfloat16"]))
+        self.scorer = Scorer(self.afterstates.size, layers, self._own_arguments["bfloat16"])
         # Without a critic, a position is worth as much as its best action.
         self.critic = nn.Linear(layers[-1], 1) if self._own_arguments["own_critic"] else None
         self.optimizer = self.optimizer_class(self.parameters(), lr=lr_schedule(1), **self.optimizer_kwargs)  # type: ignore[call-arg]

@@ -10,6 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from marblegym.training.sb3.precision import Bfloat16, uses_bfloat16
+
 _QUINTIC = 3.4445, -4.7750, 2.0315  # iterated, it takes every singular value to about 1
 _ITERATIONS, _MOMENTUM = 5, 0.9
 _LIKE_ADAM = 0.2  # Adam's steps have about this size for each weight, so one learning rate suits both
@@ -33,9 +35,9 @@ def _orthogonalised(matrix: Tensor, precision: torch.dtype) -> Tensor:
 class Muon(torch.optim.AdamW):
     """Weight matrices follow their orthogonalised momentum. Biases and single rows are left to Adam."""
 
-    def __init__(self, params: Iterable[Tensor], bfloat16: bool = False, **kwargs: Any) -> None:
+    def __init__(self, params: Iterable[Tensor], bfloat16: Bfloat16 = False, **kwargs: Any) -> None:
         super().__init__(params, **kwargs)
-        self.precision = torch.bfloat16 if bfloat16 else torch.float32
+        self.bfloat16 = bfloat16
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
@@ -54,4 +56,5 @@ class Muon(torch.optim.AdamW):
             )  # Adam loads only with a step
         ahead = gradient.lerp_(state["momentum"].lerp_(gradient, 1 - _MOMENTUM), _MOMENTUM)
         size = rate * _LIKE_ADAM * max(weight.shape) ** 0.5
-        weight.mul_(1 - rate * decay).sub_(_orthogonalised(ahead, self.precision), alpha=size)
+        precision = torch.bfloat16 if uses_bfloat16(self.bfloat16, weight.device) else torch.float32
+        weight.mul_(1 - rate * decay).sub_(_orthogonalised(ahead, precision), alpha=size)

@@ -1,21 +1,24 @@
 """A native Stable-Baselines3 `VecEnv`: one kernel call steps every game."""
 
 import time
+import traceback
 from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from stable_baselines3.common import env_util
+from stable_baselines3.common.vec_env import VecNormalize
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
-from marblegym.envs.adapters.methods import BatchMethods, observation_box
+from marblegym.envs.adapters.methods import BatchMethods
 from marblegym.envs.adapters.reset_options import position_option
 from marblegym.envs.ids import full_id, make_simulator
 from marblegym.envs.render.viewer import FRAMES_PER_SECOND, Viewer
 from marblegym.envs.rules.arrays import Actions, Array, Rows
 from marblegym.envs.rules.base import per_game
 from marblegym.envs.simulators.base import Simulator
+from marblegym.envs.spaces import RESCALED, observation_box
 from marblegym.envs.support.errors import UsageError
 from marblegym.training.sb3.changes import change, changeable
 from marblegym.training.sb3.mask_rows import MaskRows
@@ -29,7 +32,9 @@ class NativeVecEnv(BatchMethods, VecEnv):
         self._viewer = Viewer(render_mode)
         self.render_mode = render_mode
         super().__init__(
-            simulator.size, observation_box(simulator), gym.spaces.Discrete(simulator.rules.num_actions)
+            simulator.size,
+            observation_box(simulator, floats=True),
+            gym.spaces.Discrete(simulator.rules.num_actions),
         )
         self.metadata["render_fps"] = FRAMES_PER_SECOND
         self.returns, self.lengths = np.zeros(simulator.size), np.zeros(simulator.size, np.int64)
@@ -42,11 +47,27 @@ class NativeVecEnv(BatchMethods, VecEnv):
             for position in {id(position): position for position in positions}.values():
                 rows = np.flatnonzero([own is position for own in positions])
                 simulator.reset(self._seeds, position, rows)
+        self._note_rescaling()
         self._reset_seeds()
         self._reset_options()
         self.returns[:], self.lengths[:] = 0, 0
         observations, self.reset_infos = self._observe()
         return observations
+
+    def _note_rescaling(self) -> None:
+        """A bare policy keeps nothing of its training but the space, so only that can warn against it.
+
+        `VecNormalize` tells the env that it wraps nothing, but it is among the callers of `reset`.
+        """
+        callers = (
+            frame.f_locals.get("self")
+            for frame, _ in traceback.walk_stack(None)
+            if frame.f_code is VecNormalize.reset.__code__
+        )
+        rescaled = any(wrapper and wrapper.norm_obs for wrapper in callers)
+        setattr(
+            self.observation_space, RESCALED, rescaled or getattr(self.observation_space, RESCALED, False)
+        )
 
     def _observe(self) -> tuple[Array, list[dict[str, Any]]]:
         observations, masks = self._simulator.observe()
@@ -81,8 +102,11 @@ class NativeVecEnv(BatchMethods, VecEnv):
             ending["TimeLimit.truncated"], ending["terminal_observation"] = cut_off, last_seen[index]
             ending["action_mask"] = last_masks[index]
         self.returns[rows], self.lengths[rows] = 0, 0
-        simulator.restart(rows)
+        self._restart(rows)
         return endings
+
+    def _restart(self, rows: Rows) -> None:
+        self._simulator.restart(rows)
 
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any

@@ -1,6 +1,7 @@
 """A task is what surrounds the learner: its games, starts, shaping and tests."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from marblegym.training.sb3.changes import change
 from marblegym.training.tasks.own_starts import own_starts
 from marblegym.training.tasks.suite_watch import SuiteWatch
 
+_ONE_PLAYED_OUT_IN = 16
 _MONITORING = 7  # keeps the games that watch a run apart from those of `marblegym eval`
 
 
@@ -22,7 +24,7 @@ def simulator_options(recipe: Recipe) -> dict[str, Any]:
     """The env's options, with the opponent loaded as far as the recipe is trusted."""
     options = recipe.base().options
     if "opponent" in options:
-        options["opponent"] = load_actor(options["opponent"], trust=recipe.trusted)
+        options["opponent"] = load_actor(options["opponent"], trust=recipe.trusted, imports=recipe.trusted)
     return options
 
 
@@ -35,13 +37,16 @@ class Task(ABC):
         simulator.starts = self.own_starts or simulator.starts
         self.changes: dict[str, Any] = {}  # those of a callback, in their order
         self.dropped = np.zeros(recipe.n_envs, bool)  # the games that the learner leaves after this step
+        # Which games are dropped depends on how they go, so only those of the other rows count in a rate.
+        drops = recipe.learner.algorithm == "value_iteration" and recipe.learner.easy_share < 1
+        self.droppable = (np.arange(recipe.n_envs) % _ONE_PLAYED_OUT_IN != 0) & drops
         self.test_seeds = seeds_for(recipe.seed, recipe.evaluation.games, _MONITORING)
 
     def meet(self, policy: Any) -> None:  # noqa: B027  (few tasks need it)
         """Called once, with the SB3 policy that will learn."""
 
     def drop(self, games: Flags) -> None:
-        self.dropped = games
+        self.dropped = games & self.droppable
 
     def change(self, name: str, value: Any) -> None:
         change(self.simulator, name, value)
@@ -52,12 +57,12 @@ class Task(ABC):
         """What the recipe's algorithm needs from the task, such as a teacher."""
         return {}
 
-    def shaped(self, before: Games, rewards: Rewards) -> Rewards:
-        """The rewards to learn from, given the games before the step; none has restarted yet."""
-        return rewards
+    @abstractmethod
+    def shaping(self, before: Games) -> Rewards:
+        """What the learner gets beside the env's rewards, given the games before the step."""
 
-    def review(self, steps: int, endings: list[dict[str, Any]]) -> dict[str, float]:
-        """Take note of the last infos of one rollout, and return figures to log."""
+    def review(self, steps: int, endings: list[dict[str, Any]]) -> Mapping[str, float | list[bool]]:
+        """Take note of the last infos of one rollout. Returns figures to log, with a list for a rate."""
         return {}
 
     @abstractmethod

@@ -114,7 +114,7 @@ class ReverseCurriculum:
         for ending in endings:
             began_with = ending["marbles_left"] + ending["episode"]["l"]
             at_this_depth = self.marbles - self.settings.window < began_with <= self.marbles
-            if at_this_depth and not ending.get("dropped"):
+            if at_this_depth:
                 self.games += 1
                 self.wins += ending["is_success"]
         if self.games >= _GAMES_PER_VERDICT:

@@ -37,9 +37,9 @@ class OpponentTask(Task):
         turns = min(OPENING_TURNS, simulator.rules.max_cycles)
         self.test_starts = RandomOpenings(simulator.rules, turns)(self.test_seeds)
 
-    def shaped(self, before: Games, rewards: Rewards) -> Rewards:
+    def shaping(self, before: Games) -> Rewards:
         bonus = flock_bonus(self.recipe.shaping, before, self.simulator.games)
-        return rewards + np.where(self.simulator.sides, -bonus, bonus).astype(np.float32)
+        return np.where(self.simulator.sides, -bonus, bonus).astype(np.float32)
 
     def test(self, policy: Policy) -> dict[str, float]:
         side, rules = self.simulator.sides[0], self.simulator.rules

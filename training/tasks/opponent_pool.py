@@ -50,7 +50,7 @@ class Wavering(AlphaBeta):
 
 
 def _baseline(name: str, noise: int, trust: bool) -> Actor:
-    baseline = load_actor(name, trust=trust)
+    baseline = load_actor(name, trust=trust, imports=trust)
     if not noise:
         return baseline
     if not isinstance(baseline, AlphaBeta) or baseline.seconds is not None:
@@ -67,6 +67,7 @@ class OpponentPool(SeatedSimulator):
             raise UsageError(f"the selfplay section chooses the sides and opponents, so leave out {name!r}")
         super().__init__(size, side="geese", opponent="greedy", **options)
         self.search_threads = recipe.threads
+        self.controlled = t.SIDES if settings.side == "both" else (settings.side,)
         self.sides[:] = self.every_row % 2 if settings.side == "both" else t.SIDES.index(settings.side)
         baselines = [_baseline(name, settings.baseline_noise, recipe.trusted) for name in settings.baselines]
         for baseline in baselines:
@@ -89,7 +90,7 @@ class OpponentPool(SeatedSimulator):
     def _choose(self, opponent: Actor, games: Games, seeds: Seeds) -> Actions:
         """A search's choice depends on no other game, so threads can share the work and change nothing."""
         if self.search_threads == 1 or not isinstance(opponent, AlphaBeta) or len(games) < _WORTH_THREADS:
-            return opponent.choose(self.rules, games, seeds)
+            return opponent.choose_legal(self.rules, games, seeds)
         shares = (np.array_split(column, 2 * self.search_threads) for column in (games, seeds))
         with ThreadPoolExecutor(self.search_threads) as threads:
             return np.concatenate(list(threads.map(functools.partial(opponent.choose, self.rules), *shares)))

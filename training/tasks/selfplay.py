@@ -37,12 +37,14 @@ class SelfPlayTask(OpponentTask):
 
     def __init__(self, recipe: Recipe, settings: SelfPlay) -> None:
         super().__init__(recipe, OpponentPool(recipe, settings))
-        self.settings, self.sides = settings, t.SIDES if settings.side == "both" else (settings.side,)
+        self.settings = settings
         self.openings = [
             RandomOpenings(self.simulator.rules, turns) for turns in range(settings.opening_turns + 1)
         ]
         self.simulator.starts, self.weak_spots = self._starts, self.simulator.rules.start[:0]
-        self.ladder = [load_actor(name, trust=recipe.trusted) for name in settings.ladder]
+        self.ladder = [
+            load_actor(name, trust=recipe.trusted, imports=recipe.trusted) for name in settings.ladder
+        ]
         for rung in self.ladder:
             rung.check(self.simulator.rules)
         self._ladder_results: list[Series] = []
@@ -97,7 +99,7 @@ class SelfPlayTask(OpponentTask):
         )
         self.simulator.opponents[1 : 1 + SNAPSHOT_TABLES] = [self.snapshots[index] for index in drawn]
 
-    def review(self, steps: int, endings: list[dict[str, Any]]) -> dict[str, float]:
+    def review(self, steps: int, endings: list[dict[str, Any]]) -> dict[str, float | list[bool]]:
         every = self.settings.snapshot_every
         if self.settings.snapshot_share and steps // every > self.steps // every:
             self.snapshots = [*self.snapshots, self._snapshot()][-self.settings.pool :]
@@ -107,7 +109,7 @@ class SelfPlayTask(OpponentTask):
         self._seat_snapshots()
         winners = [ending["winner"] for ending in endings]
         names = {"geese": "rollout/geese_wins", None: "rollout/truncations"}
-        return {name: winners.count(winner) / len(winners) for winner, name in names.items() if winners}
+        return {name: [won == winner for won in winners] for winner, name in names.items()}
 
     def _series(self, players: list[Actor], fox: int, geese: int) -> tuple[Series, Array]:
         half, rules = len(self.test_seeds) // 2, self.simulator.rules

@@ -64,14 +64,14 @@ class SolitaireTask(Task):
         rewards: Rewards = ((self.recipe.shaping.near_miss or 0.0) * worth).astype(np.float32)
         return rewards
 
-    def shaped(self, before: Games, rewards: Rewards) -> Rewards:
+    def shaping(self, before: Games) -> Rewards:
         if self.curriculum:
             self.curriculum.follow(before, self.simulator.games)
-        return rewards + self._near_miss(self.simulator.games) if self.recipe.shaping.near_miss else rewards
+        near_miss = self.recipe.shaping.near_miss
+        return self._near_miss(self.simulator.games) if near_miss else np.zeros(len(before), np.float32)
 
-    def review(self, steps: int, endings: list[dict[str, Any]]) -> dict[str, float]:
-        won = [ending["is_success"] for ending in endings if not ending.get("dropped")]
-        figures = {"rollout/perfect": float(np.mean(won))} if won else {}
+    def review(self, steps: int, endings: list[dict[str, Any]]) -> dict[str, float | list[bool]]:
+        figures: dict[str, float | list[bool]] = {"rollout/perfect": [end["is_success"] for end in endings]}
         if self.curriculum and not self.changes:  # a callback's starts replace it
             self.curriculum.review(endings)
             figures["curriculum/marbles"] = self.curriculum.marbles

@@ -9,18 +9,14 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 from marblegym.agents.fox_and_geese_envs import SeatedEnv, SeatedSimulator
 from marblegym.envs.adapters.methods import simulator_of
-from marblegym.envs.rules.arrays import Array, Games, Seeds, copy_games
+from marblegym.envs.rules.arrays import Actions, Array, Games, Rows, Seeds
 from marblegym.envs.simulators.base import Simulator
 from marblegym.envs.support.errors import UsageError
 from marblegym.training.runs.user_envs import is_users, make_users
 from marblegym.training.tasks.base import Task, simulator_options
-from marblegym.training.tasks.vec_env import TaskVecEnv
+from marblegym.training.tasks.vec_env import CHANGED_OBSERVATIONS, TaskVecEnv
 
 Env = gym.Env[Any, Any]
-CHANGED_OBSERVATIONS = (
-    "a wrapper changes the observations or the actions, and the run's policy could not play without it; "
-    "a recipe's wrappers may change rewards, starts and endings"
-)
 
 
 def single_env(task: Task) -> Env:
@@ -52,11 +48,24 @@ class WrappedGames(TaskVecEnv):
         for row in range(self.num_envs):
             env = single_env(task)
             _bind(simulator_of(env), task.simulator, row)
+            self._watch_rewards(env.unwrapped, row)
             for wrap in wrappers:
                 env = wrap(env)
             if (env.observation_space, env.action_space) != (self.observation_space, self.action_space):
                 raise UsageError(CHANGED_OBSERVATIONS)
             self.envs.append(env)
+
+    def _watch_rewards(self, env: Env, row: int) -> None:
+        """A user's id may come with wrappers, so this cannot be one."""
+        step = env.step
+
+        def watched(action: Any) -> Any:
+            outputs = step(action)
+            self.own_rewards[row] += float(outputs[1])
+            self._actions[row] = action
+            return outputs
+
+        env.step = watched  # type: ignore[method-assign]
 
     def _checked(self, seen: Sequence[Array]) -> Array:
         observations = self._simulator.observe()[0]
@@ -75,26 +84,22 @@ class WrappedGames(TaskVecEnv):
     def resume(self) -> None:
         self.reset()
 
-    def step_wait(self) -> VecEnvStepReturn:
-        task, simulator, before = self.task, self._simulator, copy_games(self._simulator.games)
-        steps = [env.step(action) for env, action in zip(self.envs, self._actions.tolist(), strict=True)]
-        seen, earned, terminated, truncated, infos = (list(column) for column in zip(*steps, strict=True))
-        for games in (before, simulator.games):
-            task.watch.note(games)
-        rewards, ended = (
-            task.shaped(before, np.array(earned, np.float32)),
-            np.logical_or(terminated, truncated),
+    def _play(self, actions: Actions) -> tuple[Array, Array, Array]:
+        self.own_rewards, self._actions = np.zeros(self.num_envs, np.float32), actions.copy()
+        steps = [env.step(action) for env, action in zip(self.envs, actions.tolist(), strict=True)]
+        self._seen, rewards, terminated, truncated, self._infos = map(list, zip(*steps, strict=True))
+        return (
+            np.array(rewards, np.float32),
+            np.array(terminated),
+            np.array(truncated) & ~np.array(terminated),
         )
-        dones = ended | task.dropped
-        self.returns += rewards
-        self.lengths += 1
-        for row in np.flatnonzero(dones):
-            ending = infos[row] = simulator.rules.result(simulator.games[row]) | infos[row]
-            ending["episode"] = {"r": float(self.returns[row]), "l": int(self.lengths[row]), "t": 0.0}
-            ending["TimeLimit.truncated"], ending["terminal_observation"] = not terminated[row], seen[row]
-            if not ended[row]:
-                ending["dropped"] = True
-            self.endings.append(ending)
-            self.returns[row], self.lengths[row] = 0, 0
-            seen[row], self.reset_infos[row] = self.envs[row].reset()
-        return self._checked(seen), rewards, dones, infos
+
+    def _restart(self, rows: Rows) -> None:
+        for row in rows.tolist():
+            self._seen[row] = self.envs[row].reset()[0]
+
+    def step_wait(self) -> VecEnvStepReturn:
+        _, rewards, dones, infos = super().step_wait()
+        for info, own in zip(infos, self._infos, strict=True):
+            info |= own | info
+        return self._checked(self._seen), rewards, dones, infos

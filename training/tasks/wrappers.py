@@ -14,12 +14,19 @@ from marblegym.envs.rules.arrays import Array
 from marblegym.envs.support.errors import UsageError
 from marblegym.training.runs.user_code import import_callable
 from marblegym.training.tasks.base import Task
-from marblegym.training.tasks.vec_env import TaskVecEnv
-from marblegym.training.tasks.wrapped_games import CHANGED_OBSERVATIONS, WrappedGames, single_env
+from marblegym.training.tasks.training_rewards import TrainingRewards
+from marblegym.training.tasks.vec_env import CHANGED_OBSERVATIONS, TaskVecEnv
+from marblegym.training.tasks.wrapped_games import WrappedGames, single_env
+
+_SB3S_OWN = "episode", "TimeLimit.truncated", "terminal_observation", "dropped", "droppable"
 
 
 class _AsVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
-    """A `VecEnv` for a Gymnasium vector wrapper. The infos are those of the games that have just ended."""
+    """A `VecEnv` for a Gymnasium vector wrapper.
+
+    A result is in `final_info`, as `SAME_STEP` demands. It is at the top too, where the default mode has it,
+    so that a wrapper written for either mode sees the endings.
+    """
 
     def __init__(self, venv: VecEnv) -> None:
         self.venv, self.num_envs = venv, venv.num_envs
@@ -31,15 +38,21 @@ class _AsVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        return self.venv.reset(), {}
+        return self.venv.reset(), self._mask_info()
+
+    def _mask_info(self) -> dict[str, Any]:
+        masks = np.stack(self.venv.env_method("action_masks"))
+        return {"action_mask": masks, "_action_mask": np.ones(self.num_envs, bool)}
 
     def step(self, actions: Array) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         observations, rewards, self.dones, self.infos = self.venv.step(actions)
         truncated, info = np.zeros(self.num_envs, bool), dict[str, Any]()
         for row in np.flatnonzero(self.dones).tolist():
             truncated[row] = self.infos[row]["TimeLimit.truncated"]
-            info = self._add_info(info, self.infos[row], row)
-        return observations, rewards, self.dones & ~truncated, truncated, info
+            result = {key: value for key, value in self.infos[row].items() if key not in _SB3S_OWN}
+            final = {"final_obs": self.infos[row]["terminal_observation"], "final_info": result}
+            info = self._add_info(info, result | final, row)
+        return observations, rewards, self.dones & ~truncated, truncated, info | self._mask_info()
 
 
 class _ThroughVectorWrapper(VecEnvWrapper):
@@ -85,8 +98,8 @@ def _kind(name: str, wrapper: Any, task: Task) -> type:
     raise UsageError(f"the wrapper {name} must take an env and return one: {cause}")
 
 
-def make_envs(task: Task) -> tuple[TaskVecEnv, VecEnv]:
-    """The task's own env, and the same inside the recipe's wrappers of whole batches."""
+def make_env(task: Task) -> TrainingRewards:
+    """The task's games inside the recipe's wrappers."""
     wrappers = [import_callable(name, "wrapper") for name in task.recipe.wrappers]
     kinds = [_kind(name, wrapper, task) for name, wrapper in zip(task.recipe.wrappers, wrappers, strict=True)]
     singles = kinds.count(gym.Env)
@@ -110,4 +123,4 @@ def make_envs(task: Task) -> tuple[TaskVecEnv, VecEnv]:
     # A reset before the run is seeded shows whether the wrappers leave the observations alone.
     if task.recipe.wrappers and not np.array_equal(np.asarray(outer.reset()), task.simulator.observe()[0]):
         raise UsageError(CHANGED_OBSERVATIONS)
-    return inner, outer
+    return TrainingRewards(outer, inner)

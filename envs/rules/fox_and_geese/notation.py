@@ -35,7 +35,7 @@ _PHASES = ("Geese to move", "Fox to move", "Geese may add a goose", "Fox may cap
 _CAPTION = re.compile(rf"({'|'.join(_PHASES)}), (\d+)(?: of \d+)? captured( \(last: \S+\))?", re.IGNORECASE)
 _WORD = rf"[^\s#{QUOTES}]"
 # The side, then its fields: all the rest of that line, and whatever is plainly a field on the next ones.
-_FIELDS = rf"\s+\d{_WORD}*(?:[ \t]+{_WORD}+|\s+(?:chain|huff|(?:turns|\w+_last)={_WORD}+))*"
+_FIELDS = rf"\s+\d{_WORD}*(?:[ \t]+{_WORD}+|\s+(?:chain|huff|robbed|(?:turns|\w+_last)={_WORD}+))*"
 _STATUS = re.compile(rf"(?<!and )(?<!= )(?<!=)(?:geese|fox)(?:{_FIELDS}|(?=\s*\Z))", re.IGNORECASE)
 
 
@@ -77,7 +77,7 @@ def format_status(game: Record) -> str:
             fields.append(f"{side}_last={_STEP_NAMES[step]}:{count}")
     if game["turns"]:
         fields.append(f"turns={game['turns']}")
-    return " ".join(fields)
+    return " ".join(fields + ["robbed"] * int(game["ending"] == t.NEST_ROBBED and not game["turns"]))
 
 
 def parse_pieces(rows: str, nest_egg: bool) -> Games:
@@ -147,18 +147,28 @@ def why_backwards(game: Record, is_layout: bool = False) -> str | None:
     )
 
 
+def _shows_robbery(rows: str, status: list[str]) -> bool:
+    """The egg is gone, in a game under way whose last action was a capture. Else it was merely left out."""
+    fields = {word.partition("=")[0] for word in status}
+    just_captured = status[0] == "fox" and "fox_last" not in fields and bool(fields & {"turns", "robbed"})
+    return just_captured and "E" not in CROSS33.parse_rows(rows, ALPHABET)
+
+
 def parse_game(text: str, nest_egg: bool) -> Games:
     rows, status = split_status(tidy(text, "a position"))
     if not status:
         raise UsageError("after its rows, a position needs the side to act and the captures, like 'geese 0'")
-    games = parse_pieces(rows, nest_egg)
+    robbed = nest_egg and _shows_robbery(rows, status)
+    games = parse_pieces(rows, nest_egg and not robbed)
+    games["ending"] = t.NEST_ROBBED if robbed else t.PLAYING
     game, (side, *fields) = games[0], status
     if not fields or not fields[0].isdecimal() or len(fields[0]) > 100:
         raise UsageError(f"after {side!r}, a position needs the number of geese captured")
     game["phase"] = t.SIDES.index(side)
     game["captured"] = whole_number("the number of geese captured", int(fields[0]), 0, MAX_CAPTURED)
     for field in fields[1:]:
-        _parse_field(game, field)
+        if not (robbed and field == "robbed"):
+            _parse_field(game, field)
     return games
 
 

@@ -55,7 +55,9 @@ class FoxAndGeese(Rules):
         self.is_symmetric = sorted(t.MIRROR[hole] for hole in self._home_holes) == self._home_holes
         self.moves = (*t.FIXED_MOVES, *(Move(target=hole) for hole in self._home_holes))
         self.move_names = tuple(move.written(CROSS33) for move in self.moves)
-        self.start = self._judged(start, is_layout=True)
+        self.start = self._judged(start)
+        if not self.start["ending"][0] and (doubt := notation.why_backwards(self.start[0], is_layout=True)):
+            notify(doubt)
         self.refuse_finished(self.start)
         self.settings = {
             "layout": CROSS33.format_rows(pieces),
@@ -65,7 +67,11 @@ class FoxAndGeese(Rules):
         }
 
     def read_position(self, text: str) -> Games:
-        return self._judged(notation.parse_game(text, self.nest_egg), is_layout=False)
+        games = self._judged(notation.parse_game(text, self.nest_egg))
+        doubt = not games["ending"][0] and notation.why_backwards(games[0])
+        if doubt and text.strip() != self.format_position(games[0]):  # our own notation means what it says
+            notify(doubt)
+        return games
 
     def why_finished(self, game: Record) -> str:
         return "; ".join(filter(None, [super().why_finished(game), notation.why_backwards(game)]))
@@ -82,15 +88,13 @@ class FoxAndGeese(Rules):
             return self, self.read_position(text)
         return FoxAndGeese(**cast(FoxAndGeeseSettings, {**self.settings, "layout": text})), None
 
-    def _judged(self, games: Games, is_layout: bool) -> Games:
+    def _judged(self, games: Games) -> Games:
         games["home"], games["max_turns"] = self._home, 2 * self.max_cycles
         batch_kernels.judge_all(games)
         game = games[0]
         if game["phase"] >= t.HUFF and self.masks(games).sum() == 1:
             missing = "an empty home hole" if game["phase"] == t.HUFF else "a capture for the fox"
             raise UsageError(f"the position is in the middle of a turn, which needs {missing}")
-        if not game["ending"] and (doubt := notation.why_backwards(game, is_layout)):
-            notify(doubt)
         return games
 
     def format_position(self, game: Record) -> str:

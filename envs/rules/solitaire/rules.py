@@ -144,6 +144,8 @@ class Solitaire(Rules):
         filled = games["marbles"][:, None] >> np.arange(len(self.board)) & 1
         images = self.load(np.bitwise_or.reduce(filled << symmetry.holes, axis=1))
         images["moves"] = games["moves"]
+        for field in ("legal", "choices", "ending"):  # `load` cannot see a forfeit
+            images[field][games["ending"] != 0] = games[field][games["ending"] != 0]
         images["last_action"] = np.append(symmetry.actions, -1)[games["last_action"]]
         images["landed"] = np.append(symmetry.holes, -1)[games["landed"]]
         return images

@@ -1,4 +1,3 @@
-import copy
 import json
 import pickle
 import random
@@ -11,10 +10,8 @@ from helpers import TWO_PLAYER, first_legal
 from hypothesis import given
 from hypothesis import strategies as st
 from networks import Contrary, OwnPolicy, TwoHeads, positions, predicted, small_model
-from sb3_contrib import ARS, QRDQN, TRPO, MaskablePPO, RecurrentPPO
+from sb3_contrib import ARS, QRDQN, TRPO, RecurrentPPO
 from stable_baselines3 import A2C, DQN, PPO
-from stable_baselines3.common import env_util
-from stable_baselines3.common.vec_env import VecNormalize
 
 from marblegym.agents import load
 from marblegym.agents.search.own_side import OwnSideGuide
@@ -97,15 +94,16 @@ def test_a_zip_plays_exactly_as_predict_and_disturbs_no_generator(policy, tmp_pa
 
 
 @pytest.mark.parametrize("algorithm", [PPO, A2C, TRPO, DQN, QRDQN, ARS])
-def test_an_unmasked_model_plays_its_prediction_whenever_that_is_legal(algorithm, tmp_path):
+def test_an_unmasked_model_plays_its_prediction_and_with_a_mask_whenever_that_is_legal(algorithm, tmp_path):
     settings = {"buffer_size": 10} if "DQN" in algorithm.__name__ else {}
     settings |= {"zero_policy": False} if algorithm is ARS else {}
     model = algorithm("MlpPolicy", make_vec_env("SolitaireTriangle-v0"), seed=0, **settings)
     model.save(tmp_path / "model.zip")
-    agent, states = load(tmp_path / "model.zip", trust=True), positions("SolitaireTriangle-v0", 30)
+    agent, states = load(tmp_path / "model.zip", trust=True, mask=True), positions("SolitaireTriangle-v0", 30)
     wanted, actions = model.predict(states.observe(), deterministic=True)[0], agent.act(states)
     legal = states.masks()[np.arange(len(states)), wanted] == 1
     assert 0 < legal.sum() < len(states)
+    assert (load(tmp_path / "model.zip", trust=True).act(states) == wanted).all()
     assert (actions[legal] == wanted[legal]).all()
     states.step(actions)  # raises for an illegal one
     assert (agent.opinion(*unwrap(states)) is None) == (algorithm is ARS)
@@ -117,25 +115,6 @@ def test_a_recurrent_model_is_refused_when_loaded(tmp_path):
     for given_as in (model, model.policy, tmp_path / "model.zip"):
         with pytest.raises(ValueError, match="is recurrent"):
             load(given_as, trust=True)
-
-
-def test_a_live_model_keeps_its_normalization_and_its_zip_warns(tmp_path):
-    env, states = VecNormalize(make_vec_env("Fox-v0", 4, 0)), positions()
-    model = small_model(env)
-    actions = copy.deepcopy(load(model)).act(states).tolist()
-    assert actions == predicted(model, states, rescale=env.normalize_obs) != predicted(model, states)
-    model.save(tmp_path / "model.zip")
-    with pytest.warns(UserWarning, match="VecNormalize"):
-        load(tmp_path / "model.zip", trust=True)
-
-
-@pytest.mark.parametrize("make", [make_vec_env, env_util.make_vec_env])
-@pytest.mark.parametrize("name", ["Geese13", "SolitaireRandom", "SolitaireTriangle"])
-def test_a_model_is_judged_where_it_was_trained(make, name):
-    model = MaskablePPO("MlpPolicy", make(f"marblegym/{name}-v0"), n_steps=64)
-    by_shape = {"Geese13": "FoxAndGeese13", "SolitaireRandom": "Solitaire"}.get(name, name)
-    assert load(model).home().env == f"marblegym/{name}-v0"
-    assert load(model.policy).home().env == f"marblegym/{by_shape}-v0"
 
 
 def test_a_models_own_side_is_the_default(model):

@@ -98,7 +98,7 @@ def test_operators_that_open_files_are_refused(domain, operator, tmp_path):
 @pytest.mark.parametrize(
     ("notes", "cause"),
     [
-        ('{"version": 2}', "format version 2"),
+        ('{"version": 3}', "format version 3"),
         ("[" * 10_000, "the metadata marblegym"),
         ('{"temperature": 0}', "marblegym.temperature"),
         ('{"env": "os:system"}', "unknown env"),

@@ -168,3 +168,15 @@ def test_pettingzoo_gives_its_usual_message_before_reset(method):
 
     env = pettingzoo.make("aec", TWO_PLAYER)
     assert failure(env) == failure(pettingzoo.utils.OrderEnforcingWrapper(env))
+
+
+@pytest.mark.parametrize("key", ["start", "marbles", "goal", "anything"])
+def test_reset_refuses_an_option_that_it_would_ignore(key):
+    solitaire = "marblegym/Solitaire-v0"
+    for env in (
+        gym.make(solitaire),
+        gym.make_vec(solitaire, 2),
+        pettingzoo.make("aec", "marblegym/FoxAndGeese-v0"),
+    ):
+        with pytest.raises(ValueError, match=f"unknown reset option '{key}'"):
+            env.reset(options={key: "cross"})

@@ -186,7 +186,7 @@ def test_a_flock_at_the_bottom_brings_a_warning():
     upside_down = "/".join(STANDARD_LAYOUT.split("/")[::-1])
     for read in (
         lambda: FoxAndGeese(layout=upside_down),
-        lambda: FoxAndGeese().read_position(f"{upside_down} geese 0"),
+        lambda: FoxAndGeese().read_position(upside_down.replace("/", "\n") + " geese 0"),
     ):
         with collected_notices() as notices:
             read()

@@ -22,7 +22,7 @@ def start(tmp_path, monkeypatch):
     source.write_text("@kernel\ndef add(x):\n    return x + STEP\n")
 
     def define(step=1):
-        monkeypatch.setattr(jit, "source_digest", lambda: bytes([step]))
+        monkeypatch.setattr(jit, "source_digest", lambda module: bytes([step]))
         return runpy.run_path(source, {"kernel": jit.kernel, "STEP": step}, __name__)["add"]
 
     return define
@@ -35,10 +35,10 @@ def answer_and_hits(function, argument=10):
 def fill_disk_for(monkeypatch, suffix):
     write = kernel_cache.write_file
 
-    def failing(path, content):
+    def failing(path, content, replace):
         if path.suffix == suffix:
             raise OSError(errno.ENOSPC, "No space left on device")
-        write(path, content)
+        write(path, content, replace=replace)
 
     monkeypatch.setattr(kernel_cache, "write_file", failing)
 

@@ -156,7 +156,7 @@ def test_wrong_input_names_the_cause():
         (lambda: load_game("CartPole-v1"), "unknown env"),
         (lambda: FoxAndGeeseBatch(3).reset(position=game.start(2)), "2 positions for 3 games"),
         (lambda: FoxAndGeeseBatch(1).reset(position=plain.start()), "with huffing False"),
-        (lambda: gym.make("marblegym/Fox-v0").reset(options={"states": game.start()}), "option 'position'"),
+        (lambda: gym.make("marblegym/Fox-v0").reset(options={"states": game.start()}), "only 'position'"),
     ]:
         with pytest.raises(UsageError, match=cause):
             wrong()
@@ -215,3 +215,45 @@ def test_nothing_reads_or_writes_out_of_bounds(tmp_path):
         print("survived")
     """
     assert run_python(code, NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=str(tmp_path)) == "survived"
+
+
+def every_stage(env_id, seed, **options):
+    """All the positions of some random games, their last ones too."""
+    random, seen = np.random.default_rng(seed), [load_game(env_id, **options).start(12, seed=seed)]
+    while not seen[-1].finished.all():
+        playing = seen[-1][~seen[-1].finished]
+        seen.append(playing.step((random.random(playing.masks().shape) * playing.masks()).argmax(axis=1)))
+    return States.concatenate(seen)
+
+
+@pytest.mark.parametrize("options", [{}, {"nest_egg": False, "max_cycles": 40}])
+def test_our_own_notation_reads_back_silently(options, caplog):
+    states = every_stage("FoxAndGeese-v0", 0, **options)
+    again = states.game.parse(states.positions)
+    assert (again.positions, again.keys().tolist()) == (states.positions, states.keys().tolist())
+    assert (again.rewards == states.rewards).all()
+    if not options:
+        assert any("E" not in text for text in states.positions)
+        at_once = states.game.parse(".../.../......./...F.../...E.../.../G.. fox 0")
+        at_once = at_once.step(states.game.parse_move("d4xd6"))
+        assert states.game.parse(at_once.positions).rewards.tolist() == [[-1, 1]]
+    late = ".../.../...F.../GG.G.GG/GGGGGGG/GEG/GG. geese 0"
+    assert states.game.parse(late if not options else late.replace("E", "G")).to_act == [0]
+    assert not caplog.text
+
+
+@pytest.mark.parametrize("env_id", ["FoxAndGeese-v0", "SolitaireRandom-v0", "SolitaireHexagon-v0"])
+def test_playing_and_transforming_commute(env_id):
+    states = every_stage(env_id, 1)
+    parents, actions, children = states.expand()
+    for number, (_, moved) in enumerate(states.game.symmetries()):
+        images, wanted = (
+            states.transformed(number)[parents].step(moved[actions]),
+            children.transformed(number),
+        )
+        assert (images.observe() == wanted.observe()).all()
+        assert (images.masks() == wanted.masks()).all()
+        assert (wanted.masks()[:, moved] == children.masks()).all()
+        assert (wanted.rewards == children.rewards).all()
+    with pytest.raises(UsageError, match="symmetry must be a whole number from 0 to"):
+        states.transformed(12)

@@ -15,13 +15,7 @@ from marblegym.envs.rules.solitaire.rules import Solitaire
 from marblegym.training import BrokenAgentWarning, evaluate, make_vec_env, match, tournament
 from marblegym.training.evaluation.positions import read_positions
 from marblegym.training.evaluation.ratings import Series, fit_ratings
-from marblegym.training.evaluation.statistics import rate
 from marblegym.training.evaluation.tournaments import save_tournament
-
-
-def test_wilson_intervals():
-    assert rate(81, 263)["interval"] == [0.2553, 0.3662]
-    assert rate(0, 20)["interval"] == [0.0, 0.1611]
 
 
 def test_the_losing_jump_is_found():
@@ -171,7 +165,7 @@ def test_an_sb3_zip_needs_trust_and_the_right_game(tmp_path, command, algorithm,
     algorithm("MlpPolicy", make_vec_env("marblegym/Fox-v0"), seed=0, **settings).save(path)
     assert "--trust" in command("eval", path)[2]
     assert "was not made for" in command("eval", path, "--trust", "--env", "Solitaire-v0")[2]
-    report = json.loads(command("eval", path, "--trust", "--env", "Fox-v0", "--games", 10, "--json")[1])
+    report = json.loads(command("eval", path, "--trust", "--mask", "--games", 10, "--json")[1])
     assert report["sides"]["fox"]["forfeits"] == []
 
 
@@ -180,7 +174,7 @@ def test_the_reports_as_text(command, tmp_path):
     assert "wins the match" in command("match", "alphabeta:2", "random")[1]
     arguments = "tournament", "greedy", "random", "--games", 10, "--workers", 1, "--out", tmp_path
     assert "Playing the fox is worth" in command(*arguments)[1]
-    assert "already holds a tournament" in command(*arguments)[2]
+    assert "tournament.json exists already" in command(*arguments)[2]
 
 
 @pytest.mark.parametrize(

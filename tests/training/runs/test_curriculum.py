@@ -1,11 +1,9 @@
 import numpy as np
 import pytest
-from helpers import QUICK
 
 from marblegym.envs.rules.solitaire.rules import Solitaire
 from marblegym.envs.rules.solitaire.state import count_marbles
 from marblegym.envs.starts.heldout import held_out
-from marblegym.training import train
 from marblegym.training.evaluation.arena import seeds_for
 from marblegym.training.runs.recipes import Curriculum
 from marblegym.training.tasks.curriculum import make_curriculum
@@ -28,18 +26,3 @@ def test_the_candidates_in_doubt_are_preferred():
 
     assert share_in_doubt(1) == pytest.approx(0.25, abs=0.05)
     assert 0.7 < share_in_doubt(8) < 0.95
-
-
-def test_dropped_games_do_not_count_against_a_promotion():
-    curriculum, ending = make_curriculum(RULES, Curriculum()), {"marbles_left": 1, "episode": {"l": 3}}
-    curriculum.review(
-        [ending | {"is_success": True}, *[ending | {"is_success": False, "dropped": True}] * 3] * 100
-    )
-    assert curriculum.marbles == 5
-
-
-def test_ppo_is_warned_of_what_needs_chances(tmp_path, caplog):
-    settings = {"learner.algorithm": "ppo", "learner.exploration": 0.0, "steps": 256}
-    train("solitaire-general", tmp_path, overrides=QUICK | settings, progress=False)
-    assert "learner.easy_share has no effect" in caplog.text
-    assert "curriculum.candidates has no effect" in caplog.text

@@ -17,7 +17,7 @@ PLAIN = TINY | {"evaluation.stop_when_perfect": False}
 
 @pytest.fixture(autouse=True)
 def _no_plots(monkeypatch):
-    monkeypatch.setattr("marblegym.training.runs.trainer.plot_curves", lambda *_: None)
+    monkeypatch.setattr("marblegym.training.runs.trainer.plot_curves", lambda *_: b"")
 
 
 def weights(out, settings, recipe="solitaire", **keywords):
@@ -112,6 +112,7 @@ def test_an_untrusted_recipe_imports_nothing(tmp_path, monkeypatch):
     ("own", "cause"),
     [
         ({"wrappers": ["users_task:inverted"]}, "changes the observations"),
+        ({"wrappers": ["users_task:next_action"]}, "or the actions"),
         ({"wrappers": ["users_task:puzzles"]}, "must take an env"),
         ({"wrappers": ["users_task:nothing"]}, "has no callable nothing"),
         ({"wrappers": ["users_task:DoubledBatch", "users_task:Doubled"]}, "must come before"),
@@ -144,12 +145,11 @@ def test_starts_from_a_file_beside_the_recipe(tmp_path):
         weights(tmp_path / "run", TINY, tmp_path / "mine.toml", resume=True)
 
 
-def test_no_setting_is_silently_ignored(tmp_path, caplog):
-    watcher, settings = Acts(-1, None), {"env_options.marbles": [4, 6], "learner.ent_coef": 0.5}
+def test_random_starts_replace_the_curriculum(tmp_path, caplog):
+    watcher, settings = Acts(-1, None), {"env_options.marbles": [4, 6]}
     weights(tmp_path, TINY | settings, "triangle15", callback=watcher)
     assert set(watcher.sizes) == {4, 5, 6}
     assert "replaces the recipe's curriculum" in caplog.text
-    assert "learner.ent_coef has no effect" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ def test_built_in_recipes_are_valid(name):
         ("steps.more=5", "not a section"),
         ("env=Solitare-v0", "did you mean 'marblegym/Solitaire-v0'"),
         ("env=Fox-v0", "curriculum is for Marble Solitaire"),
-        ("version=3", "format version 3"),
+        ("version=4", "format version 4"),
         ("steps", "KEY=VALUE"),
     ],
 )
@@ -55,11 +55,11 @@ def test_deep_nesting_gets_one_line(text, tmp_path, command):
 
 
 def test_version_1_gets_its_reward_written_out_and_loses_what_had_no_effect(tmp_path):
-    old = built_in_recipes()["triangle15"].read_text().replace("version = 2", "version = 1")
+    old = built_in_recipes()["triangle15"].read_text().replace("version = 3", "version = 1")
     (tmp_path / "triangle15.toml").write_text(old + '[env_options]\nreward = "dense"\nmarbles = 5')
     recipe = load_recipe(tmp_path / "triangle15.toml")
     assert recipe == load_recipe("triangle15")
-    assert (recipe.version, recipe.env_options, recipe.shaping.near_miss) == (2, {"reward": "sparse"}, 1)
+    assert (recipe.version, recipe.env_options, recipe.shaping.near_miss) == (3, {"reward": "sparse"}, 1)
 
 
 @pytest.mark.parametrize("name", built_in_recipes())

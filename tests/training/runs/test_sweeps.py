@@ -1,6 +1,8 @@
 import json
 import os
 import signal
+import socket
+import subprocess
 import sys
 import threading
 import time
@@ -19,7 +21,8 @@ TINY = QUICK | {"evaluation.games": 10}
 @pytest.mark.parametrize(("count", "quantile"), [(2, 12.706), (10, 2.262), (14, 2.160), (31, 2.042)])
 def test_students_interval(count, quantile):
     samples = np.arange(count) ** 2.0
-    assert mean_interval(samples)[1] == pytest.approx(quantile * samples.std(ddof=1) / count**0.5, rel=1e-3)
+    mean, _, high = mean_interval(samples)
+    assert high - mean == pytest.approx(quantile * samples.std(ddof=1) / count**0.5, rel=1e-3)
 
 
 def test_a_sweep_survives_a_failure_and_skips_what_is_finished(command, tmp_path):
@@ -124,6 +127,44 @@ def test_a_tournament_is_the_same_here_in_processes_and_on_ray(cluster, tmp_path
     # Only the command's own process can import that module.
     arguments = ["tournament", *agents, "--games", "10", "--ray", cluster[0], "--json"]
     assert here == json.loads(run_python(f"from marblegym.cli import main; main({arguments})", tmp_path))
+
+
+@pytest.mark.slow
+def test_a_client_reaches_a_cluster_and_no_gpu_worker_is_reused(tmp_path, monkeypatch):
+    """The cluster only claims to have a GPU."""
+    (tmp_path / "my_own_agent.py").write_text("def act(seen, masks):\n    return masks.argmax(axis=1)\n")
+    with socket.create_server(("127.0.0.1", 0)) as first, socket.create_server(("127.0.0.1", 0)) as second:
+        port, client_port = first.getsockname()[1], second.getsockname()[1]
+    words = f"start --head --block --node-ip-address 127.0.0.1 --port {port} --num-cpus 2 --num-gpus 1"
+    words += f" --ray-client-server-port {client_port} --include-dashboard false"
+    words += " --object-store-memory 100000000"
+    ray = [sys.executable, "-m", "ray.scripts.scripts"]
+    monkeypatch.setenv("RAY_AUTH_MODE", "token")
+    subprocess.run([*ray, "get-auth-token", "--generate"], check=True, capture_output=True)
+    program = [*ray, *words.split()]
+    with subprocess.Popen(
+        program, stdout=subprocess.PIPE, text=True, env=os.environ | {"PYTHONUNBUFFERED": "1"}
+    ) as head:
+        try:
+            assert any("Ray runtime started" in line for line in head.stdout)
+            code = f"""
+                import os, socket, time
+                from marblegym.training import tournament
+                from marblegym.training.runs.workers import Needs, run_tasks
+                for _ in range(300):
+                    with socket.socket() as probe:
+                        if not probe.connect_ex(("127.0.0.1", {client_port})):
+                            break
+                    time.sleep(0.1)
+                address, agents = "ray://127.0.0.1:{client_port}", ["greedy", "my_own_agent:act"]
+                assert tournament(agents, 4, ray=address) == tournament(agents, 4)
+                needs = [Needs(1, "cuda")] * 3
+                workers = dict(run_tasks(lambda: os.getpid(), [()] * 3, None, address, needs))
+                print(len(set(workers.values())))
+            """
+            assert run_python(code, tmp_path) == "3"
+        finally:
+            head.terminate()
 
 
 def test_a_bad_ray_address(command):

@@ -16,7 +16,7 @@ from marblegym.training.runs.recipe_files import built_in_recipes, load_recipe
 from marblegym.training.runs.trainer import make_task
 from marblegym.training.sb3.afterstate_policy import Scorer
 from marblegym.training.tasks.curriculum import make_curriculum
-from marblegym.training.tasks.vec_env import TaskVecEnv
+from marblegym.training.tasks.wrappers import make_env
 
 SMALL = {
     "n_envs": 256,
@@ -150,7 +150,7 @@ def test_rewards_have_the_right_sign_for_both_sides():
     task = make_task(
         load_recipe("selfplay", QUICK_SELFPLAY | {"shaping.stall": 0.01, "shaping.capture": 0.0})
     )
-    env, seen = TaskVecEnv(task), set()
+    env, seen = make_env(task), set()
     task.simulator.opponents[:] = [load("random")] * len(task.simulator.opponents)
     env.seed(0)
     env.reset()

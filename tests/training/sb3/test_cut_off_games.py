@@ -9,7 +9,7 @@ from marblegym.training.runs.models import build_model
 from marblegym.training.runs.recipe_files import load_recipe
 from marblegym.training.runs.trainer import make_task
 from marblegym.training.sb3.value_iteration import doubt
-from marblegym.training.tasks.wrappers import make_envs
+from marblegym.training.tasks.wrappers import make_env
 
 PLAIN = QUICK | {"network.precision": "float32"}
 
@@ -17,11 +17,11 @@ PLAIN = QUICK | {"network.precision": "float32"}
 def learner_that_always_says(logit, recipe, settings):
     loaded = load_recipe(recipe, PLAIN | settings, trust=True)
     task = make_task(loaded)
-    model = build_model(loaded, make_envs(task)[1], task)
+    model = build_model(loaded, make_env(task), task)
     torch.nn.init.zeros_(model.policy.scorer.head.weight)
     torch.nn.init.constant_(model.policy.scorer.head.bias, logit)
     task.meet(model.policy)
-    model._last_obs = model.env.reset()
+    model._setup_learn(1)
     return model
 
 
@@ -42,9 +42,10 @@ def test_games_are_dropped_where_the_network_is_sure_and_teach_nothing_new(wrapp
     assert not learner_that_always_says(1.0, "solitaire-general", settings)._play().dones.any()
     model = learner_that_always_says(20.0, "solitaire-general", settings)
     step = model._play()
-    assert all(info["dropped"] and info["TimeLimit.truncated"] for info in step.infos)
+    dropped = np.array([info.get("dropped", False) and info["TimeLimit.truncated"] for info in step.infos])
+    assert 0.9 < dropped.mean() < 1  # the others are played out, so that a rate can be logged
     remembered = model._remember(step)
-    assert (remembered.rewards == remembered.expected).all()
+    assert (remembered.rewards == remembered.expected)[dropped].all()
 
 
 def test_doubt():

@@ -49,7 +49,7 @@ def test_the_reward_is_the_recipes(tmp_path):
     def paid(name, settings):
         overrides = QUICK | {"learner.easy_share": 1.0} | settings
         figures = train("solitaire-general", tmp_path / name, overrides=overrides, progress=False)
-        return figures["rollout/return"] - figures["rollout/perfect"]
+        return figures["rollout/training_return"] - figures["rollout/perfect"]
 
     assert paid("plain", {"shaping.near_miss": 0.0}) == pytest.approx(0, abs=1e-5)
     assert paid("default", {}) > 0.01
