@@ -1,8 +1,5 @@
 """Whatever picks a move. `load` gives an agent by name; `Oracle` and `solve` give exact answers."""
 
-from marblegym.agents.base import Agent
-from marblegym.agents.exact.oracle import Oracle
-from marblegym.agents.exact.solver import solve
-from marblegym.agents.names import load
+import lazy_loader
 
-__all__ = ["Agent", "Oracle", "load", "solve"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,16 +1,18 @@
 """`random`, which plays any game, and `greedy`."""
 
-from marblegym.agents.actor import Actor
-from marblegym.agents.by_game import greedy_for
-from marblegym.envs.rules.arrays import Actions, Games, Seeds
-from marblegym.envs.rules.base import Rules
+from collections.abc import Callable
+
+from marblegym.agents.core.actor import Actor
+from marblegym.envs.core.actions import random_actions
+from marblegym.envs.core.arrays import Actions, Games, Seeds
+from marblegym.envs.core.rules import Rules
 
 
 class Random(Actor):
     name = "random"
 
     def choose(self, rules: Rules, games: Games, seeds: Seeds) -> Actions:
-        return rules.sample(games, seeds)
+        return random_actions(rules, games, seeds)
 
 
 class Greedy(Actor):
@@ -18,8 +20,13 @@ class Greedy(Actor):
 
     name = "greedy"
 
+    def _choice(self, rules: Rules) -> Callable[[Rules, Games, Seeds], Actions]:
+        from marblegym.agents.by_game import knowledge_of  # it loads every solver, which `random` can spare
+
+        return knowledge_of(type(rules), "greedy").greedy
+
     def check(self, rules: Rules, side: str | None = None) -> None:
-        greedy_for(rules)
+        self._choice(rules)
 
     def choose(self, rules: Rules, games: Games, seeds: Seeds) -> Actions:
-        return greedy_for(rules)(rules, games, seeds)
+        return self._choice(rules)(rules, games, seeds)

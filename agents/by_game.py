@@ -1,53 +1,39 @@
-"""The table of what agents know about one game only. Each part is imported when it is first needed."""
+"""What agents know about one game only. A game that is not listed has the agents that need none of it."""
 
-import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import NamedTuple
 
-from marblegym.envs.rules.arrays import Actions, Games, Seeds
-from marblegym.envs.rules.base import Rules
+from marblegym.agents.core.expert import Expert
+from marblegym.agents.fox_and_geese import greedy as fox_and_geese_greedy
+from marblegym.agents.fox_and_geese.expert import FoxAndGeeseExpert
+from marblegym.agents.fox_and_geese.heuristic import flock_scores
+from marblegym.agents.solitaire import greedy as solitaire_greedy
+from marblegym.agents.solitaire.expert import SolitaireExpert
+from marblegym.envs.core.arrays import Actions, Array, Games, Seeds
+from marblegym.envs.core.rules import Rules
+from marblegym.envs.fox_and_geese.rules import FoxAndGeese
+from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.envs.support.errors import UsageError
-from marblegym.envs.support.lazy import resolve
 
-if TYPE_CHECKING:
-    from marblegym.agents.exact.expert import Expert
-    from marblegym.agents.learned.afterstates import Afterstates
 
-PARTS = {
-    "solitaire": {
-        "greedy": "marblegym.agents.search.greedy_solitaire:choose",
-        "afterstates": "marblegym.agents.learned.solitaire:SolitaireAfterstates",
-        "expert": "marblegym.agents.exact.solitaire:SolitaireExpert",
-    },
-    "fox_and_geese": {
-        "greedy": "marblegym.agents.search.greedy_fox_and_geese:choose",
-        "afterstates": "marblegym.agents.learned.fox_and_geese:FoxAndGeeseAfterstates",
-        "expert": "marblegym.agents.exact.fox_and_geese:FoxAndGeeseExpert",
-    },
+class GameKnowledge(NamedTuple):
+    greedy: Callable[[Rules, Games, Seeds], Actions]
+    expert: type[Expert]
+    heuristic: Callable[[Rules, Games], Array] | None = None  # higher is better for player 0
+
+
+KNOWLEDGE: dict[type[Rules], GameKnowledge] = {
+    Solitaire: GameKnowledge(solitaire_greedy.choose, SolitaireExpert),
+    FoxAndGeese: GameKnowledge(fox_and_geese_greedy.choose, FoxAndGeeseExpert, flock_scores),
 }
 
 
-@functools.cache
-def _part(game: type[Rules], part: str) -> Any:
-    if part not in PARTS.get(game.name, ()):
-        raise UsageError(f"marblegym has no {part} for {game.title}")
-    return resolve(PARTS[game.name][part])
+def knowledge_of(game: type[Rules], wanted: str) -> GameKnowledge:
+    for known, knowledge in KNOWLEDGE.items():
+        if issubclass(game, known):
+            return knowledge
+    raise UsageError(f"marblegym has no {wanted} for {game.title}")
 
 
-def greedy_for(rules: Rules) -> Callable[[Rules, Games, Seeds], Actions]:
-    choose: Callable[[Rules, Games, Seeds], Actions] = _part(type(rules), "greedy")
-    return choose
-
-
-def afterstates_for(rules: Rules, features: str = "basic") -> "Afterstates":
-    afterstates: Afterstates = _part(type(rules), "afterstates")(rules, features)
-    return afterstates
-
-
-def expert_type(game: type[Rules]) -> type["Expert"]:
-    kind: type[Expert] = _part(game, "expert")
-    return kind
-
-
-def expert_for(rules: Rules, build: bool = False) -> "Expert":
-    return expert_type(type(rules))(rules, build)
+def expert_for(rules: Rules, build: bool = False) -> Expert:
+    return knowledge_of(type(rules), "solver").expert(rules, build)

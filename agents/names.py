@@ -7,20 +7,23 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
-from marblegym.agents.actor import Actor
-from marblegym.agents.base import Agent
 from marblegym.agents.baselines import Greedy, Random
-from marblegym.agents.custom import Chooser, Model, as_actor, from_object, import_agent
+from marblegym.agents.core.actor import Actor
+from marblegym.agents.core.agent import Agent
+from marblegym.agents.networks.agent import NetworkAgent
+from marblegym.agents.networks.function import Chooser
 from marblegym.agents.pair import Pair
-from marblegym.envs.rules.base import OBSERVATIONS
-from marblegym.envs.rules.text import flag, one_of, quote, unknown, whole_number
+from marblegym.agents.user_code import CODE_NAME, Model, as_actor, from_object, import_agent, loading
+from marblegym.envs.core.rules import OBSERVATIONS
 from marblegym.envs.support.errors import UntrustedError, UsageError, WrongTypeError
+from marblegym.envs.support.extras import require
 from marblegym.envs.support.files import PathLike
+from marblegym.envs.support.text import flag, one_of, quote, unknown, whole_number
 
 AgentLike: TypeAlias = PathLike | Agent | Chooser | Model
 # A change to how `greedy`, `alphabeta` or `mcts` play needs a new version, and the old one stays.
 YARDSTICK_VERSION = 0
-_SHIPPED = Path(__file__).with_name("learned") / "pretrained"
+_SHIPPED = Path(__file__).with_name("networks") / "pretrained"
 PRETRAINED = tuple(sorted({folder.name.rpartition("-v")[0] for folder in _SHIPPED.glob("*-v*")}))
 _ABOUT_PRETRAINED = {
     "solitaire": "the centre game from any position, learnt without the oracle",
@@ -83,10 +86,14 @@ def load(
         loaded = _guided(agent, guide, trust, observation)
     else:
         loaded = _find(agent, _Trust(trust, imports=True))
-        if flag("mask", mask) and isinstance(loaded, Actor):
-            loaded = loaded.masked()
         if observation is not None:
-            loaded = as_actor(loaded).always_seeing(observation)
+            if not isinstance(loaded, NetworkAgent):
+                raise UsageError(
+                    f"{loaded.name} knows what it observes; observation is for a function or a module"
+                )
+            loaded = loaded.with_evaluators(lambda network: network.with_observation(observation, fixed=True))
+    if flag("mask", mask) and isinstance(loaded, Actor):
+        loaded = loaded.masked()
     if seed is not None or loaded is not agent:
         loaded.seed(seed)
     return loaded
@@ -126,10 +133,10 @@ def _find(agent: AgentLike, trust: _Trust) -> Agent:
 def _guided(
     search: AgentLike, guide: AgentLike | tuple[AgentLike, AgentLike], trust: bool, observation: str | None
 ) -> Agent:
-    from marblegym.agents.search.mcts import Mcts
+    from marblegym.agents.fox_and_geese.mcts import Mcts
 
     plain, parts = _find(search, _Trust(trust, imports=True)), guide if isinstance(guide, tuple) else (guide,)
-    if not isinstance(plain, Mcts) or plain.guide is not None:
+    if not isinstance(plain, Mcts) or plain.parts:
         raise UsageError(f"only mcts:SIMULATIONS takes a guide, not {plain.name}")
     if len(parts) not in (1, 2):
         raise UsageError(f"a guide is one network, or the fox's and the geese's, not {len(parts)}")
@@ -139,21 +146,30 @@ def _guided(
 
 
 def _from_path(path: Path, trust: bool, name: str | None = None) -> Agent:
-    from marblegym.agents.learned.onnx_file import read_model
-    from marblegym.agents.learned.onnx_model import OnnxAgent
-    from marblegym.agents.learned.policies import build_policy
-    from marblegym.agents.learned.policy_file import read_policy
-    from marblegym.agents.learned.sb3_zip import load_zip
+    from marblegym.agents.networks.onnx_file import read_model
+    from marblegym.agents.networks.onnx_model import OnnxModel, onnx_evaluator
+    from marblegym.agents.networks.policies import policy_evaluator
+    from marblegym.agents.networks.policy_file import read_policy
 
     if not path.exists():
         raise UsageError(f"there is no agent at {path}")
     if path.is_dir() or path.name in ("policy.json", "policy.safetensors"):
-        return build_policy(name or str(path), *read_policy(path if path.is_dir() else path.parent))
+        return NetworkAgent(
+            policy_evaluator(name or str(path), read_policy(path if path.is_dir() else path.parent))
+        )
     if path.suffix.lower() == ".onnx":
-        return OnnxAgent(str(path), read_model(path))
+        return NetworkAgent(onnx_evaluator(OnnxModel(str(path), read_model(path))))
     if path.suffix.lower() != ".zip":
         raise UsageError(f"{path} is neither a run folder, an ONNX file nor an SB3 zip")
-    return load_zip(path, trust)
+    if not trust:
+        raise UntrustedError(
+            f"loading {path} can run code hidden in it; if you trust it, add --trust (trust=True)"
+        )
+    require("train", "an SB3 model")
+    from marblegym.agents.networks.sb3_zip import zip_evaluator
+
+    with loading(f"{path} as an SB3 model"):  # its policy may be the user's own
+        return NetworkAgent(zip_evaluator(path))
 
 
 def _shipped(name: str) -> Path:
@@ -169,11 +185,11 @@ def _number(what: str, text: str, most: int) -> int:
 
 def _guide_options(text: str) -> tuple[dict[str, Any], str]:
     """The options that come before a guided search's policy, and that policy."""
-    from marblegym.agents.search import expecting, mcts
+    from marblegym.agents.fox_and_geese import guides, mcts
 
     kinds = {
         "nudge": (float, r"\d*\.?\d+", 0, mcts.MAX_NUDGE),
-        "expect": (int, r"\d{1,9}", *expecting.DEPTHS),
+        "expect": (int, r"\d{1,9}", *guides.EXPECTED_DEPTHS),
     }
     options = {}
     while found := re.match(rf"({'|'.join(kinds)})=([^:]*):?", text, re.IGNORECASE):
@@ -190,7 +206,7 @@ def _guide_options(text: str) -> tuple[dict[str, Any], str]:
 
 
 def _searcher(name: str, kind: str, size: str, extra: str, trust: _Trust) -> Agent:
-    from marblegym.agents.search import alphabeta, mcts
+    from marblegym.agents.fox_and_geese import alphabeta, mcts
 
     if kind == "mcts":
         simulations = _number("SIMULATIONS in mcts:SIMULATIONS", size, mcts.MAX_SIMULATIONS)
@@ -217,7 +233,7 @@ def _from_name(name: str, trust: _Trust) -> Agent:
     if name.lower() == "random":
         return Random()
     if name.lower() == "solver":
-        from marblegym.agents.exact.solver import Solver
+        from marblegym.agents.solver import Solver
 
         return Solver()
     if name.lower().startswith("pretrained:") and "+" not in name:
@@ -226,7 +242,7 @@ def _from_name(name: str, trust: _Trust) -> Agent:
         return _from_path(Path(name), trust.zips)
     if name.count("+") == 1:
         return Pair(*(as_actor(_find(part, trust)) for part in name.split("+")))
-    if re.fullmatch(r"[^\W\d][\w.]*:[^\W\d][\w.]*", name):
+    if CODE_NAME.fullmatch(name):
         if not trust.imports:
             raise UntrustedError(
                 f"a file imports and runs {name}; if you trust that code, add --trust (trust=True)"

@@ -5,8 +5,8 @@ from typing import Any
 import gymnasium as gym
 import pettingzoo
 
-_SOLITAIRE = "marblegym.envs.adapters.solitaire:Solitaire"
-_SEATED = "marblegym.agents.fox_and_geese_envs:Seated"
+_SOLITAIRE = "marblegym.envs.solitaire.env:Solitaire"
+_SEATED = "marblegym.agents.seated.fox_and_geese:Seated"
 _BOTH_SIDES = "marblegym.envs.fox_and_geese_v0:"
 _FLOCK13 = {"layout": "flock13"}
 # id: (start of the entry point, default options, description)

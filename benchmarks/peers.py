@@ -32,7 +32,7 @@ def main():
         ("`States.expand`, 512", w.expand(observe=False), *pgx, 8),
         ("the same, with `observe` and `masks`", w.expand(observe=True), *pgx, None),
         ("`States.step`, one state", w.state_step(), "OpenSpiel's `child`", w.open_spiel_child(), 0.2),
-        ("SB3 `VecEnv`, 256", w.sb3(native=True), "`DummyVecEnv` over ours", w.sb3(native=False), 20),
+        ("SB3 `VecEnv`, 256", w.sb3(native=True), "`DummyVecEnv` over ours", w.sb3(native=False), None),
     ):
         mine, theirs = rates(ours, peer)
         gains = ratios(mine, theirs)

@@ -7,12 +7,13 @@ from scaling import resident_megabytes
 from timing import print_header, print_row
 
 from marblegym.agents import Oracle
-from marblegym.agents.exact import oracle
+from marblegym.agents.fox_and_geese import alphabeta
 from marblegym.agents.names import load_actor
-from marblegym.agents.search import alphabeta
-from marblegym.envs.rules.fox_and_geese.rules import FoxAndGeese
-from marblegym.training.evaluation.arena import seeds_for
-from marblegym.training.evaluation.duels import play_side
+from marblegym.agents.solitaire import oracle
+from marblegym.envs.fox_and_geese.rules import FoxAndGeese
+from marblegym.training.evaluation.common.arena import seeds_for
+from marblegym.training.evaluation.common.duels import play_side
+from marblegym.training.evaluation.common.subject import subject_for
 
 
 def timed(function, *arguments):
@@ -35,7 +36,7 @@ def report_oracle():
 def report_searches(count=100):
     """On positions from games between two depth-4 searches, with either side to act."""
     rules, player = FoxAndGeese(), load_actor("alphabeta:4")
-    played = play_side(player, player, rules, "fox", 20, seed=0, turns=4)
+    played = play_side(subject_for(player, rules.env_id, {}), player, "fox", 20, seed=0, turns=4)
     states = np.concatenate([state for row in range(20) for state in played.game(row).states[:-1]])
     games, seeds = np.random.default_rng(0).choice(states, count, replace=False), seeds_for(0, count)
     print_header("Actor", "ms for an action", "M nodes/s")
@@ -46,7 +47,7 @@ def report_searches(count=100):
             f"{1000 * seconds / count:.2g}",
             f"{results[:, 2].sum() / seconds / 1e6:.0f}",
         )
-    for name in ("mcts:1000", "mcts:800:pretrained:fox-v0+pretrained:geese-v0"):
+    for name in ("mcts:1000", "mcts:800:pretrained:fox+pretrained:geese"):
         agent = load_actor(name)
         agent.choose(rules, games[:1], seeds[:1])
         print_row(f"`{name}`", f"{1000 * timed(agent.choose, rules, games, seeds)[0] / count:.2g}", "")

@@ -9,11 +9,11 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 
 from marblegym.agents import load
+from marblegym.envs.core.boards import BOARDS
+from marblegym.envs.fox_and_geese.rules import FoxAndGeese
 from marblegym.envs.render.picture import HEIGHT, WIDTH, render_picture, save_gif
-from marblegym.envs.rules.boards import BOARDS
-from marblegym.envs.rules.fox_and_geese.rules import FoxAndGeese
-from marblegym.envs.rules.solitaire.rules import Solitaire
-from marblegym.training.evaluation.arena import play_games, seeds_for
+from marblegym.envs.solitaire.rules import Solitaire
+from marblegym.training.evaluation.common.arena import play_games, seeds_for
 
 IMAGES = Path(__file__).with_name("images")
 
@@ -66,7 +66,7 @@ if __name__ == "__main__":
         [render_picture(rules, rules.start[0]) for rules in (Solitaire(board=name) for name in BOARDS)],
         0.6,
     )
-    solitaire = film("solitaire.gif", Solitaire(), "pretrained:solitaire-v0")
-    fox_and_geese = film("fox-and-geese.gif", FoxAndGeese(), "pretrained:geese-v0", "alphabeta:2")
+    solitaire = film("solitaire.gif", Solitaire(), "pretrained:solitaire-v1")
+    fox_and_geese = film("fox-and-geese.gif", FoxAndGeese(), "pretrained:geese-v1", "alphabeta:2")
     save_sheet("games.png", [solitaire, fox_and_geese], 0.6)
     photograph_page()

@@ -9,7 +9,7 @@ from marblegym.training import benchmark
 from marblegym.training.evaluation.benchmark_files import plot_benchmark, tables
 
 DOCS = Path(__file__).parent
-SHIPPED = sorted(path.name for path in (DOCS.parent / "agents/learned/pretrained").iterdir())
+SHIPPED = sorted(path.name for path in (DOCS.parent / "agents/networks/pretrained").iterdir())
 # With the parts left out: `exploit` would ask that search about two million positions.
 BASELINES = {
     "solver": (),

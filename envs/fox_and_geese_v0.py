@@ -3,8 +3,8 @@
 from typing import Unpack
 
 from marblegym.envs.adapters.pettingzoo_env import AecEnv, ParallelEnv, metadata_for
-from marblegym.envs.rules.settings import spells_out
-from marblegym.envs.simulators.fox_and_geese import FoxAndGeeseOptions, FoxAndGeeseSimulator
+from marblegym.envs.core.settings import spells_out
+from marblegym.envs.fox_and_geese.simulator import FoxAndGeeseOptions, FoxAndGeeseSimulator
 
 __all__ = ["env", "parallel_env", "raw_env"]
 

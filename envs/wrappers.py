@@ -10,8 +10,8 @@ import numpy as np
 from gymnasium.vector.utils import batch_space
 
 from marblegym.envs.adapters.methods import simulator_of
-from marblegym.envs.rules.text import quote
 from marblegym.envs.support.errors import UsageError, WrongTypeError
+from marblegym.envs.support.text import quote
 
 AnyEnv = TypeVar("AnyEnv", gym.Env[Any, Any], gym.vector.VectorEnv[Any, Any, Any])
 Info = dict[str, Any]

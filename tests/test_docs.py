@@ -6,9 +6,8 @@ import typer
 from helpers import ROOT
 
 from marblegym.cli import app
-from marblegym.envs.records.record_file import parse_record
-from marblegym.training.runs.recipe_files import _keys
-from marblegym.training.runs.recipes import Recipe
+from marblegym.envs.text.records import parse_record
+from marblegym.training.runs.recipes import all_keys
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -71,4 +70,4 @@ def test_the_sample_record_opens():
 
 def test_every_recipe_key_is_documented():
     manual = (ROOT / "docs/training.md").read_text()
-    assert [key for key in _keys(Recipe) if key.rpartition(".")[2] not in manual] == []
+    assert [key for key in all_keys() if key.rpartition(".")[2] not in manual] == []

@@ -1,6 +1,7 @@
 """The public interface explains itself, and the folders keep to their design."""
 
 import ast
+import graphlib
 import inspect
 import pydoc
 import tomllib
@@ -9,14 +10,13 @@ import typing
 
 import gymnasium as gym
 import pytest
-from helpers import QUICK, ROOT
+from helpers import QUICK, ROOT, run_python
 
 from marblegym import agents, envs, training
 from marblegym.envs import fox_and_geese_v0
-from marblegym.envs.ids import simulator_for
+from marblegym.envs.core.registry import simulator_for
 from marblegym.registration import GYMNASIUM_IDS
 
-LAYERS = ["envs.support", "envs.rules", "envs", "agents", "training", ""]
 PUBLIC = [getattr(package, name) for package in (envs, agents, training) for name in package.__all__]
 
 
@@ -96,18 +96,31 @@ def test_the_wheel_lists_every_folder():
     assert set(listed) == {package for package, _ in sources()}
 
 
-def test_imports_run_one_way():
-    def layer(module):
-        return next(n for n, name in enumerate(LAYERS) if f"{module}.".startswith(f"marblegym.{name}"))
+def imports_by_folder():
+    """Imports inside functions count too. Nothing imports `__main__`."""
+    folders, found = {package for package, _ in sources()}, {}
+    for package, path in (source for source in sources() if source[1].stem != "__main__"):
+        nodes = [node for node in ast.walk(ast.parse(path.read_text())) if isinstance(node, ast.ImportFrom)]
+        for name in (f"{node.module}.{alias.name}" for node in nodes for alias in node.names):
+            while name and name not in folders:
+                name = name.rpartition(".")[0]
+            found.setdefault(package, set()).update({name} - {"", package})
+    return found
 
-    for package, path in sources():
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("marblegym."):
-                assert layer(node.module) <= layer(package), (path, node.module)
+
+def test_no_folders_import_each_other_in_a_circle():
+    graph = imports_by_folder()
+    assert "marblegym.envs.core" in graph["marblegym.agents.core"]
+    graphlib.TopologicalSorter(graph).prepare()
 
 
-def test_both_games_have_the_same_files():
-    first, second = (
-        {p.name for p in ROOT.glob(f"envs/rules/{g}/*.py")} for g in ("solitaire", "fox_and_geese")
-    )
-    assert first == second >= {"settings.py", "kernels.py", "notation.py"}
+def test_evaluation_stands_apart_from_training_and_the_games_from_the_reader():
+    for folder, imported in imports_by_folder().items():
+        if folder.startswith("marblegym.training.evaluation"):
+            assert not {name.split(".")[-1] for name in imported} & {"runs", "tasks", "learners", "sb3"}
+    code = """
+        import sys, gymnasium, marblegym
+        gymnasium.make("marblegym/Fox-v0").reset()
+        print("marblegym.envs.text.drawings" in sys.modules)
+    """
+    assert run_python(code) == "False"

@@ -11,15 +11,13 @@ from tic_tac_toe import TicTacToe, TicTacToeEnv
 
 from marblegym.agents import load
 from marblegym.envs import States, UsageError, load_game
-from marblegym.envs.rules.registry import GAMES
-from marblegym.training import evaluate
+from marblegym.training import benchmark, evaluate, exploit, match, tournament
 
 ID = TicTacToe.env_id
 
 
 @pytest.fixture(autouse=True)
-def _registered(monkeypatch):
-    monkeypatch.setitem(GAMES, TicTacToe.name, TicTacToe)
+def _registered():
     pettingzoo.register("aec", ID, TicTacToeEnv)
     yield
     del pettingzoo.aec_registry[ID]
@@ -54,6 +52,18 @@ def test_it_gets_an_evaluation():
     crosses = evaluate("random", ID, games=2000, options={"opening_turns": 0})["sides"]["crosses"]
     assert crosses["wins"]["interval"][0] < 737 / 1260 < crosses["wins"]["interval"][1]
     assert crosses["endings"].keys() == {"line", "full"}
+
+
+def first_free(observations, masks):
+    return masks.argmax(axis=1)
+
+
+def test_it_gets_matches_ratings_and_a_search_for_its_losses():
+    assert match(first_free, "random", 20, env=ID)["failures"] == []
+    assert len(tournament([first_free, "random"], 4, env=ID, progress=False)["ratings"]) == 2
+    assert exploit(first_free, "crosses", env=ID, progress=False)["beaten"] is True
+    (entry,) = benchmark(first_free, ID, quick=True, progress=False)["entries"]
+    assert entry["exploit"] == {"crosses": ["beaten"], "noughts": ["beaten"]}
 
 
 def test_it_gets_a_record_that_keeps_its_settings(command, tmp_path):

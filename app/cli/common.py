@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from marblegym.envs.rules.text import MAX_TEXT_LENGTH
 from marblegym.envs.support.terminal import printable
+from marblegym.envs.support.text import MAX_TEXT_LENGTH
 
 if TYPE_CHECKING:
-    from marblegym.agents.actor import Actor
-    from marblegym.envs.rules.arrays import Games
-    from marblegym.envs.rules.base import Rules
+    from marblegym.agents.core.actor import Actor
+    from marblegym.envs.core.arrays import Games
+    from marblegym.envs.core.rules import Rules
 
 Result = TypeVar("Result")
 Report = Mapping[str, Any]
@@ -31,6 +31,7 @@ Trust = Annotated[bool, typer.Option("--trust", help="Allow SB3 zips, which can 
 Mask = Annotated[
     bool, typer.Option("--mask", help="A model that learnt without masks plays its best legal action.")
 ]
+Env = Annotated[str | None, typer.Option(metavar="ID", help="Default: where the agent was trained.")]
 Workers = Annotated[int | None, typer.Option(help="Local processes. Default: one for each core.")]
 Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster.")]
 BoardName = Annotated[
@@ -43,8 +44,8 @@ Goal = Annotated[str | None, typer.Option(metavar="HOLE", help="Where the last m
 
 def typed_or_file(value: str | None) -> str | None:
     """A board, a layout or a position as typed, or the text of the file that it names."""
-    from marblegym.envs.rules.lines import is_prose
     from marblegym.envs.support.files import read_text
+    from marblegym.envs.text.lines import is_prose
 
     if value is None:
         return None
@@ -78,7 +79,7 @@ def load_named(name: str, trust: bool, mask: bool) -> "Actor":
 @contextlib.contextmanager
 def users_code_running() -> Iterator[None]:
     """Standard output is for the result, so what an agent or a worker process prints goes to the other."""
-    from marblegym.training.evaluation.conduct import BrokenAgentWarning
+    from marblegym.training.evaluation.common.conduct import BrokenAgentWarning
 
     sys.stdout.flush()
     output = os.dup(1)
@@ -113,10 +114,10 @@ def show_understood(rules: "Rules", games: "Games") -> None:
 
 
 def table(rows: Iterable[Sequence[object]]) -> str:
+    from tabulate import tabulate
+
     cells = [[printable(str(cell)).replace("\n", "\\n") for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = ("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)) for row in cells)
-    return "\n".join(line.rstrip() for line in lines)
+    return tabulate(cells, tablefmt="plain", disable_numparse=True, preserve_whitespace=True)
 
 
 def percent(rate: Mapping[str, Any]) -> str:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from marblegym.cli.common import Report, table, tell
 
 if TYPE_CHECKING:
-    from marblegym.agents.exact.expert import Expert
-    from marblegym.envs.records.history import History
+    from marblegym.agents.core.expert import Expert
+    from marblegym.envs.text.history import History
 
 _MISTAKES = ("losing", "gives up the proof")
 
@@ -18,7 +18,7 @@ def describe_game(game: "History", expert: "Expert | None") -> dict[str, Any]:
     return {
         "start": game.start_position,
         "moves": game.written_moves(),
-        "actions": [game.rules.move_names[action] for action in game.actions],
+        "actions": [game.rules.notation.move_names[action] for action in game.actions],
         "verdicts": expert and expert.verdicts(game),
         "board": game.text(),
     }

@@ -7,6 +7,7 @@ import typer
 
 from marblegym.cli import game_reports, reports
 from marblegym.cli.common import (
+    Env,
     Json,
     Mask,
     Options,
@@ -23,8 +24,8 @@ from marblegym.cli.common import (
 from marblegym.envs.support.files import require_new, write_file
 
 if TYPE_CHECKING:
-    from marblegym.envs.rules.arrays import Games
-    from marblegym.envs.rules.base import Rules
+    from marblegym.envs.core.arrays import Games
+    from marblegym.envs.core.rules import Rules
 
 Records = Annotated[Path | None, typer.Option(metavar="DIR", help="Save a record of each game here.")]
 AgentName = Annotated[str, typer.Argument(help="A name from `marblegym list`, or a run folder.")]
@@ -39,10 +40,8 @@ def _show_what_was_drawn(rules: "Rules", settings: dict[str, Any], positions: "G
 
 def evaluate(
     agent: AgentName,
-    env: Annotated[
-        str | None, typer.Option(metavar="ID", help="Default: where the agent was trained.")
-    ] = None,
-    opponent: Annotated[str | None, typer.Option(help="For Fox and Geese. Default: random.")] = None,
+    env: Env = None,
+    opponent: Annotated[str | None, typer.Option(help="In a game for two. Default: random.")] = None,
     games: Annotated[int | None, typer.Option(help="Default: 1,000.")] = None,
     suite: Annotated[
         str | None, typer.Option(help="`unreachable` or `heldout` for solitaire, or `proven`.")
@@ -61,7 +60,7 @@ def evaluate(
 ) -> None:
     """Judge one agent."""
     from marblegym.agents.by_game import expert_for
-    from marblegym.training.evaluation.evaluate import play_evaluation, telling_game, with_failures
+    from marblegym.training.evaluation.evaluate import play_evaluation, telling_game
 
     reports.check_records_folder(records)
     require_new(gif)
@@ -71,10 +70,7 @@ def evaluate(
             load_named(agent, trust, mask),
             None if opponent is None else load_named(opponent, trust, mask),
         )
-        report, rounds = play_evaluation(
-            player, env, rival, games=games, seed=seed, suite=suite, positions=positions, options=settings
-        )
-    report = with_failures(report, rounds)
+        report, rounds = play_evaluation(player, env, rival, games, seed, suite, positions, settings)
     _show_what_was_drawn(rounds[0].rules, settings, rounds[0].starts if positions else None)
     game = telling_game(report, rounds[0])
     shown = (
@@ -91,7 +87,8 @@ def evaluate(
 
 def exploit(
     agent: AgentName,
-    side: Annotated[str | None, typer.Option(help="The agent's side: geese or fox.")] = None,
+    side: Annotated[str | None, typer.Option(help="The agent's side, such as geese or fox.")] = None,
+    env: Env = None,
     position: Annotated[str | None, typer.Option(help="Begin here, and not at the start.")] = None,
     budget: Annotated[int, typer.Option(help="How many positions to ask the agent about.")] = 2_000_000,
     save: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the game that is found.")] = None,
@@ -101,17 +98,19 @@ def exploit(
     mask: Mask = False,
     as_json: Json = False,
 ) -> None:
-    """Search for a way to beat a Fox and Geese agent, or prove that there is none."""
+    """Search for a way to beat an agent in a game for two, or prove that there is none."""
     from marblegym import training
-    from marblegym.envs.rules.fox_and_geese.rules import FoxAndGeese
+    from marblegym.envs.text.positions import make_rules, read_unfinished
 
     require_new(save)
     settings = assignments(options)
     with users_code_running():
         player = load_named(agent, trust, mask)
-        report = training.exploit(player, side, position=position, budget=budget, seed=seed, options=settings)
-    rules = FoxAndGeese(**report["rules"])
-    _show_what_was_drawn(rules, settings, None if position is None else rules.parse_position(position))
+        report = training.exploit(
+            player, side, env=env, position=position, budget=budget, seed=seed, options=settings
+        )
+    rules = make_rules(report["game"], report["rules"])
+    _show_what_was_drawn(rules, settings, None if position is None else read_unfinished(rules, position))
     with reports.showing(report, as_json, reports.exploit_text):
         if save and report["record"]:
             write_file(save, report["record"])
@@ -122,6 +121,7 @@ def match(
     first: AgentName,
     second: AgentName,
     games: Annotated[int, typer.Option(help="An even number.")] = 2,
+    env: Env = None,
     records: Records = None,
     options: Options = None,
     seed: Seed = 0,
@@ -129,14 +129,14 @@ def match(
     mask: Mask = False,
     as_json: Json = False,
 ) -> None:
-    """Play a match of Fox and Geese for points. The first agent begins as the fox."""
+    """Play a match for points. The first agent begins as the fox."""
     from marblegym.training.evaluation.matches import play_match
 
     reports.check_records_folder(records)
     settings = assignments(options)
     with users_code_running():
         players = load_named(first, trust, mask), load_named(second, trust, mask)
-        report, rounds = play_match(*players, games, seed, settings)
+        report, rounds = play_match(players, games, env, seed, settings)
     _show_what_was_drawn(rounds[0].rules, settings)
     with reports.showing(report, as_json, reports.match_text):
         if records:
@@ -146,6 +146,7 @@ def match(
 def tournament(
     agents: Annotated[list[str], typer.Argument(help="Two or more agents.")],
     games: Annotated[int, typer.Option(help="For each pair; an even number.")] = 100,
+    env: Env = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Save JSON, CSV and a plot here.")] = None,
     options: Options = None,
     seed: Seed = 0,
@@ -155,17 +156,19 @@ def tournament(
     mask: Mask = False,
     as_json: Json = False,
 ) -> None:
-    """Rate Fox and Geese agents in a round robin."""
-    from marblegym.envs.ids import make_simulator
-    from marblegym.envs.rules.fox_and_geese.rules import FoxAndGeese
+    """Rate agents in a round robin."""
     from marblegym.training.evaluation import tournaments
+    from marblegym.training.evaluation.common.subject import rivals_in
 
     require_new(*(out / name for name in tournaments.FILES if out))
+
     settings = assignments(options)
-    _show_what_was_drawn(make_simulator(FoxAndGeese.env_id, 1, settings).rules, settings)
     with users_code_running():
         players = [load_named(agent, trust, mask) for agent in agents]
-        report = tournaments.tournament(players, games, seed=seed, options=settings, workers=workers, ray=ray)
+        _show_what_was_drawn(rivals_in(players, env, settings)[0].rules, settings)
+        report = tournaments.tournament(
+            players, games, env=env, seed=seed, options=settings, workers=workers, ray=ray
+        )
     with reports.showing(report, as_json, reports.tournament_text):
         if out:
             tournaments.save_tournament(out, report)

@@ -13,7 +13,7 @@ from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.shell import command_line
 from marblegym.envs.support.signals import sigterm_raises
 from marblegym.registration import GYMNASIUM_IDS, PETTINGZOO_IDS
-from marblegym.training.reports import task_text
+from marblegym.training.evaluation.common.reports import task_text
 
 RecipeName = Annotated[
     str, typer.Argument(metavar="RECIPE", help="A name from `marblegym list`, or a TOML file.")
@@ -35,7 +35,7 @@ def list_everything(as_json: Json = False) -> None:
     envs = {env_id: entry[2] for env_id, entry in (GYMNASIUM_IDS | PETTINGZOO_IDS).items()}
     everything = {
         "envs": envs,
-        "recipes": {name: load_recipe(name).description for name in built_in_recipes()},
+        "recipes": {name: load_recipe(name).run.description for name in built_in_recipes()},
         "agents": AGENTS,
     }
     blocks = (f"{title}\n{table(('', *row) for row in rows.items())}" for title, rows in everything.items())
@@ -80,7 +80,7 @@ def train(
     with users_code_running():
         loaded = load_recipe(recipe, overrides, trust)  # a mistake is reported before PyTorch loads
     require("train", "train")
-    out = out or _free_folder(loaded.name)
+    out = out or _free_folder(loaded.run.name)
     try:
         with sigterm_raises(), users_code_running():
             from marblegym.training.runs.trainer import run_recipe

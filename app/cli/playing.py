@@ -26,7 +26,7 @@ from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import read_text, require_new
 
 if TYPE_CHECKING:
-    from marblegym.envs.records.history import History
+    from marblegym.envs.text.history import History
 
 Position = Annotated[
     str | None, typer.Option(help="Start from this position or puzzle, or from a file with one.")
@@ -36,21 +36,21 @@ _DEFAULT_OPPONENT = "alphabeta:4"
 
 def _choices() -> dict[str, tuple[str, str | None]]:
     """What `play` takes: a game's name, or one side of a game for two. Each gives the game and that side."""
-    from marblegym.envs.rules.registry import GAMES
+    from marblegym.envs.core.registry import known_games
 
     choices: dict[str, tuple[str, str | None]] = {}
-    for name, game in GAMES.items():
+    for name, game in known_games().items():
         choices[name.replace("_", "-")] = name, None
         choices |= {side: (name, side) for side in game.players if len(game.players) > 1}
     return choices
 
 
 def _new_game(name: str, settings: dict[str, Any], position: str | None) -> "History":
-    from marblegym.envs.records.history import History
-    from marblegym.envs.rules.registry import make_rules
+    from marblegym.envs.text.history import History
+    from marblegym.envs.text.positions import make_rules, read_unfinished
 
     rules = make_rules(name, settings)
-    return History(rules, None if position is None else rules.parse_position(position))
+    return History(rules, None if position is None else read_unfinished(rules, position))
 
 
 def play(
@@ -78,8 +78,8 @@ def play(
 ) -> None:
     """Play in the terminal."""
     from marblegym.cli.terminal import TerminalGame
-    from marblegym.envs.records.record_file import read_record
-    from marblegym.envs.rules.text import one_of
+    from marblegym.envs.support.text import one_of
+    from marblegym.envs.text.records import read_record
 
     kind = one_of("game", game.lower().replace("_", "-"), choices := _choices())
     name, side = choices[kind]
@@ -121,7 +121,7 @@ def play(
 
 def _step_through(game: "History", marks: list[str] | None) -> None:
     from marblegym.cli.terminal import plain_console, show_board
-    from marblegym.envs.records.history import History
+    from marblegym.envs.text.history import History
 
     console, shown, pausing = plain_console(), History(game.rules, game.states[0]), True
     for number, action in enumerate(game.actions):
@@ -131,7 +131,9 @@ def _step_through(game: "History", marks: list[str] | None) -> None:
                 return
         except EOFError:
             pausing = False
-        console.print(f"\n{number + 1}. {game.rules.move_names[action]}", marks[number] if marks else "")
+        console.print(
+            f"\n{number + 1}. {game.rules.notation.move_names[action]}", marks[number] if marks else ""
+        )
         shown.play(action)
     show_board(console, shown)
 
@@ -152,7 +154,7 @@ def replay(
 ) -> None:
     """Check a game record, and show it."""
     from marblegym.agents.by_game import expert_for
-    from marblegym.envs.records.record_file import read_record
+    from marblegym.envs.text.records import read_record
 
     if step and as_json:
         raise UsageError("give either --step or --json, not both")

@@ -10,9 +10,10 @@ import typer
 from marblegym.cli.common import Report, percent, show, table, tell
 from marblegym.cli.game_reports import game_text, wrapped
 from marblegym.envs.support.errors import UsageError
+from marblegym.training.evaluation.common.reports import task_text
 
 if TYPE_CHECKING:
-    from marblegym.training.evaluation.arena import Played
+    from marblegym.training.evaluation.common.arena import Played
 
 _SHOWN_FORFEITS = 5
 AGENT_FAILED = 1  # the exit status
@@ -21,7 +22,7 @@ AGENT_FAILED = 1  # the exit status
 @contextlib.contextmanager
 def showing(report: Report, as_json: bool, as_text: Callable[[Any], str]) -> Iterator[None]:
     """Name any agent that failed, show the report, let the caller save its files, and then fail too."""
-    from marblegym.training.evaluation.conduct import failure_text
+    from marblegym.training.evaluation.common.conduct import failure_text
 
     for failure in report["failures"]:
         tell(f"marblegym: {failure_text(failure)}")
@@ -56,7 +57,6 @@ def _never_met_lines(figures: Report, who: str = "") -> list[str]:
 
 
 def _closing_lines(report: Report) -> list[str]:
-    from marblegym.training.reports import task_text
 
     rate = report.get("perfect") or report.get("score")
     exact = ["Nothing here is random, so there is no interval."] if rate and not rate["interval"] else []
@@ -224,8 +224,8 @@ def write_records(folder: Path, rounds: list["Played"]) -> None:
     """The games of one opening get consecutive numbers, as in a match."""
     import numpy as np
 
-    from marblegym.envs.records.record_file import format_record
     from marblegym.envs.support.files import write_file
+    from marblegym.envs.text.records import format_record
 
     games = [(row, played) for played in rounds for row in range(len(played.starts))]
     if all(np.array_equal(played.starts, rounds[0].starts) for played in rounds):

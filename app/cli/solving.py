@@ -24,7 +24,7 @@ from marblegym.envs.support.errors import UsageError
 
 
 def _winner_text(report: Report) -> str:
-    from marblegym.agents.exact.fox_and_geese import claim
+    from marblegym.agents.fox_and_geese.expert import claim
 
     if report["method"] == "game over":
         return f"The game is over. Winner: {report['winner'] or 'none'}."
@@ -49,7 +49,7 @@ def _impossible_text(report: Report, only_start_moved: bool) -> str:
 
 
 def solution_text(report: Report, fewest_moves: bool = False, only_start_moved: bool = False) -> str:
-    from marblegym.envs.rules.text import counted
+    from marblegym.envs.support.text import counted
 
     if "winner" in report:
         return _winner_text(report)
@@ -92,9 +92,9 @@ def solve(
     as_json: Json = False,
 ) -> None:
     """Solve a position: a perfect game of solitaire, or the winner of Fox and Geese."""
+    from marblegym.agents import solver
     from marblegym.agents.by_game import expert_for
-    from marblegym.agents.exact import solver
-    from marblegym.envs.rules.notices import collected_notices
+    from marblegym.envs.text.notices import collected_notices
 
     settings = board_settings(board, lattice, empty, goal) | assignments(options)
     for name in settings.keys() & {"position", "budget", "fewest_moves"}:

@@ -8,15 +8,15 @@ import numpy as np
 from rich.console import Console
 from rich.text import Text
 
-from marblegym.agents.actor import Actor
 from marblegym.agents.by_game import expert_for
-from marblegym.envs.records.history import History
-from marblegym.envs.records.record_file import GameRecord, format_record
+from marblegym.agents.core.actor import Actor
+from marblegym.envs.core.bits import random_words
 from marblegym.envs.render.text import diagram
-from marblegym.envs.rules.bits import random_words
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import write_file
 from marblegym.envs.support.terminal import printable
+from marblegym.envs.text.history import History
+from marblegym.envs.text.records import GameRecord, format_record
 
 _STYLES = {"o": "bold bright_blue", "G": "bold", "E": "bold yellow", "F": "bold red", r"\.": "dim"}
 _HELP = "Type a move such as {}, or: moves, hint, prove, undo, save [FILE], help, quit."
@@ -68,7 +68,7 @@ class TerminalGame:
 
     def _agent_acts(self, agent: Actor) -> None:
         action = self._choice_of(agent)
-        self.console.print(printable(f"{agent.name} plays {self.game.rules.move_names[action]}"))
+        self.console.print(printable(f"{agent.name} plays {self.game.rules.notation.move_names[action]}"))
         self.game.play(action)
 
     def _ask(self) -> bool:
@@ -104,11 +104,12 @@ class TerminalGame:
 
     def _legal(self) -> list[str]:
         return sorted(
-            self.game.rules.move_names[a] for a in np.flatnonzero(self.game.rules.masks(self.game.now)[0])
+            self.game.rules.notation.move_names[a]
+            for a in np.flatnonzero(self.game.rules.masks(self.game.now)[0])
         )
 
     def help(self) -> None:
-        self.console.print(_HELP.format((self._legal() or self.game.rules.move_names)[0]))
+        self.console.print(_HELP.format((self._legal() or self.game.rules.notation.move_names)[0]))
 
     def moves(self) -> None:
         self.console.print(" ".join(self._legal()) or "The game is over.")

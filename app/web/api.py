@@ -11,18 +11,18 @@ import numpy as np
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from marblegym.agents.actor import Actor
-from marblegym.envs.records.history import History
-from marblegym.envs.records.reading import read_game
-from marblegym.envs.records.record_file import GameRecord, format_record
+from marblegym.agents.core.actor import Actor
+from marblegym.envs.core.bits import random_words
+from marblegym.envs.core.boards import BOARDS
 from marblegym.envs.render import sprites
-from marblegym.envs.rules.bits import random_words
-from marblegym.envs.rules.boards import BOARDS
-from marblegym.envs.rules.registry import make_rules
-from marblegym.envs.rules.solitaire.notation import PUZZLES
-from marblegym.envs.rules.text import one_of
+from marblegym.envs.solitaire.settings import PUZZLES
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.progress import running_tasks
+from marblegym.envs.support.text import one_of
+from marblegym.envs.text.history import History
+from marblegym.envs.text.pasted import read_game
+from marblegym.envs.text.positions import make_rules, read_unfinished
+from marblegym.envs.text.records import GameRecord, format_record
 from marblegym.web.by_game import TEACHERS, teacher_for
 from marblegym.web.roster import Roster
 from marblegym.web.teacher import Level
@@ -46,7 +46,9 @@ class GameSpec(Body):
 
     def replay(self) -> History:
         rules = make_rules(self.kind, self.settings)
-        return History(rules, None if self.start is None else rules.parse_position(self.start), self.actions)
+        return History(
+            rules, None if self.start is None else read_unfinished(rules, self.start), self.actions
+        )
 
 
 class ViewRequest(Body):

@@ -1,6 +1,6 @@
 """The table of what the page knows about one game only."""
 
-from marblegym.envs.rules.base import Rules
+from marblegym.envs.core.rules import Rules
 from marblegym.web.fox_and_geese import FoxAndGeeseTeacher
 from marblegym.web.solitaire import SolitaireTeacher
 from marblegym.web.teacher import Teacher

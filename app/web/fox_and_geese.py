@@ -5,17 +5,18 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from marblegym.agents.exact import proofs
-from marblegym.agents.exact.clean_wins import no_table
-from marblegym.agents.exact.fox_and_geese import GIVES_UP, LOSING, UNKNOWN, claim, verdict
-from marblegym.envs.records.history import History
-from marblegym.envs.rules.arrays import Games
-from marblegym.envs.rules.fox_and_geese import state as t
-from marblegym.envs.rules.fox_and_geese.rules import FoxAndGeese
-from marblegym.envs.rules.fox_and_geese.settings import LAYOUTS
+from marblegym.agents.fox_and_geese import proofs
+from marblegym.agents.fox_and_geese.clean_wins import no_table
+from marblegym.agents.fox_and_geese.expert import GIVES_UP, LOSING, UNKNOWN, claim, verdict
+from marblegym.envs.core.arrays import Games
+from marblegym.envs.fox_and_geese import state as t
+from marblegym.envs.fox_and_geese.rules import FoxAndGeese
+from marblegym.envs.fox_and_geese.settings import LAYOUTS
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.progress import progress_bar
-from marblegym.training.evaluation.proven_suite import Won, read_suite
+from marblegym.envs.text.history import History
+from marblegym.envs.text.positions import read_unfinished
+from marblegym.training.evaluation.fox_and_geese.suites import Won, read_suite
 from marblegym.web.teacher import Judgement, Level, Mark, Puzzle, Slip, Teacher
 
 _ROUNDS: dict[str, dict[Level, tuple[int, ...]]] = {
@@ -81,7 +82,7 @@ def _slips(game: History, line: list[_Proof], verdicts: list[str]) -> tuple[Slip
     for ply in sorted({*gave_up[-1:], *lost[-1:]}):
         deeds = [f"gave up the {_OWNERS[movers[ply]]} proof"] * (ply in gave_up)
         deeds += [f"handed the {t.SIDES[1 - movers[ply]]} a proved win"] * (ply in lost)
-        text = f"Move {ply + 1}, {game.rules.move_names[game.actions[ply]]}, {' and '.join(deeds)}."
+        text = f"Move {ply + 1}, {game.rules.notation.move_names[game.actions[ply]]}, {' and '.join(deeds)}."
         slips.append(Slip(ply, text if ply in lost else f"{text} That alone is not a loss."))
     return tuple(slips)
 
@@ -97,7 +98,7 @@ class FoxAndGeeseTeacher(Teacher):
 
     def why_stuck(self, game: Games, hole: int) -> str:
         rules, state = self.rules, game[0]
-        pieces, name = rules.pieces(state), rules.board.names[hole]
+        pieces, name = rules.notation.pieces(state), rules.board.names[hole]
         if state["phase"] == t.HUFF:
             return "The geese must first add a goose on a marked home hole, or pass."
         if rules.to_act(game)[0] == t.FOX:
@@ -105,13 +106,15 @@ class FoxAndGeeseTeacher(Teacher):
                 if (move.origin, move.over) == (pieces.index("F"), hole):
                     if rules.masks(game)[0, action]:
                         return f"The fox is to move. A click on {name} captures there."
-                    return f"The fox cannot capture on {name}: {rules.why_illegal(state, action)}."
+                    return f"The fox cannot capture on {name}: {rules.notation.why_illegal(state, action)}."
             return f"The fox cannot capture on {name}: it jumps a neighbour, into the hole behind it."
         if pieces[hole] == "F":
             return "The geese are to move, not the fox."
         banned = rules.banned_step(state)
         if banned is not None and rules.moves[banned].origin == hole:
-            return f"{rules.move_names[banned]} is banned: {rules.why_illegal(state, banned)}."
+            return (
+                f"{rules.notation.move_names[banned]} is banned: {rules.notation.why_illegal(state, banned)}."
+            )
         piece = "egg" if pieces[hole] == "E" else "goose"
         return f"The {piece} on {name} cannot move: it needs an empty hole below it or beside it."
 
@@ -147,7 +150,7 @@ class FoxAndGeeseTeacher(Teacher):
         won, player, wanted = _suite(side), t.SIDES.index(side), _ROUNDS[side][level]
         for row in random.permutation(np.flatnonzero(np.isin(won.rounds, wanted))):
             try:
-                start = self.rules.parse_position(_standard().format_position(won.games[row]))
+                start = read_unfinished(self.rules, _standard().notation.format_position(won.games[row]))
             except UsageError:
                 continue
             if player == t.GEESE:

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from marblegym.agents.actor import Actor
+from marblegym.agents.core.actor import Actor
 from marblegym.agents.names import PRETRAINED, load_actor
-from marblegym.envs.records.history import History
-from marblegym.envs.rules.base import Rules
-from marblegym.envs.rules.text import one_of
+from marblegym.envs.core.rules import Rules
 from marblegym.envs.support.errors import UsageError
+from marblegym.envs.support.text import one_of
+from marblegym.envs.text.history import History
 
 _BUILT_IN = (
     *("random", "greedy", "solver", "alphabeta:2", "alphabeta:4", "alphabeta:6", "alphabeta:8", "mcts:1000"),
@@ -26,6 +26,11 @@ def _refusal(agent: Actor, rules: Rules, side: str) -> str | None:
     return None
 
 
+def _analyses(agent: Actor, rules: Rules, side: str) -> bool:
+    network = agent.evaluator(rules.players.index(side))
+    return network is not None and network.has_values(rules)
+
+
 class Roster:
     """Requests choose among these agents by name, and a name is never loaded: it cannot reach a file."""
 
@@ -34,7 +39,7 @@ class Roster:
 
     def seat(self, name: str | None, game: History) -> Actor:
         agent = self.agents[one_of("agent", name, self.agents)]
-        agent.check_games(game.rules, game.now)
+        agent.check(game.rules, game.side)
         return agent
 
     def offers(self, rules: Rules) -> dict[str, Any]:
@@ -44,7 +49,7 @@ class Roster:
             refusals = {name: _refusal(agent, rules, side) for name, agent in self.agents.items()}
             able = [name for name, refusal in refusals.items() if refusal is None]
             offers["agents"][side] = able
-            offers["policies"][side] = [name for name in able if self.agents[name].has_opinion(rules, side)]
+            offers["policies"][side] = [name for name in able if _analyses(self.agents[name], rules, side)]
             offers["refusals"][side] = {name: refusal for name, refusal in refusals.items() if refusal}
             offers["stand_ins"][side] = next(name for name in _STAND_INS if name in able)
         return offers

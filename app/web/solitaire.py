@@ -7,13 +7,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from marblegym.agents.by_game import expert_for
-from marblegym.envs.records.history import History
-from marblegym.envs.rules.arrays import Games
-from marblegym.envs.rules.bits import random_words
-from marblegym.envs.rules.boards import BOARDS
-from marblegym.envs.rules.solitaire.notation import PUZZLES
-from marblegym.envs.rules.solitaire.rules import Solitaire
-from marblegym.envs.starts.solitaire import RandomSolvable
+from marblegym.envs.core.arrays import Games
+from marblegym.envs.core.bits import random_words
+from marblegym.envs.core.boards import BOARDS
+from marblegym.envs.solitaire.rules import Solitaire
+from marblegym.envs.solitaire.settings import PUZZLES
+from marblegym.envs.solitaire.starts import RandomSolvable
+from marblegym.envs.text.history import History
 from marblegym.web.teacher import Judgement, Level, Mark, Puzzle, Slip, Teacher
 
 _FILLED = {"easy": 0.2, "medium": 0.35, "hard": 0.6}  # the share of the holes
@@ -32,7 +32,7 @@ class SolitaireTeacher(Teacher):
     }
 
     def start_name(self, start: Games) -> str | None:
-        own = {**self.rules.settings, "start": self.rules.format_position(start[0])}
+        own = {**self.rules.settings, "start": self.rules.notation.format_position(start[0])}
         return next((name for name, settings in _named_settings().items() if settings == own), None)
 
     def why_stuck(self, game: Games, hole: int) -> str:
@@ -48,7 +48,10 @@ class SolitaireTeacher(Teacher):
             return Judgement("The oracle knows only cross33 with the goal d4.")
         verdicts, winnable = expert.verdicts(game) or [], bool(now[0])
         slips = tuple(
-            Slip(ply, f"The game was lost at jump {ply + 1}, {self.rules.move_names[game.actions[ply]]}.")
+            Slip(
+                ply,
+                f"The game was lost at jump {ply + 1}, {self.rules.notation.move_names[game.actions[ply]]}.",
+            )
             for ply, verdict in enumerate(verdicts)
             if verdict == "losing"
         )

@@ -6,9 +6,9 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
-from marblegym.envs.records.history import History
-from marblegym.envs.rules.arrays import Games
-from marblegym.envs.rules.base import Rules
+from marblegym.envs.core.arrays import Games
+from marblegym.envs.core.rules import Rules
+from marblegym.envs.text.history import History
 
 Level = Literal["easy", "medium", "hard"]
 

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from marblegym.agents.actor import Actor
-from marblegym.envs.records.history import History
+from marblegym.agents.core.actor import Actor
+from marblegym.envs.core.arrays import NOBODY
+from marblegym.envs.core.rules import Rules
 from marblegym.envs.render.picture import WIDTH, layout
-from marblegym.envs.rules.base import NOBODY, Rules
+from marblegym.envs.text.history import History
 from marblegym.web.by_game import teacher_for
 
 
@@ -29,12 +30,16 @@ def _board(rules: Rules) -> dict[str, Any]:
 
 
 def _move(rules: Rules, action: int) -> dict[str, Any]:
-    return {"action": action, "name": rules.move_names[action], **rules.moves[action]._asdict()}
+    return {"action": action, "name": rules.notation.move_names[action], **rules.moves[action]._asdict()}
 
 
 def view(game: History) -> dict[str, Any]:
     rules, state = game.rules, game.now[0]
-    teacher, pieces, winner = teacher_for(rules), rules.pieces(state), int(rules.winners(game.now)[0])
+    teacher, pieces, winner = (
+        teacher_for(rules),
+        rules.notation.pieces(state),
+        int(rules.winners(game.now)[0]),
+    )
     legal = np.flatnonzero(rules.masks(game.now)[0]).tolist()
     movable = {rules.moves[action].origin for action in legal}
     return {
@@ -71,18 +76,20 @@ def _figure(number: float) -> float | None:
 
 
 def analysis(game: History, analyst: Actor | None, prove: bool = False) -> dict[str, Any]:
-    """The policy's opinion and what is proved, each None where it does not apply."""
+    """The policy's priors and value and what is proved, each None where it does not apply."""
     rules = game.rules
-    opinion = None if analyst is None or game.is_over else analyst.opinion(rules, game.now)
+    network = None if analyst is None or game.is_over else analyst.evaluator(rules.players.index(game.side))
+    judged_by_network = network and network.has_values(rules) and network.priors_and_values(rules, game.now)
+    priors, values = judged_by_network or (None, None)
     judged, moves = teacher_for(rules).judge(game, prove), []
     for child, action in enumerate(np.flatnonzero(rules.masks(game.now)[0]).tolist()):
         verdict, rounds = judged.marks[child] if judged.marks else (None, None)
-        probability = None if opinion is None else _figure(opinion.probabilities[0, action])
+        probability = None if priors is None else _figure(priors[0, action])
         safe = None if judged.winnable is None else verdict == "safe"
         figures = {"probability": probability, "safe": safe, "verdict": verdict, "rounds": rounds}
         moves.append(_move(rules, action) | figures)
     return {
-        "value": None if opinion is None else _figure(opinion.values[0]),
+        "value": None if values is None else _figure(values[0]),
         "moves": moves,
         "winnable": judged.winnable,
         "verdicts": judged.verdicts,

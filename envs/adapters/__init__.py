@@ -1,1 +1,1 @@
-"""Simulators as Gymnasium and PettingZoo want them."""
+"""Any game as its users want it: Gymnasium and PettingZoo envs, and `States` for planners."""

@@ -7,9 +7,10 @@ import gymnasium as gym
 from marblegym.envs.adapters.methods import SingleEnvMethods
 from marblegym.envs.adapters.reset_options import position_option
 from marblegym.envs.adapters.seeding import SeededByGenerator
+from marblegym.envs.adapters.spaces import observation_box
+from marblegym.envs.core.actions import check_action
+from marblegym.envs.core.arrays import Array
 from marblegym.envs.render.viewer import render_metadata
-from marblegym.envs.rules.arrays import Array
-from marblegym.envs.spaces import observation_box
 
 Step = tuple[Array, float, bool, bool, dict[str, Any]]
 
@@ -42,7 +43,7 @@ class SingleEnv(SingleEnvMethods, SeededByGenerator, gym.Env[Array, Any]):
         Returns:
             The observation, and an info with the `action_mask`.
         """
-        self._reset_games(seed, position_option(options))
+        self._reset_games(seed, self._read(position_option(options)))
         self._playing = True
         return self._show()
 
@@ -65,7 +66,7 @@ class SingleEnv(SingleEnvMethods, SeededByGenerator, gym.Env[Array, Any]):
     def _check(self, action: object) -> int:
         if not self._playing:
             raise gym.error.ResetNeeded("the game is over or has not begun; call reset()")
-        return self._simulator.rules.check_action(action)
+        return check_action(self._simulator.rules, action)
 
     def _show(self) -> tuple[Array, dict[str, Any]]:
         observations, masks = self._simulator.observe()

@@ -3,12 +3,13 @@
 import copy
 from typing import Any, ClassVar, Self
 
+from marblegym.envs.adapters.states import MoveMethods, Position, States, read_games, snapshot
+from marblegym.envs.core.arrays import Actions, Games, Masks, State
+from marblegym.envs.core.simulator import Simulator
 from marblegym.envs.render.viewer import Viewer
-from marblegym.envs.rules.arrays import Actions, Masks, Record
-from marblegym.envs.rules.states import Notation, States
-from marblegym.envs.rules.text import quote, unknown
-from marblegym.envs.simulators.base import Simulator
-from marblegym.envs.support.errors import UnknownKeywordError, WrongTypeError
+from marblegym.envs.support.errors import WrongTypeError
+from marblegym.envs.support.text import quote, unknown
+from marblegym.envs.text.positions import own_settings
 
 
 def simulator_of(env: Any) -> Simulator:
@@ -19,24 +20,27 @@ def simulator_of(env: Any) -> Simulator:
     return simulator
 
 
-class EnvMethods(Notation):
+class EnvMethods(MoveMethods):
     simulator_type: ClassVar[type[Simulator]]
     _simulator: Simulator
 
     @property
     def states(self) -> States:
         """The games in progress as values, which later steps do not change."""
-        return self._simulator.states
+        return snapshot(self._rules, self._simulator.games)
 
     def _simulate(self, size: int, options: dict[str, Any]) -> Simulator:
         accepted = self.simulator_type.accepted_options()
         for name in options:
             if name not in accepted:
                 # TorchRL offers each env a `frameskip`, and withdraws it only on Python's own words.
-                raise UnknownKeywordError(
+                raise WrongTypeError(
                     f"{unknown('option', name, accepted)} (unexpected keyword argument {quote(name)})"
                 )
-        return self._use(self.simulator_type(size, **options))
+        return self._use(self.simulator_type(size, **own_settings(self.simulator_type.rules_type, options)))
+
+    def _read(self, position: Position) -> Games | None:
+        return None if position is None else read_games(self._rules, position)
 
     def _use(self, simulator: Simulator) -> Simulator:
         self._simulator, self._rules = simulator, simulator.rules
@@ -47,7 +51,7 @@ class BatchMethods(EnvMethods):
     @property
     def positions(self) -> list[str]:
         """Each game as text."""
-        return self._simulator.positions
+        return self.states.positions
 
     def action_masks(self) -> Masks:
         """The legal actions.
@@ -55,7 +59,7 @@ class BatchMethods(EnvMethods):
         Returns:
             int8 (games, actions): 1 for each legal action, and all zero for a finished game.
         """
-        return self._simulator.action_masks()
+        return self._rules.masks(self._simulator.games)
 
     def sample_actions(self) -> Actions:
         """Draw actions, without changing how any game goes on.
@@ -75,7 +79,7 @@ class ViewedMethods(EnvMethods):
         self._viewer, self.render_mode = Viewer(render_mode), render_mode
         self.metadata = copy.deepcopy(self.metadata)  # so that changing one env's leaves the others' alone
 
-    def _render(self, game: Record) -> Any:
+    def _render(self, game: State) -> Any:
         return self._viewer.render(self._simulator.rules, game, self.metadata.get("render_fps"))
 
     def close(self, **kwargs: Any) -> None:
@@ -91,7 +95,7 @@ class SingleEnvMethods(ViewedMethods):
     @property
     def position(self) -> str:
         """The game as text, which `reset(options={"position": ...})` loads."""
-        return self._simulator.positions[0]
+        return self.states.positions[0]
 
     def action_masks(self) -> Masks:
         """The legal actions.
@@ -99,7 +103,7 @@ class SingleEnvMethods(ViewedMethods):
         Returns:
             int8 (actions,): 1 for each legal action.
         """
-        mask: Masks = self._simulator.action_masks()[0]
+        mask: Masks = self._rules.masks(self._simulator.games)[0]
         return mask
 
     def render(self) -> Any:

@@ -9,10 +9,10 @@ from pettingzoo.utils.env_logger import EnvLogger
 
 from marblegym.envs.adapters.methods import SingleEnvMethods
 from marblegym.envs.adapters.reset_options import position_option
+from marblegym.envs.adapters.spaces import observation_box
+from marblegym.envs.core.actions import check_action
+from marblegym.envs.core.arrays import NOBODY, Array, Masks, Observations
 from marblegym.envs.render.viewer import render_metadata
-from marblegym.envs.rules.arrays import Array, Masks, Observations
-from marblegym.envs.rules.base import NOBODY, per_game
-from marblegym.envs.spaces import observation_box
 from marblegym.envs.support.errors import UsageError, WrongTypeError
 
 
@@ -70,7 +70,7 @@ class TwoPlayerEnv(SingleEnvMethods):
 
     def _restart(self, seed: int | None, options: dict[str, Any] | None) -> str:
         simulator = self._simulator
-        simulator.reset(seed, position_option(options))
+        simulator.reset(seed, self._read(position_option(options)))
         simulator.rules.encode(simulator.games, self._flat[None], self._mask[None])
         self.agents = list(self._seats)
         self._acting = self._seats[int(simulator.rules.to_act(simulator.games)[0])]
@@ -81,10 +81,10 @@ class TwoPlayerEnv(SingleEnvMethods):
     def _play(self, action: object) -> None:
         simulator = self._simulator
         if not (type(action) is int and 0 <= action < self._actions):
-            action = simulator.rules.check_action(action)
+            action = check_action(simulator.rules, action)
         if simulator.raises:
             simulator.check([action])
-        side = simulator.rules.play_one(simulator.games, action, self._flat, self._mask)
+        side = simulator.play_one(simulator.games, action, self._flat, self._mask)
         self._acting = None if side == NOBODY else self._seats[side]
         if self.render_mode == "human":
             self.render()
@@ -99,13 +99,7 @@ class TwoPlayerEnv(SingleEnvMethods):
             dict(zip(self._seats, rewards[0].tolist(), strict=True)),
             dict.fromkeys(self._seats, bool(terminated[0])),
             dict.fromkeys(self._seats, bool(truncated[0])),
-            dict(
-                zip(
-                    self._seats,
-                    per_game(simulator.results(np.zeros(len(self._seats), np.int64))),
-                    strict=True,
-                )
-            ),
+            {agent: self._rules.result(simulator.games[0]) for agent in self._seats},
         )
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from marblegym.envs.rules.text import quote
-from marblegym.envs.simulators.base import Position
+from marblegym.envs.adapters.states import Position
 from marblegym.envs.support.errors import UsageError, WrongTypeError
+from marblegym.envs.support.text import quote
 
 # Gymnasium's vector envs pass the first on, and PettingZoo's API tests give the second.
 _OF_THE_LIBRARIES = "reset_mask", "options"

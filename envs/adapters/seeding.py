@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 from gymnasium.utils import seeding
 
-from marblegym.envs.rules.arrays import Rows
-from marblegym.envs.rules.text import quote
-from marblegym.envs.simulators.base import Position, Seed, Simulator
+from marblegym.envs.core.arrays import Games, Rows
+from marblegym.envs.core.simulator import Seed, Simulator
 from marblegym.envs.support.errors import WrongTypeError
+from marblegym.envs.support.text import quote
 
 _UNKNOWN_SEED = -1  # Gymnasium's word for a generator that no one integer gives
 
@@ -45,7 +45,7 @@ class SeededByGenerator:
         self._np_random, self._np_random_seed = seeding.np_random()
         self._simulator.seed(self._np_random_seed)
 
-    def _reset_games(self, seed: Seed, position: Position, rows: Rows | None = None) -> None:
+    def _reset_games(self, seed: Seed, position: Games | None, rows: Rows | None = None) -> None:
         if seed is None and self._generator_assigned:
             self._simulator.reset(_draw_seed(copy.deepcopy(self.np_random)), position, rows)
             _draw_seed(self.np_random)  # only now, because a refused reset changes nothing

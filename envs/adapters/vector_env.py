@@ -9,13 +9,12 @@ from gymnasium.vector import AutoresetMode
 from marblegym.envs.adapters.methods import BatchMethods, ViewedMethods
 from marblegym.envs.adapters.reset_options import position_option
 from marblegym.envs.adapters.seeding import SeededByGenerator
-from marblegym.envs.adapters.step_limit import StepLimit
+from marblegym.envs.adapters.spaces import observation_box
+from marblegym.envs.core.arrays import Array, Rows
+from marblegym.envs.core.simulator import Seed
 from marblegym.envs.render.viewer import render_metadata
-from marblegym.envs.rules.arrays import Array, Rows
-from marblegym.envs.rules.text import one_of
-from marblegym.envs.simulators.base import Seed
-from marblegym.envs.spaces import observation_box
 from marblegym.envs.support.errors import UsageError
+from marblegym.envs.support.text import one_of, whole_number
 
 MAX_RENDERED_GAMES = 256
 _MODES = {name: mode for mode in AutoresetMode for name in (mode.value, mode.name, mode.name.lower())}
@@ -71,9 +70,9 @@ class VectorEnv(BatchMethods, ViewedMethods, SeededByGenerator, gym.vector.Vecto
             raise UsageError(
                 f"{render_mode} renders at most {MAX_RENDERED_GAMES} games, not {simulator.size:,}"
             )
-        self._limit = None
-        if max_episode_steps is not None and max_episode_steps != -1:
-            self._limit = StepLimit(max_episode_steps, simulator.size)
+        unlimited = max_episode_steps is None or max_episode_steps == -1
+        self._limit = 0 if unlimited else whole_number("max_episode_steps", max_episode_steps, 1, 10**18)
+        self._steps = np.zeros(simulator.size * bool(self._limit), np.int64)  # of each game, under a limit
         self.num_envs = simulator.size
         self.single_observation_space = box = observation_box(simulator)
         self.single_action_space = gym.spaces.Discrete(simulator.rules.num_actions)
@@ -95,7 +94,7 @@ class VectorEnv(BatchMethods, ViewedMethods, SeededByGenerator, gym.vector.Vecto
         Returns:
             The observations, and an info with the `action_mask`.
         """
-        position, rows = position_option(options), None
+        position, rows = self._read(position_option(options)), None
         if options is not None and "reset_mask" in options:
             mask = np.asarray(options["reset_mask"])
             if mask.dtype != bool or mask.shape != (self.num_envs,):
@@ -107,9 +106,9 @@ class VectorEnv(BatchMethods, ViewedMethods, SeededByGenerator, gym.vector.Vecto
             rows = np.flatnonzero(mask)
         self._reset_games(seed, position, rows)
         finished = self._simulator.games["ending"] != 0
-        if self._limit is not None:
-            self._limit.taken[slice(None) if rows is None else rows] = 0
-            finished |= self._limit.reached()
+        if self._limit:
+            self._steps[slice(None) if rows is None else rows] = 0
+            finished |= self._steps >= self._limit
         self._finished = np.flatnonzero(finished)
         return self._show({})
 
@@ -128,58 +127,50 @@ class VectorEnv(BatchMethods, ViewedMethods, SeededByGenerator, gym.vector.Vecto
             raise gym.error.ResetNeeded("call reset() before step()")
         if self.autoreset_mode is AutoresetMode.DISABLED and len(waiting):
             raise gym.error.ResetNeeded(f"game {waiting[0]} is over; call reset() with options['reset_mask']")
-        if self._limit is not None:
-            return self._limited_step(self._limit, actions, waiting)
-        rewards, terminated, truncated = simulator.advance(simulator.check(actions))
+        rewards, terminated, truncated = self._advance(actions, waiting)
         if len(waiting):
             simulator.restart(waiting)
-        ended = terminated | truncated
+        ended, info = terminated | truncated, {}
         self._finished = rows = ended.nonzero()[0]
-        info = (
-            _with_masks(simulator.rules.report(simulator.games, rows, rows, simulator.size), ended)
-            if len(rows)
-            else {}
-        )
-        if self.autoreset_mode is AutoresetMode.SAME_STEP and len(rows):
-            info = self._final_info(info, rows, ended)
-            simulator.restart(rows)
-            self._finished = rows[:0]
-        observations, info = self._show(info)
-        return observations, rewards, terminated, truncated, info
-
-    def _limited_step(
-        self, limit: StepLimit, actions: Any, waiting: Rows
-    ) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
-        """A game that is cut off has no result, and keeps its mask for a learner to bootstrap from."""
-        simulator = self._simulator
-        rewards, terminated, truncated = limit.advance(simulator, actions, waiting)
-        if len(waiting):
-            simulator.restart(waiting)
-        ended, over = terminated | truncated, simulator.games["ending"] != 0
-        self._finished = rows = ended.nonzero()[0]
-        decided, info = over.nonzero()[0], {}
-        if len(decided):
+        # A game that the step limit cuts off has no result, and keeps its mask to bootstrap from.
+        over = simulator.games["ending"] != 0 if self._limit else ended
+        if len(decided := over.nonzero()[0] if self._limit else rows):
             info = _with_masks(
-                simulator.rules.report(simulator.games, decided, decided, simulator.size), over
+                simulator.rules.results(simulator.games, decided, decided, self.num_envs), over
             )
         if self.autoreset_mode is AutoresetMode.SAME_STEP and len(rows):
-            info = self._final_info(info, rows, ended)
-            info["final_info"]["action_mask"][rows] = simulator.rules.masks(simulator.games.take(rows))
-            simulator.restart(rows)
-            limit.taken[rows], self._finished = 0, rows[:0]
+            info, self._finished = self._final_info(info, rows, ended), rows[:0]
         observations, info = self._show(info)
         return observations, rewards, terminated, truncated, info
 
+    def _advance(self, actions: Any, waiting: Rows) -> tuple[Array, Array, Array]:
+        """A step limit acts as Gymnasium's `TimeLimit` does on each of many single envs."""
+        simulator = self._simulator
+        if not self._limit:
+            return simulator.advance(simulator.check(actions))
+        endings = simulator.games["ending"]
+        before = endings[waiting]
+        # By the rules a game that was cut off goes on. Any ending makes the kernels skip it.
+        endings[waiting] = simulator.rules.reasons.index("illegal_action")
+        try:
+            rewards, terminated, truncated = simulator.advance(simulator.check(actions))
+        finally:
+            endings[waiting] = before
+        self._steps += 1
+        self._steps[waiting] = 0
+        return rewards, terminated, truncated | (self._steps >= self._limit)
+
     def _final_info(self, info: dict[str, Any], rows: Rows, ended: Array) -> dict[str, Any]:
-        observations, masks = self._simulator.rules.observe(
-            self._simulator.games.take(rows), self._simulator.observation
-        )
+        _, observations, masks = self._simulator.finish(rows)
+        if self._limit:
+            self._steps[rows] = 0
         final = np.empty(self.num_envs, object)
         final[rows] = np.fromiter(observations, object, len(rows))
         info |= {
             "action_mask": np.zeros((self.num_envs, masks.shape[1]), np.int8),
             "_action_mask": ended.copy(),
         }
+        info["action_mask"][rows] = masks
         return {
             "final_obs": final,
             "_final_obs": ended.copy(),

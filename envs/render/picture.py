@@ -7,10 +7,10 @@ from collections.abc import Iterable
 import numpy as np
 from PIL import GifImagePlugin, Image, ImageChops, ImageDraw, ImageFilter, ImageFont
 
+from marblegym.envs.core.arrays import State
+from marblegym.envs.core.boards import Board, Move
+from marblegym.envs.core.rules import Rules
 from marblegym.envs.render import sprites
-from marblegym.envs.rules.arrays import Record
-from marblegym.envs.rules.base import Move, Rules
-from marblegym.envs.rules.boards import Board
 from marblegym.envs.support.files import PathLike, atomic_writer
 
 WIDTH, HEIGHT = 480, 512  # multiples of 16, which video encoders want
@@ -114,14 +114,14 @@ def _last_move(move: Move, pitch: float, centres: list[Point]) -> Image.Image:
     return image.reduce(_SCALE)
 
 
-def render_picture(rules: Rules, game: Record) -> Image.Image:
+def render_picture(rules: Rules, game: State) -> Image.Image:
     pitch, centres, _ = layout(rules.board)
     image = empty_board(rules.board, rules.goal).copy()
-    words = rules.caption(game)
+    words = rules.notation.caption(game)
     if game["last_action"] >= 0:
         image.alpha_composite(_last_move(rules.moves[game["last_action"]], pitch, centres))
-        words = f"{rules.move_names[game['last_action']]}    {words}"
-    for symbol, centre in zip(rules.pieces(game), centres, strict=True):
+        words = f"{rules.notation.move_names[game['last_action']]}    {words}"
+    for symbol, centre in zip(rules.notation.pieces(game), centres, strict=True):
         if symbol != ".":
             _stamp(image, sprites.piece(symbol, round(pitch)), centre)
     ImageDraw.Draw(image).text(
@@ -130,7 +130,7 @@ def render_picture(rules: Rules, game: Record) -> Image.Image:
     return image.convert("RGB")
 
 
-def save_gif(path: PathLike, rules: Rules, games: Iterable[Record], seconds_per_frame: float = 0.45) -> None:
+def save_gif(path: PathLike, rules: Rules, games: Iterable[State], seconds_per_frame: float = 0.45) -> None:
     """Written frame by frame, because Pillow's `save` would hold them all in memory."""
     states = list(games)
     # One palette for all frames keeps the wood from flickering, and lets the GIF store only what changes.

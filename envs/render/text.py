@@ -1,12 +1,12 @@
 """A game as text."""
 
-from marblegym.envs.rules.arrays import Games, Record
-from marblegym.envs.rules.base import Rules
+from marblegym.envs.core.arrays import Games, State
+from marblegym.envs.core.rules import Rules
 
 
-def diagram(rules: Rules, game: Record) -> list[str]:
+def diagram(rules: Rules, game: State) -> list[str]:
     """The board with its coordinates. On a hex board a letter names the line that slants down to the left."""
-    board, pieces = rules.board, rules.pieces(game)
+    board, pieces = rules.board, rules.notation.pieces(game)
     slant = int(board.lattice == "hex")
     spots = {(row, 2 * column - slant * row): pieces[hole] for hole, (row, column) in enumerate(board.cells)}
     for column in {column for _, column in board.cells}:
@@ -19,12 +19,12 @@ def diagram(rules: Rules, game: Record) -> list[str]:
     ]
 
 
-def render_text(rules: Rules, game: Record) -> str:
-    last = f" (last: {rules.move_names[game['last_action']]})" if game["last_action"] >= 0 else ""
-    return "\n".join([*diagram(rules, game), rules.caption(game) + last, ""])
+def render_text(rules: Rules, game: State) -> str:
+    last = f" (last: {rules.notation.move_names[game['last_action']]})" if game["last_action"] >= 0 else ""
+    return "\n".join([*diagram(rules, game), rules.notation.caption(game) + last, ""])
 
 
 def understood(rules: Rules, games: Games) -> str:
     """The board, the goal and the first of `games`, as they were read. It can be pasted back."""
     which = "" if len(games) == 1 else f"{len(games):,} positions, beginning with this one, on "
-    return "\n".join([f"Read as {which}{rules.summary()}:", render_text(rules, games[0])])
+    return "\n".join([f"Read as {which}{rules.notation.summary()}:", render_text(rules, games[0])])

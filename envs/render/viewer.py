@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from marblegym.envs.core.arrays import Array, State
+from marblegym.envs.core.rules import Rules
 from marblegym.envs.render.text import render_text
-from marblegym.envs.rules.arrays import Array, Record
-from marblegym.envs.rules.base import Rules
-from marblegym.envs.rules.text import one_of
 from marblegym.envs.support.extras import require
+from marblegym.envs.support.text import one_of
 
 RENDER_MODES = ("human", "ansi", "rgb_array")
 FRAMES_PER_SECOND = 4
@@ -29,7 +29,7 @@ class Viewer:
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_clock": None}
 
-    def render(self, rules: Rules, game: Record, fps: float | None = FRAMES_PER_SECOND) -> str | Array | None:
+    def render(self, rules: Rules, game: State, fps: float | None = FRAMES_PER_SECOND) -> str | Array | None:
         """A window shows at most `fps` frames a second; 0 or None sets no limit."""
         if self.mode is None:
             warnings.warn("render() needs a render_mode, given when the env is made", stacklevel=4)

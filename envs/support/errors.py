@@ -16,10 +16,6 @@ class WrongTypeError(TypeError):
     """The same for a value of the wrong type."""
 
 
-class UnknownKeywordError(UsageError, TypeError):
-    """An option that an env does not have. Libraries that probe for options expect Python's `TypeError`."""
-
-
 class Terminated(KeyboardInterrupt):
     """SIGTERM, which is handled as Ctrl-C is."""
 

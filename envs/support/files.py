@@ -1,6 +1,5 @@
 """Reading text as people save it, and writing files so that a crash leaves the old one whole."""
 
-import codecs
 import contextlib
 import csv
 import io
@@ -22,11 +21,9 @@ def read_text(path: PathLike, limit: int = MAX_TEXT_BYTES) -> str:
         data = file.read(limit + 1)
     if len(data) > limit:
         raise UsageError(f"{path} is larger than the limit of {limit:,} bytes")
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = data.decode("utf-16" if utf16 else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
+    import ftfy  # it takes a while, and most processes read no file
+
+    text = ftfy.guess_bytes(data)[0].removeprefix("\ufeff")
     if "\0" in text:
         raise UsageError(f"{path} is not a text file; save it as UTF-8")
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\u00a0", " ").removesuffix("\x1a")

@@ -53,7 +53,7 @@ def test_a_fault_of_ours_keeps_its_traceback(command, monkeypatch, fault):
     def broken(*arguments):
         raise fault("ours")
 
-    monkeypatch.setattr("marblegym.envs.rules.solitaire.rules.Solitaire.fill_samples", broken)
+    monkeypatch.setattr("marblegym.envs.solitaire.rules.Solitaire.fill_samples", broken)
     with pytest.raises(fault, match="ours"):
         command("eval", "random")
 
@@ -63,7 +63,7 @@ def test_a_signal_gives_its_own_status(command, monkeypatch, status):
     def stopped(*arguments):
         raise type("Stop", (KeyboardInterrupt,), {"exit_status": status} if status else {})
 
-    monkeypatch.setattr("marblegym.envs.rules.solitaire.rules.Solitaire.fill_samples", stopped)
+    monkeypatch.setattr("marblegym.envs.solitaire.rules.Solitaire.fill_samples", stopped)
     assert command("eval", "random")[0] == (status or 130)
 
 

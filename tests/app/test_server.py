@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from marblegym.agents import Oracle, load, solve
-from marblegym.agents.exact import flock_tables, retrograde
+from marblegym.agents.fox_and_geese import flock_tables, retrograde
 from marblegym.agents.names import PRETRAINED
-from marblegym.envs.rules.boards import BOARDS
-from marblegym.envs.rules.fox_and_geese.settings import LAYOUTS
+from marblegym.envs.core.boards import BOARDS
+from marblegym.envs.fox_and_geese.settings import LAYOUTS
 from marblegym.web import fox_and_geese
 from marblegym.web.server import make_app
 

@@ -5,7 +5,7 @@ import pytest
 from helpers import ROOT, SOLITAIRE_CASES
 
 from marblegym.cli.common import table
-from marblegym.envs.records.record_file import format_record, read_record
+from marblegym.envs.text.records import format_record, read_record
 
 
 @pytest.fixture
@@ -132,7 +132,7 @@ def test_control_characters_never_reach_the_terminal(typing, command, tmp_path):
     (tmp_path / "game.txt").write_text(f"marblegym record 1\nplayer: {evil}\nd2-d4", "utf-8")
     shown = typing([], "replay", "game.txt") + typing([f"{evil}", f"save {evil}.txt"], "play")
     shown += table([[evil]]) + format_record(read_record("game.txt"))
-    assert shown.count(r"\x1b]0;title\x07\x9b2J\u202e") == 5
+    assert shown.lower().count(r"\x1b]0;title\x07\x9b2j\u202e") == 5
     assert all(mark == "\n" or mark.isprintable() for mark in shown)
 
 

@@ -1,8 +1,13 @@
 """The promises to users of earlier releases: their programs run, and their files open."""
 
+import importlib
 import subprocess
 import sys
 from pathlib import Path
+
+import pytest
+
+from marblegym import stored_names
 
 
 def test_the_program_and_the_files_of_the_first_release():
@@ -11,3 +16,8 @@ def test_the_program_and_the_files_of_the_first_release():
     )
     assert done.returncode == 0, done.stdout + done.stderr
     assert done.stdout.endswith(" checks, 0 differences\n")
+
+
+@pytest.mark.parametrize("name", stored_names.MOVED)
+def test_modules_that_stored_files_name_still_import(name):
+    assert importlib.import_module(name).__name__ == stored_names.MOVED[name]

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from marblegym.envs.text.positions import make_rules
+
 ROOT = Path(__file__).parents[2]
 SOLITAIRE_CASES = json.loads((ROOT / "tests/cases/solitaire.json").read_text())
 FOX_CASES = json.loads((ROOT / "tests/cases/fox_and_geese.json").read_text())
@@ -45,3 +47,11 @@ def run_python(code, cwd=None, **environment):
 def read_metrics(run):
     rows = csv.DictReader((run / "metrics.csv").read_text().splitlines())
     return [{key: float(value) for key, value in row.items() if value} for row in rows]
+
+
+def solitaire_from(**typed):
+    return make_rules("solitaire", typed)
+
+
+def fox_and_geese_from(**typed):
+    return make_rules("fox_and_geese", typed)

@@ -5,10 +5,12 @@ from typing import Annotated, TypedDict
 import numpy as np
 
 from marblegym.envs.adapters.pettingzoo_env import AecEnv, metadata_for
-from marblegym.envs.rules.base import NOBODY, Move, Rules
-from marblegym.envs.rules.boards import draw_board
-from marblegym.envs.rules.settings import Option, options_of, with_defaults
-from marblegym.envs.simulators.base import Simulator, TwoPlayerOptions
+from marblegym.envs.core.arrays import NOBODY
+from marblegym.envs.core.boards import Move, find_board
+from marblegym.envs.core.notation import Notation
+from marblegym.envs.core.rules import Rules
+from marblegym.envs.core.settings import Option, options_of, with_defaults
+from marblegym.envs.core.simulator import Simulator, TwoPlayerOptions
 
 GAME = np.dtype([("marks", np.int8, 9), ("turns", np.int8), ("last_action", np.int16), ("ending", np.int8)])
 LINES = [[0, 1, 2], [3, 4, 5], [6, 7, 8], [0, 3, 6], [1, 4, 7], [2, 5, 8], [0, 4, 8], [2, 4, 6]]
@@ -19,31 +21,34 @@ class TicTacToeSettings(TypedDict, total=False):
     diagonals: Annotated[bool, Option(True, "whether a diagonal is a line")]
 
 
+class TicTacToeNotation(Notation):
+    symbols = ".XO"
+
+    def pieces(self, game):
+        return "".join(".XO"[mark] for mark in game["marks"])
+
+    def position(self, pieces, status):
+        marks = [".XO".index(piece) for piece in pieces]
+        games = np.array([(marks, np.count_nonzero(marks), -1, PLAYING)], GAME)
+        self.rules.judge(games[0])
+        return games
+
+
 class TicTacToe(Rules):
     name = "tic_tac_toe"
     title = "Tic-tac-toe"
     env_id = "marblegym/TicTacToe-v0"
     players = ("crosses", "noughts")
     reasons = (None, "line", "full", "illegal_action")
-    settings_type = TicTacToeSettings
-    board = draw_board(".../.../...", "square")
+    settings_type, notation_type = TicTacToeSettings, TicTacToeNotation
+    board = find_board(".../.../...")
     moves = tuple(Move(target=hole) for hole in range(9))
 
     def __init__(self, **settings):
         self.settings = with_defaults(options_of(TicTacToeSettings), settings)
-        self.move_names = tuple(move.written(self.board) for move in self.moves)
-        self.start = self.read_position(".../.../...")
+        self.start = self.notation.parse_position(".../.../...")
 
-    def pieces(self, game):
-        return "".join(".XO"[mark] for mark in game["marks"])
-
-    def read_position(self, text):
-        marks = [".XO".index(piece) for piece in self.board.parse_rows(text, ".XO")]
-        games = np.array([(marks, np.count_nonzero(marks), -1, PLAYING)], GAME)
-        self._judge(games[0])
-        return games
-
-    def _judge(self, game):
+    def judge(self, game):
         lines = game["marks"][LINES if self.settings["diagonals"] else LINES[:6]]
         made = ((lines == lines[:, :1]) & (lines > 0)).all(axis=1).any()
         game["ending"] = LINE if made else FULL if game["turns"] == 9 else PLAYING
@@ -65,7 +70,7 @@ class TicTacToe(Rules):
             elif game["ending"] == PLAYING:
                 game["marks"][action], game["last_action"] = 1 + game["turns"] % 2, action
                 game["turns"] += 1
-                self._judge(game)
+                self.judge(game)
 
     def winners(self, games):
         return np.where(np.isin(games["ending"], (LINE, FORFEITED)), 1 - self.to_act(games), NOBODY)

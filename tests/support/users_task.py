@@ -7,7 +7,7 @@ from stable_baselines3.common.vec_env import VecEnvWrapper
 import marblegym  # noqa: F401
 
 PUZZLES = ["cross", "plus"]
-SOLITAIRE = "marblegym.envs.adapters.solitaire:SolitaireEnv"
+SOLITAIRE = "marblegym.envs.solitaire.env:SolitaireEnv"
 
 
 class Unchanged(gym.Wrapper):

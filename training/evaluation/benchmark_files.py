@@ -10,7 +10,13 @@ from pathlib import Path
 
 from marblegym.envs.ids import rules_of
 from marblegym.envs.support.files import write_file
-from marblegym.training.reports import Benchmark, BenchmarkEntry, Figure, TaskNames, task_text
+from marblegym.training.evaluation.common.reports import (
+    Benchmark,
+    BenchmarkEntry,
+    Figure,
+    TaskNames,
+    task_text,
+)
 
 FILES = "benchmark.json", "benchmark.md", "benchmark.png"
 _UNCOUNTED = "†"
@@ -104,7 +110,7 @@ def markdown(report: Benchmark) -> str:
 
 def plot_benchmark(title: str, entries: Sequence[BenchmarkEntry]) -> bytes:
     """A panel for each table, with a marker and its interval for each agent."""
-    from marblegym.training.runs.plots import panels, plain, png
+    from marblegym.training.evaluation.common.plots import panels, plain, png
 
     groups = {title: rows for title, rows in grouped(entries).items() if any(e["figures"] for e, _ in rows)}
     axes = panels(title, max(1, len(groups)), height=4.6, width=6.0)

@@ -10,20 +10,21 @@ from typing import Any
 
 import numpy as np
 
-from marblegym.agents.actor import Actor
-from marblegym.agents.learned.policies import Policy
+from marblegym.agents.core.actor import Actor
 from marblegym.agents.names import AgentLike, load_actor, load_rivals
-from marblegym.envs.ids import full_id, rules_of, simulator_for
-from marblegym.envs.rules.registry import GAMES
-from marblegym.envs.rules.text import check_seed, one_of
+from marblegym.agents.networks.agent import NetworkAgent
+from marblegym.envs.core.registry import simulator_for
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import PathLike, read_text, require_new
-from marblegym.envs.support.lazy import resolve
 from marblegym.envs.support.progress import progress_bar
-from marblegym.training import by_game
+from marblegym.envs.support.text import check_seed, one_of
 from marblegym.training.evaluation.benchmark_files import FILES, save_benchmark
-from marblegym.training.evaluation.conduct import Conduct, failures, warn_of
-from marblegym.training.evaluation.evaluate import home_env, refuse_other_task
+from marblegym.training.evaluation.by_game import SUITES
+from marblegym.training.evaluation.common.conduct import Conduct, failures, warn_of
+from marblegym.training.evaluation.common.provenance import provenance
+from marblegym.training.evaluation.common.reports import Benchmark, BenchmarkEntry, BenchmarkRun, Figure
+from marblegym.training.evaluation.common.statistics import mean_interval
+from marblegym.training.evaluation.common.subject import Subject, subject_for
 from marblegym.training.evaluation.protocol import (
     FULL,
     PARTS,
@@ -31,13 +32,10 @@ from marblegym.training.evaluation.protocol import (
     Measurement,
     Outcome,
     Protocol,
-    Subject,
     measure,
+    measurements,
 )
-from marblegym.training.evaluation.provenance import provenance
-from marblegym.training.evaluation.statistics import mean_interval
-from marblegym.training.reports import Benchmark, BenchmarkEntry, BenchmarkRun, Figure
-from marblegym.training.runs.workers import run_tasks
+from marblegym.training.workers.pool import run_jobs
 
 FORMAT_VERSION = 1
 _MAX_SWEEP_BYTES = 20_000_000
@@ -79,42 +77,20 @@ def _groups(agents: Sequence[Any], trust: bool) -> Iterator[tuple[str, list[Acto
             yield (actor := next(actors)).name, [actor]
 
 
-def _home(agent: Actor) -> tuple[str, dict[str, Any]]:
-    """Where it was trained, but without the random starts that an id may stand for."""
-    env_id, settings = home_env(agent, False, None)
-    simulator_type, preset = simulator_for(env_id)
-    if _PROTOCOLS_OWN & {*preset, *settings}:
-        return simulator_type.rules_type.env_id, dict(rules_of(env_id, settings).settings)
-    return env_id, settings
-
-
 def _subjects(runs: list[Actor], env: str | None, options: Mapping[str, Any]) -> list[list[Subject]]:
     """For each game that they are judged in."""
-    first = runs[0]
-    if env is None and first.game is None and first.always_legal and not options:
-        homes: list[tuple[str, dict[str, Any]]] = [(GAMES[game].env_id, {}) for game in by_game.PARTS]
-    else:
-        homes = [(full_id(env), {}) if env else _home(first)]
-    for env_id, _ in homes:
-        simulator_type, preset = simulator_for(env_id)
-        for name in _PROTOCOLS_OWN & {*options, *preset}:
-            raise UsageError(
-                f"the protocol chooses the starts and opponents, so {name} cannot be set; "
-                f"try {simulator_type.rules_type.env_id}"
-            )
-    subjects = [[Subject(run, env_id, {**own, **options}) for run in runs] for env_id, own in homes]
-    refuse_other_task(first, subjects[0][0].rules, options)
+    first, envs = runs[0], [env]
+    if env is None and not (options or first.game or first.task()) and first.always_legal:
+        envs = [game.env_id for game in dict.fromkeys(game for game, _ in SUITES.values())]
+    for name in _PROTOCOLS_OWN & {*options, *(simulator_for(env)[1] if env else ())}:
+        plain = subject_for(first, env, {}).rules.env_id
+        raise UsageError(
+            f"the protocol chooses the starts and opponents, so {name} cannot be set; try {plain}"
+        )
+    subjects = [[subject_for(run, own, options) for run in runs] for own in envs]
+    if subjects[0][0].simulator.starts:  # it learnt from random starts, and is judged from the standard one
+        return [[subject_for(s.agent, s.rules.env_id, {**s.rules.settings, **options}) for s in subjects[0]]]
     return subjects
-
-
-def _plan(subject: Subject, protocol: Protocol, skip: Collection[str]) -> list[Measurement]:
-    rules = subject.rules
-    if (lister := by_game.parts_for(rules.name).measurements) is None:
-        raise UsageError(f"marblegym has no benchmark for {rules.title}")
-    found: list[Measurement] = resolve(lister)(subject, protocol)
-    if not found or len(rules.players) == 1:
-        subject.agent.check(rules)
-    return [measurement for measurement in found if measurement.part not in skip]
 
 
 def _conduct(outcomes: Iterable[Outcome]) -> list[Conduct]:
@@ -122,7 +98,11 @@ def _conduct(outcomes: Iterable[Outcome]) -> list[Conduct]:
 
 
 def _run(agent: Actor, outcomes: Mapping[Measurement, Outcome]) -> BenchmarkRun:
-    seed = agent.description.seed if isinstance(agent, Policy) else None
+    seed = (
+        agent.network.policy.description.seed
+        if isinstance(agent, NetworkAgent) and agent.network.policy
+        else None
+    )
     forfeits = sum(conduct.forfeits for conduct in _conduct(outcomes.values()))
     run: BenchmarkRun = {
         "agent": agent.name,
@@ -204,7 +184,7 @@ def benchmark(
         require_new(*(Path(out, name) for name in FILES))
     listed = agents if isinstance(agents, Sequence) and not isinstance(agents, str) else [agents]
     entries = [
-        (name, subjects, _plan(subjects[0], protocol, skipped))
+        (name, subjects, [step for step in measurements(subjects[0], protocol) if step.part not in skipped])
         for name, runs in _groups(listed, trust)
         for subjects in _subjects([run.masked() if mask else run for run in runs], env, options or {})
     ]
@@ -215,7 +195,7 @@ def benchmark(
         raise UsageError("that leaves nothing to measure")
     finished: dict[int, Outcome] = {}
     with progress_bar("benchmark", len(tasks), progress) as show:
-        for number, outcome in run_tasks(measure, tasks, workers, None):
+        for number, outcome in run_jobs(measure, tasks, workers, None):
             if isinstance(outcome, Exception):
                 raise outcome
             finished[number] = outcome

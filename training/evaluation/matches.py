@@ -1,43 +1,35 @@
-"""A match of Fox and Geese, scored in points."""
+"""A match between two agents, scored in points."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from marblegym.agents.actor import Actor
 from marblegym.agents.names import AgentLike, load_rivals
-from marblegym.envs.rules.fox_and_geese.rules import FoxAndGeese
-from marblegym.envs.rules.text import whole_number
-from marblegym.envs.support.errors import UsageError
-from marblegym.training.evaluation.arena import MAX_GAMES, Played, conduct_in
-from marblegym.training.evaluation.conduct import failures, warn_of
-from marblegym.training.evaluation.duels import duel_rules, opening_text, play_side, seeing
-from marblegym.training.evaluation.provenance import provenance
-from marblegym.training.reports import Match, MatchGame
+from marblegym.training.evaluation.common.arena import Played, conduct_in
+from marblegym.training.evaluation.common.conduct import failures, warn_of
+from marblegym.training.evaluation.common.duels import check_even, opening_text, play_side
+from marblegym.training.evaluation.common.provenance import provenance
+from marblegym.training.evaluation.common.reports import Match, MatchGame
+from marblegym.training.evaluation.common.subject import rivals_in
 
 FORMAT_VERSION = 1
-_SEATINGS = (("fox", "geese"), ("geese", "fox"))
-
-
-def check_even(games: int) -> None:
-    if whole_number("games", games, 1, MAX_GAMES) % 2:
-        raise UsageError(f"the players swap sides after each game, so games must be even, not {games}")
 
 
 def play_match(
-    first: Actor, second: Actor, games: int, seed: int, options: Mapping[str, Any]
+    agents: Sequence[AgentLike], games: int, env: str | None, seed: int, options: Mapping[str, Any] | None
 ) -> tuple[Match, list[Played]]:
     check_even(games)
-    rules, turns = duel_rules(FoxAndGeese.env_id, options)
-    first, second = seeing(first, options), seeing(second, options)
-    for agent in (first, second):
-        agent.check(rules)
-    rounds = [play_side(first, second, rules, sides[0], games // 2, seed, turns) for sides in _SEATINGS]
+    subject, rival = rivals_in(load_rivals(agents), env, options)
+    first, second, rules, turns = subject.agent, rival.agent, subject.rules, subject.opening_turns
+    seatings = rules.players[::-1], rules.players
+    rounds = [play_side(subject, second, sides[0], games // 2, seed, turns) for sides in seatings]
     lines: list[MatchGame] = []
     for number in range(games):
         row, swapped = divmod(number, 2)
-        sides, played = _SEATINGS[swapped], rounds[swapped]
+        sides, played = seatings[swapped], rounds[swapped]
         result = rules.result(played.finals[row])
-        points = [result["score"][side] for side in sides]
+        points = [
+            result["score"][side] if "score" in result else int(result["winner"] == side) for side in sides
+        ]
         if result["illegal_action"]:  # or a flock that forfeits at once would keep all its points
             points[1 - sides.index(result["winner"])] = 0
         lines.append(
@@ -53,7 +45,7 @@ def play_match(
     totals = [sum(line["points"][player] for line in lines) for player in range(2)]
     report: Match = {
         "version": FORMAT_VERSION,
-        **provenance(rules, "match-v3", first, second, start=opening_text(rules, turns)),
+        **provenance(rules, "match-v3", first, second, start=opening_text(subject)),
         "players": [first.name, second.name],
         "seed": seed,
         "points": totals,
@@ -70,22 +62,23 @@ def match(
     second: AgentLike,
     games: int = 2,
     *,
+    env: str | None = None,
     seed: int = 0,
     options: Mapping[str, Any] | None = None,
 ) -> Match:
-    """Play Fox and Geese for points. Each opening is played twice, with the sides swapped.
+    """Play for points. Each opening is played twice, with the sides swapped.
 
     Args:
         first: the agent that begins as the fox.
         second: the other.
         games: an even number.
+        env: the id of a game for two; by default, where the agents were trained, or else Fox and Geese.
         seed: for the openings and the agents' random choices.
         options: the env's options.
 
     Returns:
         A dict with each player's `points` and `wins`, the `winner`, and a line for each of the `games`.
     """
-    players = load_rivals([first, second])
-    report = play_match(players[0], players[1], games, seed, options or {})[0]
+    report = play_match([first, second], games, env, seed, options)[0]
     warn_of(report["failures"])
     return report

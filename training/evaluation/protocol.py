@@ -1,18 +1,17 @@
 """The benchmark's protocol: which measurements are made of one agent. A change needs a new version."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
-from marblegym.agents.actor import Actor
 from marblegym.agents.names import load_actor
-from marblegym.envs.ids import make_simulator
-from marblegym.envs.rules.base import Rules
-from marblegym.training.evaluation.arena import conduct_in
-from marblegym.training.evaluation.conduct import Conduct
-from marblegym.training.evaluation.duels import OPENING_TURNS, is_sampled, play_side, seeing, side_report
-from marblegym.training.evaluation.evaluate import play_evaluation
+from marblegym.envs.core.rules import difference
+from marblegym.training.evaluation.by_game import SUITES, judge_of, load_suite
+from marblegym.training.evaluation.common.arena import conduct_in
+from marblegym.training.evaluation.common.conduct import Conduct
+from marblegym.training.evaluation.common.duels import is_sampled, play_side, side_report
+from marblegym.training.evaluation.common.reports import Figure, NeverMet, Rate
+from marblegym.training.evaluation.common.subject import OPENING_TURNS, Request, Subject
 from marblegym.training.evaluation.exploits import play_exploit
-from marblegym.training.reports import Figure, NeverMet, Rate
 
 PARTS = ("start", "suites", "ladder", "exploit")
 
@@ -22,7 +21,7 @@ class Protocol(NamedTuple):
     ladder: tuple[str, ...]
     games: int  # for each side against each rung
     budget: int  # of `exploit`
-    tables: bool  # whether it plays against `solver`
+    tables: bool  # whether a game for two is played against `solver`
 
 
 FULL = Protocol("benchmark-v2", ("greedy", "alphabeta:2", "alphabeta:4", "alphabeta:6"), 400, 2_000_000, True)
@@ -32,23 +31,34 @@ _FROM_THE_START = 100  # games, or one where nothing is random
 
 class Measurement(NamedTuple):
     part: str
-    side: str
+    side: str  # or the name of a game for one
     name: str  # the suite or the opponent
-
-
-class Subject(NamedTuple):
-    agent: Actor
-    env: str
-    options: Mapping[str, Any]
-
-    @property
-    def rules(self) -> Rules:
-        return make_simulator(self.env, 1, dict(self.options)).rules
 
 
 class Outcome(NamedTuple):
     result: Figure | str  # the second is a verdict of `exploit`
     conduct: list[Conduct]  # of the agent and its opponents
+
+
+def measurements(subject: Subject, protocol: Protocol) -> Iterator[Measurement]:
+    rules = subject.rules
+    suites = [
+        name
+        for name, (game, load) in SUITES.items()
+        if type(rules) is game and not difference(load().rules, rules)
+    ]
+    for side in subject.sides:
+        subject.agent.check(rules, side)
+        if len(rules.players) == 1:
+            yield Measurement("start", rules.name, "start")
+            yield from (Measurement("suites", rules.name, name) for name in suites)
+            return
+        rivals = [("ladder", rung) for rung in protocol.ladder] + [("start", "solver")] * protocol.tables
+        yield from (
+            Measurement(part, side, name) for part, name in rivals if load_actor(name).plays(rules, None)
+        )
+        yield from (Measurement("suites", side, name) for name in suites if protocol.tables)
+        yield Measurement("exploit", side, "exploit")
 
 
 def _figure(share: Rate, games: int) -> Figure:
@@ -61,58 +71,21 @@ def _suite_figure(share: Rate, games: int, unmet: NeverMet | None) -> Figure:
     return {**_figure(share, games), "never_met": False}
 
 
-def solitaire_measurements(subject: Subject, protocol: Protocol) -> list[Measurement]:
-    rules: Any = subject.rules
-    suites = ("unreachable", "heldout") if rules.is_centre_game else ()
-    return [
-        Measurement("start", "solitaire", "start"),
-        *(Measurement("suites", "solitaire", s) for s in suites),
-    ]
-
-
-def duel_measurements(subject: Subject, protocol: Protocol) -> list[Measurement]:
-    rules, found = subject.rules, []
-    for side in make_simulator(subject.env, 1, dict(subject.options)).controlled:
-        if subject.agent.plays(rules, side):
-            found += [Measurement("ladder", side, rung) for rung in protocol.ladder]
-            if protocol.tables:
-                found += [Measurement("start", side, "solver")]
-                found += [Measurement("suites", side, "proven")] * (not type(rules)().difference(rules))
-            found += [Measurement("exploit", side, "exploit")]
-    return found
-
-
-def _verdict(subject: Subject, side: str, budget: int, seed: int) -> Outcome:
-    options = {**subject.rules.settings, **{k: v for k, v in subject.options.items() if k == "observation"}}
-    report, conduct = play_exploit(subject.agent, side, None, budget, seed, options, progress=False)
-    if report["beaten"] is None:
-        return Outcome("no win found", [conduct])
-    verdict = "beaten" if report["beaten"] else "always wins" if report["always_wins"] else "never loses"
-    return Outcome(verdict, [conduct])
-
-
 def measure(subject: Subject, measurement: Measurement, protocol: Protocol, seed: int) -> Outcome:
-    (part, side, name), rules = measurement, subject.rules
+    (part, side, name), for_two = measurement, len(subject.rules.players) == 2
+    subject = subject._replace(sides=[side]) if for_two else subject
     if part == "exploit":
-        return _verdict(subject, side, protocol.budget, seed)
-    if part != "suites" and len(rules.players) == 2:
+        found, conduct = play_exploit(subject, None, protocol.budget, seed, progress=False)
+        unbeaten = "always wins" if found["always_wins"] else "never loses"
+        return Outcome({True: "beaten", False: unbeaten, None: "no win found"}[found["beaten"]], [conduct])
+    if part != "suites" and for_two:
         games, turns = (protocol.games, OPENING_TURNS) if part == "ladder" else (_FROM_THE_START, 0)
-        agent = seeing(subject.agent, subject.options)
-        played = play_side(agent, load_actor(name), rules, side, games, seed, turns)
+        played = play_side(subject, load_actor(name), side, games, seed, turns)
         figures = side_report(played, side, is_sampled([played], turns))
         return Outcome(_figure(figures["wins"], figures["games"]), played.conduct)
-    report, rounds = play_evaluation(
-        subject.agent,
-        subject.env,
-        None,
-        games=_FROM_THE_START if part == "start" else None,
-        seed=seed,
-        suite=name if part == "suites" else None,
-        positions=None,
-        options=subject.options,
-        side=side,
-    )
-    if "proven" in report:
+    request = Request(seed, suite=load_suite(name)) if part == "suites" else Request(seed, _FROM_THE_START)
+    report, rounds = judge_of(subject.rules)(subject, request)
+    if for_two:
         own = report["proven"][side]
         return Outcome(_suite_figure(own["converted"], own["games"], own["never_met"]), conduct_in(rounds))
     perfect = report["perfect"], report["games"]

@@ -1,1 +1,1 @@
-"""Recipes, the trainer, run folders, sweeps and workers."""
+"""Recipes, the run loop, run folders and sweeps."""

@@ -5,19 +5,17 @@ import json
 import logging
 import os
 import tomllib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, get_args
-
-from pydantic import BaseModel, ValidationError
+from typing import Any
 
 from marblegym import configs
-from marblegym.envs.rules.text import quote, unknown
 from marblegym.envs.support.errors import UntrustedError, UsageError
 from marblegym.envs.support.files import PathLike, read_text
-from marblegym.training.runs.recipes import FORMAT_VERSION, Recipe, Section
-from marblegym.training.runs.unused_settings import default_of, unused_settings
-from marblegym.training.runs.user_code import code_named
+from marblegym.envs.support.text import quote, unknown
+from marblegym.training.runs.recipes import FORMAT_VERSION, LeaveOut, Recipe, build_recipe
+from marblegym.training.tasks.own_starts import is_code
+from marblegym.training.tasks.user_envs import module_of_env
 
 MAX_RECIPE_BYTES = 100_000
 _MAX_DEPTH = 8
@@ -27,32 +25,6 @@ log = logging.getLogger("marblegym")
 
 def built_in_recipes() -> dict[str, Path]:
     return {path.stem: path for path in sorted(Path(configs.__file__).parent.glob("*.toml"))}
-
-
-def _keys(model: type[BaseModel], prefix: str = "") -> list[str]:
-    keys = []
-    for name, field in model.model_fields.items():
-        keys.append(prefix + name)
-        for kind in (field.annotation, *get_args(field.annotation)):
-            if isinstance(kind, type) and issubclass(kind, Section):
-                keys += _keys(kind, f"{prefix}{name}.")
-    return keys
-
-
-def _explain(error: ValidationError) -> str:
-    # A misspelt key also shows up as a missing one, and the misspelling is the better message.
-    first = min(error.errors(), key=lambda entry: entry["type"] != "extra_forbidden")
-    key = ".".join(map(str, first["loc"]))
-    if first["type"] == "extra_forbidden":
-        elsewhere = [known for known in _keys(Recipe) if known.rpartition(".")[2] == first["loc"][-1]]
-        if elsewhere:
-            return f"unknown key {key!r}; did you mean {elsewhere[0]!r}?"
-        return unknown("key", key, _keys(Recipe))
-    if first["type"] == "missing":
-        return f"the key {key!r} is missing"
-    if first["type"] == "value_error":
-        return first["msg"].removeprefix("Value error, ")
-    return f"{key}: {first['msg'].replace('Input should', 'it should')}, not {quote(first['input'])}"
 
 
 def parse_assignment(text: str) -> tuple[str, Any]:
@@ -90,18 +62,20 @@ def _section(fields: Mapping[str, Any], name: str) -> dict[str, Any]:
     return fields[name] if isinstance(fields.get(name), dict) else {}
 
 
-def _upgrade(fields: dict[str, Any], source: str) -> None:
-    """Version 1 took two env options that had no effect, and so its runs go on without them."""
+def _upgrade(fields: dict[str, Any], leave_out: LeaveOut) -> None:
+    """Take out of an earlier version what this one would refuse outright."""
     options, by_values = (
         _section(fields, "env_options"),
         _section(fields, "learner").get("algorithm") == "value_iteration",
     )
+    if _section(fields, "curriculum").pop("retry_share", None):
+        leave_out("curriculum.retry_share", "it is no longer a setting", None)
     for key, unused in (
         ("reward", by_values and options.get("reward") == "dense"),
         ("marbles", "curriculum" in fields),
     ):
-        if unused and options.pop(key, None):
-            log.warning("%s: env_options.%s has no effect in a recipe of version 1 like this", source, key)
+        if fields["version"] == 1 and unused and options.pop(key, None):
+            leave_out(f"env_options.{key}", "the recipe's other settings took its place", None)
 
 
 def _override(fields: dict[str, Any], overrides: Mapping[str, Any]) -> None:
@@ -141,25 +115,28 @@ def _take_shape_from_source(fields: dict[str, Any], overrides: Mapping[str, Any]
         return
     stated = [key.removeprefix("network.") for key in overrides] if "init_from" in overrides else network
     if open_keys := [key for key in ("kind", "features", "layers") if key not in stated]:
-        from marblegym.training.runs.init_from import load_source, shape_of
+        from marblegym.training.runs.policies import earlier_policy, shape_of
 
-        shape = shape_of(load_source(fields["init_from"]))
+        shape = shape_of(earlier_policy(fields["init_from"]))
         for key in open_keys:
             if network.get(key, shape[key]) != shape[key]:
                 log.warning("network.%s becomes %s, as in %s", key, shape[key], fields["init_from"])
             network[key] = shape[key]
 
 
-def _refuse_imported_agents(fields: Mapping[str, Any]) -> None:
+def _code_named(fields: Mapping[str, Any]) -> list[str]:
+    """In a recipe's raw fields, so that nothing is imported before the user has agreed."""
+    wrappers = fields.get("wrappers")
+    found = [fields["env"]] if module_of_env(fields.get("env")) else []
+    found += [fields["starts"]] if is_code(fields.get("starts")) else []
+    return found + [str(name) for name in (wrappers if isinstance(wrappers, list) else ())]
+
+
+def _refuse_untrusted_agents(recipe: Recipe) -> None:
     """Only the loader knows every form of a name. Its other errors can wait until the run begins."""
     from marblegym.agents.names import load_actor
 
-    lists = (_section(fields, "selfplay").get(key) for key in ("baselines", "ladder"))
-    names = [
-        _section(fields, "env_options").get("opponent"),
-        *(n for one in lists if isinstance(one, list) for n in one),
-    ]
-    for name in (name for name in names if isinstance(name, str)):
+    for name in (name for name in recipe.task.agents() if isinstance(name, str)):
         try:
             load_actor(name, imports=False)
         except UsageError as error:
@@ -191,8 +168,6 @@ def _read_fields(recipe: PathLike, path: Path) -> dict[str, Any]:
     _refuse_deep_nesting(fields.values(), str(recipe))
     fields = {"name": path.stem} | _lower_keys(fields)
     _check_version(fields, str(recipe))
-    if fields.get("version") == 1:
-        _upgrade(fields, str(recipe))
     _locate_files(fields, path.parent)
     return fields
 
@@ -211,27 +186,21 @@ def combined(*changes: Mapping[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def _without_unused_settings(
-    recipe: Recipe, fields: dict[str, Any], source: str, stored: Callable[[str], bool]
-) -> Recipe:
-    """They are refused, except in a `stored` recipe of an earlier version, which must keep working."""
-    unused = unused_settings(recipe)
-    for key, reason in unused.items():
-        if not stored(key):
-            default = default_of(recipe, key)
-            way_out = "leave it out" + ("" if default is None else f", or set it to {json.dumps(default)}")
-            raise UsageError(f"{source}: {key} has no effect, because {reason}; {way_out}")
-        log.warning("%s: %s has no effect and is left out, because %s", source, key, reason)
-        section, name = key.split(".")
-        del fields[section][name]
-    return Recipe.model_validate(fields) if unused else recipe
-
-
 def load_recipe(recipe: PathLike, overrides: Mapping[str, Any] | None = None, trust: bool = False) -> Recipe:
     """A built-in recipe by name, or a TOML file, with dotted keys overridden."""
     changes = combined(overrides or {})
     fields = _read_fields(recipe, built_in_recipes().get(str(recipe).lower(), Path(recipe)))
     is_old = fields.get("version") in range(1, FORMAT_VERSION)
+
+    def leave_out(key: str, reason: str, default: Any) -> None:
+        """A setting without effect is refused, unless an earlier release stored it."""
+        if not is_old or any(f"{given}.".startswith(f"{key}.") for given in changes):
+            way_out = "leave it out" + ("" if default is None else f", or set it to {json.dumps(default)}")
+            raise UsageError(f"{key} has no effect, because {reason}; {way_out}")
+        log.warning("%s: %s has no effect and is left out, because %s", recipe, key, reason)
+
+    if is_old:
+        _upgrade(fields, leave_out)
     _override(fields, changes)
     _refuse_deep_nesting(fields.values(), str(recipe))
     _check_version(fields, str(recipe))
@@ -241,18 +210,16 @@ def load_recipe(recipe: PathLike, overrides: Mapping[str, Any] | None = None, tr
         fields["version"] = FORMAT_VERSION
     if isinstance(fields.get("wrappers"), str):
         fields["wrappers"] = [name.strip() for name in fields["wrappers"].strip("[]").split(",")]
-    if (code := code_named(fields)) and not trust:
-        raise UsageError(
+    if (code := _code_named(fields)) and not trust:
+        raise UntrustedError(
             f"{recipe} imports and runs {', '.join(code)}; if you trust that code, add --trust (trust=True)"
         )
-    if not trust:
-        _refuse_imported_agents(fields)
     if isinstance(fields.get("init_from"), str):
         _take_shape_from_source(fields, changes)
     try:
-        loaded = Recipe.model_validate(fields)
-        return _without_unused_settings(
-            loaded, fields, str(recipe), lambda key: is_old and key not in changes
-        ).trusting(trust)
-    except ValidationError as error:
-        raise UsageError(f"{recipe}: {_explain(error)}") from None
+        loaded = build_recipe(fields, leave_out, trust)
+    except UsageError as error:
+        raise UsageError(f"{recipe}: {error}") from error.__cause__
+    if not trust:
+        _refuse_untrusted_agents(loaded)
+    return loaded

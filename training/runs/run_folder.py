@@ -1,33 +1,31 @@
-"""The folder of a training run: its lock, config, checkpoints and metrics."""
+"""The folder of a training run: its lock, its config and its summary."""
 
 import contextlib
-import csv
 import importlib.metadata
-import io
 import json
-import logging
 import platform
-import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import filelock
 
+from marblegym.envs.ids import rules_of
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import read_text, remove_partials, require_new, write_file
+from marblegym.training.evaluation.common.provenance import provenance
+from marblegym.training.evaluation.common.reports import Provenance
 from marblegym.training.runs.recipe_files import load_recipe
 from marblegym.training.runs.recipes import Recipe
 
-FORMAT_VERSION, CHECKPOINT_VERSION = 1, 2
-PROTOCOL = "training-v2"
-_CHECKPOINTS = "[0-9]" * 12 + ".zip"
-Metrics = list[dict[str, float]]
-_KEPT_CHECKPOINTS = 3
+FORMAT_VERSION = 1
 _FREE_TO_CHANGE = ("checkpoint_seconds", "device", "threads", "description", "name")
 _LEFT_BY_HOSTS = (".ds_store", "thumbs.db", "desktop.ini", ".directory", ".localized", "icon\r")
 _PACKAGES = ("marblegym", "numpy", "numba", "gymnasium", "torch", "stable-baselines3", "sb3-contrib")
-log = logging.getLogger("marblegym")
+
+
+def run_provenance(recipe: Recipe) -> Provenance:
+    return provenance(rules_of(*recipe.task.base()[:2]), "training-v2", sides=recipe.task.sides())
 
 
 def flatten(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -40,8 +38,6 @@ def flatten(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.checkpoints = path / "checkpoints"
-        self._spare_metrics = path / "metrics-latest.csv"
 
     @contextlib.contextmanager
     def opened(self, recipe: Recipe, resume: bool) -> Iterator[None]:
@@ -59,7 +55,7 @@ class RunFolder:
                 versions = {name: importlib.metadata.version(name) for name in _PACKAGES}
                 self.write_json("versions.json", {"python": platform.python_version(), **versions})
                 self._write_config(recipe)
-            for folder in (self.path, self.checkpoints):
+            for folder in (self.path, self.path / "checkpoints"):
                 remove_partials(folder)
             yield
         finally:
@@ -77,7 +73,7 @@ class RunFolder:
     def require_run(self) -> None:
         if not self.holds_run():
             raise UsageError(f"{self.path} holds no run to resume; check its name, or leave out --resume")
-        if not self.has_checkpoint() and not self.summary():  # so this run has written no policy
+        if not self.checkpoints() and not self.summary():  # so this run has written no policy
             require_new(*(self.path / name for name in ("model.zip", "policy.json", "policy.safetensors")))
 
     def require_empty(self) -> None:
@@ -95,16 +91,14 @@ class RunFolder:
         import tomli_w
 
         try:
-            write_file(
-                self.path / "config.toml", tomli_w.dumps(recipe.model_dump(exclude_none=True)), replace=True
-            )
+            write_file(self.path / "config.toml", tomli_w.dumps(recipe.as_table()), replace=True)
         except TypeError as error:
             raise UsageError(f"a run's settings must be plain TOML values: {error}") from None
 
     def differences(self, recipe: Recipe) -> dict[str, tuple[Any, Any]]:
         """For each setting that matters and is not the same: the run's value, and the recipe's."""
         stored = load_recipe(self.path / "config.toml", trust=recipe.trusted)
-        old, new = (flatten(json.loads(version.model_dump_json())) for version in (stored, recipe))
+        old, new = (flatten(json.loads(json.dumps(version.as_table()))) for version in (stored, recipe))
         pairs = {key: (old.get(key), new.get(key)) for key in sorted(old | new) if key not in _FREE_TO_CHANGE}
         return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
 
@@ -115,11 +109,11 @@ class RunFolder:
             if not (new > old if key == "steps" else key == "evaluation.stop_when_perfect" and old):
                 raise UsageError(f"cannot resume {self.path}: it began with {key} = {old!r}, not {new!r}")
         if changed and (summary := self.summary()):
-            if not self.has_checkpoint():
+            if not self.checkpoints():
                 raise UsageError(
                     f"cannot extend {self.path} without its checkpoints; start a new run with init_from"
                 )
-            if recipe.evaluation.stop_when_perfect and summary.get("eval/perfect"):
+            if getattr(recipe.task.evaluation, "stop_when_perfect", False) and summary.get("eval/perfect"):
                 raise UsageError(
                     f"{self.path} stopped at its first perfect game; "
                     "to go on, also set evaluation.stop_when_perfect=false"
@@ -131,8 +125,9 @@ class RunFolder:
         (self.path / "summary.json").unlink(missing_ok=True)
         self._write_config(recipe)
 
-    def has_checkpoint(self) -> bool:
-        return any(self.checkpoints.glob(_CHECKPOINTS))
+    def checkpoints(self) -> list[Path]:
+        """The oldest first."""
+        return sorted(self.path.glob(f"checkpoints/{'[0-9]' * 12}.zip"))
 
     def write_json(self, name: str, fields: dict[str, Any]) -> None:
         write_file(
@@ -146,66 +141,3 @@ class RunFolder:
             return dict(json.loads(read_text(path))) if path.exists() else None
         except (ValueError, TypeError, RecursionError) as error:
             raise UsageError(f"{path} is damaged: {error}") from None
-
-    def write_metrics(self, rows: Metrics) -> None:
-        text = io.StringIO()
-        writer = csv.DictWriter(
-            text, list(dict.fromkeys(key for row in rows for key in row)), lineterminator="\n"
-        )
-        writer.writeheader()
-        writer.writerows(rows)
-        try:
-            write_file(self.path / "metrics.csv", text.getvalue(), replace=True)
-        except PermissionError:  # Windows does not replace a file that a spreadsheet has open
-            if not self._spare_metrics.exists():
-                log.warning("metrics.csv is open elsewhere; until it is closed, see %s", self._spare_metrics)
-            with contextlib.suppress(PermissionError):  # the checkpoints hold every row too
-                write_file(self._spare_metrics, text.getvalue(), replace=True)
-        else:
-            with contextlib.suppress(OSError):
-                self._spare_metrics.unlink()
-
-    def read_metrics(self) -> Metrics:
-        path = self._spare_metrics if self._spare_metrics.exists() else self.path / "metrics.csv"
-        rows = csv.DictReader(io.StringIO(read_text(path, 1 << 30)))
-        try:
-            return [{key: float(value) for key, value in row.items() if value} for row in rows]
-        except (ValueError, TypeError) as error:
-            raise UsageError(f"{path} is damaged: {error}") from None
-
-    def save_checkpoint(self, steps: int, state: dict[str, Any]) -> None:
-        import torch
-
-        saved, archive = io.BytesIO(), io.BytesIO()
-        torch.save({"version": CHECKPOINT_VERSION, **state}, saved)
-        with zipfile.ZipFile(archive, "w") as outer:  # for its checksum, which PyTorch does not verify
-            outer.writestr("state.pt", saved.getvalue())
-        write_file(self.checkpoints / f"{steps:012d}.zip", archive.getvalue(), replace=True)
-        older = [path for path in sorted(self.checkpoints.glob(_CHECKPOINTS)) if path.stem <= f"{steps:012d}"]
-        for path in older[:-_KEPT_CHECKPOINTS]:
-            path.unlink()
-
-    def load_checkpoint(self) -> dict[str, Any] | None:
-        """The newest checkpoint that is whole. Only tensors and plain values are read, never code."""
-        import torch
-
-        paths = sorted(self.checkpoints.glob(_CHECKPOINTS), reverse=True)
-        for path in paths:
-            try:
-                with zipfile.ZipFile(path) as outer:
-                    state = torch.load(io.BytesIO(outer.read("state.pt")), "cpu", weights_only=True)
-                version = state["version"]
-            except Exception as error:
-                log.warning("%s is damaged (%s); trying the one before", path, type(error).__name__)
-                continue
-            if version not in range(1, CHECKPOINT_VERSION + 1):
-                raise UsageError(
-                    f"{path} has format version {version}, and this marblegym reads up to "
-                    f"{CHECKPOINT_VERSION}"
-                )
-            if version == 1:  # it kept each rollout's mean
-                state["sums"] = {key: [sum(means), len(means)] for key, means in state["pending"].items()}
-            return dict(state)
-        if paths:
-            raise UsageError(f"every checkpoint in {self.checkpoints} is damaged; delete them to start again")
-        return None

@@ -6,14 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from marblegym.envs.ids import rules_of
 from marblegym.envs.support.files import csv_text, write_file
-from marblegym.training.evaluation.provenance import provenance
-from marblegym.training.evaluation.statistics import mean_interval
-from marblegym.training.reports import Mean, Sweep, SweepPoint, SweepRun
-from marblegym.training.runs.plots import curve_names, label_steps, panels, plain, png
+from marblegym.training.evaluation.common.plots import label_steps, panels, plain, png
+from marblegym.training.evaluation.common.reports import Mean, Sweep, SweepPoint, SweepRun
+from marblegym.training.evaluation.common.statistics import mean_interval
+from marblegym.training.runs.metrics import MetricRows, curve_names, read_metrics
 from marblegym.training.runs.recipes import Recipe
-from marblegym.training.runs.run_folder import PROTOCOL, Metrics, RunFolder
+from marblegym.training.runs.run_folder import run_provenance
 
 FORMAT_VERSION = 1
 _MANY = 10**9  # of a rate that is exact, or whose games are too many to matter
@@ -21,21 +20,13 @@ _MANY = 10**9  # of a rate that is exact, or whose games are too many to matter
 
 def _games_behind(name: str, recipe: Recipe) -> int | None:
     """For a figure that is a rate."""
-    games = recipe.evaluation.games
-    return {
-        "eval/perfect": 1,
-        "eval/validation": 1000,
-        **dict.fromkeys(("eval/wins", "eval/truncations"), games),
-        **dict.fromkeys(("eval/fox_wins", "eval/geese_wins"), games // 2),
-        **dict.fromkeys(
-            ("eval/strategy", "rollout/perfect", "rollout/geese_wins", "rollout/truncations"), _MANY
-        ),
-    }.get(name)
+    logged = "eval/strategy", "rollout/perfect", "rollout/geese_wins", "rollout/truncations"
+    return _MANY if name in logged else recipe.task.test_sizes().get(name)
 
 
-def _plot(recipe: Recipe, curves: dict[str, list[Metrics]]) -> bytes:
+def _plot(recipe: Recipe, curves: dict[str, list[MetricRows]]) -> bytes:
     names = curve_names([row for runs in curves.values() for run in runs for row in run])
-    axes = panels(f"{recipe.name}: mean and 95% interval across seeds", len(names))
+    axes = panels(f"{recipe.run.name}: mean and 95% interval across seeds", len(names))
     for (axis, name), (label, runs) in itertools.product(zip(axes, names, strict=True), curves.items()):
         series = [
             np.array(points).T
@@ -54,7 +45,7 @@ def _plot(recipe: Recipe, curves: dict[str, list[Metrics]]) -> bytes:
     return png(axes)
 
 
-def _final_figures(runs: list[Metrics], recipe: Recipe) -> dict[str, Mean]:
+def _final_figures(runs: list[MetricRows], recipe: Recipe) -> dict[str, Mean]:
     figures: dict[str, Mean] = {}
     for name in (key for key in runs[0][-1] if key == "steps" or key.startswith("eval/")):
         values = np.array([run[-1][name] for run in runs if name in run[-1]])
@@ -65,10 +56,10 @@ def _final_figures(runs: list[Metrics], recipe: Recipe) -> dict[str, Mean]:
 
 def write_report(out: Path, runs: list[tuple[str, SweepRun, Recipe]]) -> Sweep:
     """Of these runs, each with the label of its settings."""
-    curves, recipes = dict[str, list[Metrics]](), {label: recipe for label, _, recipe in runs}
+    curves, recipes = dict[str, list[MetricRows]](), {label: recipe for label, _, recipe in runs}
     for label, run, _ in runs:
         if run["status"] != "failed":
-            curves.setdefault(label, []).append(RunFolder(out / run["folder"]).read_metrics())
+            curves.setdefault(label, []).append(read_metrics(out / run["folder"]))
     groups: dict[str, SweepPoint] = {
         label: {"runs": len(metrics), "final": _final_figures(metrics, recipes[label])}
         for label, metrics in curves.items()
@@ -76,8 +67,8 @@ def write_report(out: Path, runs: list[tuple[str, SweepRun, Recipe]]) -> Sweep:
     first = runs[0][2]
     report: Sweep = {
         "version": FORMAT_VERSION,
-        **provenance(rules_of(*first.base()[:2]), PROTOCOL, sides=first.sides()),
-        "recipe": first.name,
+        **run_provenance(first),
+        "recipe": first.run.name,
         "runs": [run for _, run, _ in runs],
         "settings": groups,
     }

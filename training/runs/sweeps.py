@@ -14,12 +14,12 @@ import numpy as np
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import PathLike, read_text, require_new, write_file
 from marblegym.envs.support.progress import progress_bar
-from marblegym.training.reports import Sweep, SweepRun
+from marblegym.training.evaluation.common.reports import Sweep, SweepRun
 from marblegym.training.runs.recipe_files import combined, load_recipe
 from marblegym.training.runs.recipes import Recipe
 from marblegym.training.runs.run_folder import RunFolder
 from marblegym.training.runs.sweep_report import write_report
-from marblegym.training.runs.workers import Needs, run_tasks
+from marblegym.training.workers.pool import Needs, run_jobs
 
 MAX_RUNS, _MAX_REPORT_BYTES = 10_000, 20_000_000
 Files = dict[str, bytes]
@@ -78,7 +78,7 @@ def _plan(
             (label, f"{name}/seed-{s}", load_recipe(recipe, combined(overrides, point, {"seed": s}), trust))
             for s in seeds
         ]
-    distinct = {name.lower() for _, name, _ in runs}, {loaded.model_dump_json() for _, _, loaded in runs}
+    distinct = {name.lower() for _, name, _ in runs}, {repr(loaded) for _, _, loaded in runs}
     if min(map(len, distinct)) < len(runs):
         raise UsageError("the seeds, or the values of a grid setting, repeat")
     return runs
@@ -112,7 +112,7 @@ def _earlier_runs(
                     "with these runs; choose another folder or, to extend the sweep, name all of its runs"
                 )
         stored = load_recipe(folder.path / "config.toml", trust=plan[0][2].trusted)
-        yield label, {"folder": name, "seed": stored.seed, "status": "skipped"}, stored
+        yield label, {"folder": name, "seed": stored.task.seed, "status": "skipped"}, stored
 
 
 def sweep(
@@ -155,7 +155,7 @@ def sweep(
         runs.append(
             {
                 "folder": name,
-                "seed": settings.seed,
+                "seed": settings.task.seed,
                 "status": "skipped" if folder.summary() and not extended else "trained",
             }
         )
@@ -164,8 +164,8 @@ def sweep(
     tasks = [
         (plan[n][2], _read_files(folder) if ray else folder) for n, folder in zip(todo, folders, strict=True)
     ]
-    needs = [Needs(plan[number][2].threads, plan[number][2].device) for number in todo]
-    outcomes = run_tasks(_train_elsewhere if ray else _train_here, tasks, workers, ray, needs)
+    needs = [Needs(plan[number][2].task.threads, plan[number][2].run.device) for number in todo]
+    outcomes = run_jobs(_train_elsewhere if ray else _train_here, tasks, workers, ray, needs)
     with progress_bar("sweep", max(1, len(tasks)), progress) as report, contextlib.closing(outcomes):
         for done, (index, outcome) in enumerate(outcomes, 1):
             if isinstance(outcome, Exception):

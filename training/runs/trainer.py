@@ -1,103 +1,138 @@
-"""One training run, from a recipe to a folder with a policy."""
+"""The run loop: from a recipe to a folder with a policy."""
 
 import contextlib
-import io
-from collections.abc import Mapping, Sequence
+import math
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
 
-from stable_baselines3.common.base_class import BaseAlgorithm
+import torch
 from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.logger import Logger
+from torch.distributions import Distribution
 
-from marblegym.agents.learned.policy_file import save_policy
-from marblegym.envs.ids import rules_of
-from marblegym.envs.support.errors import UsageError, WrongTypeError
+from marblegym.agents.networks.agent import NetworkAgent
+from marblegym.agents.networks.policies import policy_evaluator
+from marblegym.agents.networks.policy_file import save_policy
+from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import PathLike, write_file
-from marblegym.envs.support.lazy import resolve
 from marblegym.envs.support.progress import progress_bar
 from marblegym.envs.support.signals import deferred_stops
-from marblegym.training.by_game import parts_for
-from marblegym.training.evaluation.provenance import provenance
-from marblegym.training.reports import RunSummary
+from marblegym.training.evaluation.common.reports import RunSummary
+from marblegym.training.learners.base import Learner, Setup
 from marblegym.training.runs import checkpoints
-from marblegym.training.runs.callback import Finished, RunCallback, UsersCallbacks
-from marblegym.training.runs.logger import MetricsLogger
-from marblegym.training.runs.models import build_model, check_device, export, start_from, torch_settings
-from marblegym.training.runs.plots import plot_curves
+from marblegym.training.runs.metrics import Metrics, plot_curves
+from marblegym.training.runs.policies import first_weights, learnt_policy
 from marblegym.training.runs.recipe_files import combined, load_recipe
 from marblegym.training.runs.recipes import Recipe
-from marblegym.training.runs.run_folder import PROTOCOL, RunFolder
-from marblegym.training.tasks.base import Task
-from marblegym.training.tasks.training_rewards import TrainingRewards
-from marblegym.training.tasks.wrappers import make_env
+from marblegym.training.runs.run_folder import RunFolder, run_provenance
+
+
+@contextlib.contextmanager
+def _torch_settings(recipe: Recipe) -> Iterator[None]:
+    """Set the thread count, and skip the checks that PyTorch runs on every action distribution."""
+    try:
+        if (device := recipe.run.device) != "auto":
+            torch.zeros(1, device=device).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise UsageError(f"the device {device!r} is not available: {str(error).splitlines()[0]}") from None
+    before = torch.get_num_threads(), Distribution._validate_args
+    torch.set_num_threads(recipe.task.threads)
+    Distribution.set_default_validate_args(False)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before[0])
+        Distribution.set_default_validate_args(before[1])
+
+
+def make_learner(recipe: Recipe, resumes: bool = False, callbacks: Sequence[BaseCallback] = ()) -> Learner:
+    task = recipe.task.make_task(recipe.learner.learning(recipe.network))
+    steps = recipe.run.steps // recipe.rollout * recipe.rollout  # never more than the recipe says
+    weights = {} if resumes else first_weights(recipe, task)
+    setup = Setup(task, recipe.learner, recipe.network, recipe.run.device, steps, weights, callbacks)
+    return recipe.learner.learner_type()(setup)
+
+
+def _refuse_divergence(learner: Learner, metrics: Metrics) -> None:
+    """Before anything is saved. A loss overflows before the weights do."""
+    loss = metrics.sums.get("train/loss", [0.0])[0]
+    if not (math.isfinite(loss) and all(tensor.isfinite().all() for tensor in learner.parameters().values())):
+        raise UsageError(
+            f"training diverged by step {learner.steps:,}: its loss or weights are NaN or infinite. Lower "
+            "learner.learning_rate, or scale down the rewards. The last good checkpoint is kept"
+        )
 
 
 def _learn(
-    model: BaseAlgorithm,
-    env: TrainingRewards,
-    folder: RunFolder,
-    saved: dict[str, Any] | None,
-    progress: bool,
-    callbacks: Sequence[BaseCallback],
-) -> MetricsLogger:
-    recipe = env.task.recipe
-    with progress_bar(recipe.name, recipe.steps, progress) as report, deferred_stops() as stops:
-        own = RunCallback(env, folder, saved or {}, report, stops)
-        model.set_logger(Logger(None, [own.tally]))
-        if not own.finished:
-            theirs = UsersCallbacks(list(callbacks), own)
-            # SB3 adds these steps to those done, which gives the schedules the recipe's horizon.
-            left = own.budget - model.num_timesteps
-            with contextlib.suppress(Finished):
-                model.learn(left, [own, theirs], log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
-            theirs.on_training_end()
-    return own.metrics
+    recipe: Recipe, learner: Learner, folder: RunFolder, saved: dict[str, Any], progress: bool
+) -> Metrics:
+    task, every, last_saved = learner.task, recipe.task.evaluation.every, time.monotonic()
+    began = last_saved - saved.get("seconds", 0.0)
+
+    def is_finished() -> bool:
+        done = bool(metrics.rows) and task.is_done(metrics.rows[-1])
+        return done or learner.wants_to_stop or learner.steps >= learner.setup.steps
+
+    with (
+        contextlib.closing(Metrics(folder.path, saved)) as metrics,
+        progress_bar(recipe.run.name, recipe.run.steps, progress) as report,
+        deferred_stops() as stops,
+    ):
+        while not is_finished():
+            before = learner.steps
+            for figures in learner.iterate():
+                metrics.gather(figures)
+            _refuse_divergence(learner, metrics)
+            if learner.steps // every > before // every or is_finished():
+                tested = task.test(
+                    NetworkAgent(policy_evaluator(recipe.run.name, learnt_policy(recipe, learner)))
+                )
+                metrics.add_row(
+                    {"steps": learner.steps, "seconds": round(time.monotonic() - began, 2), **tested}
+                )
+            shown = (
+                item
+                for row in metrics.rows[-1:]
+                for item in row.items()
+                if item[0].startswith(("eval/", "curriculum/"))
+            )
+            report(
+                learner.steps, "  ".join(f"{key.removeprefix('eval/')} {value:.3g}" for key, value in shown)
+            )
+            if stops or is_finished() or time.monotonic() - last_saved >= recipe.run.checkpoint_seconds:
+                own = {"metrics": metrics.rows, "sums": metrics.sums, "seconds": time.monotonic() - began}
+                checkpoints.save(folder, learner, own)
+                last_saved = time.monotonic()
+            if stops and not is_finished():
+                raise stops[0]
+    return metrics
 
 
-def _publish(model: BaseAlgorithm, task: Task, folder: RunFolder, metrics: MetricsLogger) -> None:
-    recipe, archive = task.recipe, io.BytesIO()
-    model.save(archive)
-    write_file(folder.path / "model.zip", archive.getvalue(), replace=True)
-    save_policy(folder.path, *export(model, task))
-    folder.write_metrics(metrics.rows)
-    curves = plot_curves(f"{recipe.name}, seed {recipe.seed}", metrics.rows)
-    write_file(folder.path / "curves.png", curves, replace=True)
+def _publish(recipe: Recipe, learner: Learner, folder: RunFolder, metrics: Metrics) -> None:
+    curves = plot_curves(f"{recipe.run.name}, seed {recipe.task.seed}", metrics.rows)
+    for name, content in (learner.finish() | {"curves.png": curves}).items():
+        write_file(folder.path / name, content, replace=True)
+    save_policy(folder.path, learnt_policy(recipe, learner))
+    about = {"recipe": recipe.run.name, "env": recipe.task.env, "seed": recipe.task.seed}
     last = {key: value for key, value in metrics.rows[-1].items() if not key.startswith("train/")}
-    about = {"recipe": recipe.name, "env": recipe.env, "seed": recipe.seed}
-    folder.write_json(
-        "summary.json", {**about, **provenance(task.simulator.rules, PROTOCOL, sides=task.sides), **last}
-    )
-
-
-def make_task(recipe: Recipe) -> Task:
-    rules = rules_of(recipe.base().env_id)
-    if (maker := parts_for(rules.name).task) is None:
-        raise UsageError(f"marblegym has no training task for {rules.title}")
-    task: Task = resolve(maker)(recipe)
-    return task
+    folder.write_json("summary.json", {**about, **run_provenance(recipe), **last})
 
 
 def run_recipe(
     recipe: Recipe, out: Path, resume: bool, progress: bool, callbacks: Sequence[BaseCallback] = ()
 ) -> RunSummary:
-    # Everything that can refuse the recipe comes before the folder is touched.
-    check_device(recipe.device)
-    task, folder = make_task(recipe), RunFolder(out)
-    with torch_settings(recipe.threads):
-        env = make_env(task)
-        model = build_model(recipe, env, task)
-        if recipe.init_from and not (resume and folder.has_checkpoint()):
-            start_from(model, task, recipe.init_from)
-        task.meet(model.policy)
+    folder = RunFolder(out)
+    with _torch_settings(recipe):
+        # Everything that can refuse the recipe comes before the folder is touched.
+        learner = make_learner(recipe, resume and bool(folder.checkpoints()), callbacks)
         with folder.opened(recipe, resume):
             extended = folder.is_extended_by(recipe)
             if extended or folder.summary() is None:
-                if saved := folder.load_checkpoint():
-                    checkpoints.restore(saved, model, env)
+                saved = checkpoints.restore(folder, learner, recipe.trusted) if folder.checkpoints() else {}
                 if extended:  # only now, because the checkpoint may be refused
                     folder.extend(recipe)
-                _publish(model, task, folder, _learn(model, env, folder, saved, progress, callbacks))
+                _publish(recipe, learner, folder, _learn(recipe, learner, folder, saved, progress))
             return cast(RunSummary, {**(folder.summary() or {}), "out": str(out)})
 
 
@@ -128,7 +163,5 @@ def train(
         The run's summary, with the figures of its last test.
     """
     callbacks = list(callback) if isinstance(callback, Sequence) else [callback] if callback else []
-    if not all(isinstance(one, BaseCallback) for one in callbacks):
-        raise WrongTypeError("callback must be an SB3 BaseCallback, or a list of them")
     loaded = load_recipe(recipe, combined(overrides or {}, {} if seed is None else {"seed": seed}), trust)
     return run_recipe(loaded, Path(out), resume, progress, callbacks)

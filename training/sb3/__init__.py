@@ -1,1 +1,1 @@
-"""The bridge to Stable-Baselines3: a `VecEnv`, a policy and algorithms."""
+"""What users can hand to Stable-Baselines3: a `VecEnv`, policies and an optimizer."""

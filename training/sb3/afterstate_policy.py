@@ -1,9 +1,9 @@
 """An SB3 policy that scores the position after each legal action."""
 
+import functools
 import itertools
 from typing import Any
 
-import numpy as np
 import torch
 from gymnasium import spaces
 from sb3_contrib.common.maskable.distributions import MaskableDistribution
@@ -11,13 +11,13 @@ from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
-from marblegym.agents.by_game import afterstates_for
-from marblegym.agents.learned.afterstates import CERTAIN, Options
-from marblegym.envs.ids import registered, rules_of
-from marblegym.envs.rules.arrays import Array
-from marblegym.envs.rules.base import Rules
-from marblegym.envs.rules.registry import make_rules
+from marblegym.agents.networks.afterstate_network import afterstates_for
+from marblegym.envs.core.arrays import Array
+from marblegym.envs.core.registry import own_ids
+from marblegym.envs.core.rules import Rules
+from marblegym.envs.ids import rules_of
 from marblegym.envs.support.errors import UsageError
+from marblegym.envs.text.positions import make_rules
 from marblegym.training.sb3.precision import Bfloat16, uses_bfloat16
 
 _ILLEGAL = -1e8
@@ -56,15 +56,6 @@ class Scorer(nn.Module):
         logits: Tensor = self.head(self.embed(features))[:, 0]
         return logits
 
-    def score(self, options: Options) -> Tensor:
-        """The mover's logit for each option."""
-        logits = self(options.features).clamp(1 - CERTAIN, CERTAIN - 1)
-        finished, exact, signs = (
-            torch.as_tensor(array, device=logits.device)
-            for array in (options.finished, options.exact, options.signs)
-        )
-        return torch.where(finished, exact, logits) * signs
-
     @torch.no_grad()
     def logits(self, features: Array) -> Array:
         """`forward` as an array, without gradients."""
@@ -72,15 +63,9 @@ class Scorer(nn.Module):
         parts = inputs.split(_ROWS_AT_ONCE) if inputs.is_cpu else [inputs]
         return torch.cat([self(part) for part in parts]).cpu().numpy()
 
-    def judge(self, options: Options) -> Array:
-        """`score` as an array, without gradients."""
-        logits = self.logits(options.features).clip(1 - CERTAIN, CERTAIN - 1)
-        scores: Array = np.where(options.finished, options.exact, logits) * options.signs
-        return scores
-
 
 def _default_rules(observations: spaces.Space[Any], actions: spaces.Space[Any]) -> Rules:
-    for rules in map(rules_of, registered()):
+    for rules in (rules_of(env_id) for env_id, _, _ in own_ids()):
         if observations.shape == rules.observation_high("flat").shape and actions == spaces.Discrete(
             rules.num_actions
         ):
@@ -167,9 +152,14 @@ class AfterstatePolicy(MaskableActorCriticPolicy):
                 "have been rescaled; give VecNormalize norm_obs=False"
             )
         games = self.afterstates.decode(flags)
-        options = self.afterstates.options(games)
+        successors, on_device = (
+            self.afterstates.successors(games),
+            functools.partial(torch.as_tensor, device=self.device),
+        )
         logits = torch.full((len(games), self.afterstates.rules.num_actions), _ILLEGAL, device=self.device)
-        logits[options.rows, options.actions] = self.scorer.score(options)
+        logits[successors.rows, successors.actions] = successors.scores(
+            self.scorer(successors.features), on_device
+        )
         if self.critic is not None:
             values = self.critic(self.scorer.embed(self.afterstates.features(games)))
         else:
@@ -212,3 +202,19 @@ class AfterstatePolicy(MaskableActorCriticPolicy):
 
     def predict_values(self, obs: Any) -> Tensor:
         return self._scores(obs)[1]
+
+
+def policy_parameters(policy: Any) -> dict[str, Tensor]:
+    """Of an `AfterstatePolicy` or an `MlpPolicy`, by their names in a policy file."""
+    if isinstance(policy, AfterstatePolicy):
+        networks = {"scorer": [*policy.scorer.hidden, policy.scorer.head]}
+        networks["critic"] = [*policy.scorer.hidden, policy.critic] if policy.critic else []
+    else:
+        networks = {"actor": [*policy.mlp_extractor.policy_net, policy.action_net]}
+        networks["critic"] = [*policy.mlp_extractor.value_net, policy.value_net]
+    return {
+        f"{prefix}.{number}.{name}": tensor
+        for prefix, modules in networks.items()
+        for number, layer in enumerate(module for module in modules if isinstance(module, nn.Linear))
+        for name, tensor in layer.named_parameters()
+    }

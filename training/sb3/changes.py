@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from marblegym.agents.fox_and_geese_envs import SeatedSimulator
-from marblegym.agents.names import load_actor
-from marblegym.envs.rules.states import read_games
-from marblegym.envs.simulators.base import Simulator
-from marblegym.envs.starts.listed import ListedStarts
+from marblegym.agents.seated.base import Seated
+from marblegym.envs.adapters.states import read_games
+from marblegym.envs.core.simulator import Simulator
+from marblegym.envs.core.starts import ListedStarts
 
 
 def changeable(simulator: Simulator) -> list[str]:
@@ -24,10 +23,8 @@ def change(simulator: Simulator, name: str, value: Any) -> None:
     if name not in changeable(simulator):
         raise AttributeError(f"cannot set {name!r}; this env can change {', '.join(changeable(simulator))}")
     if name == "opponent":
-        assert isinstance(simulator, SeatedSimulator)
-        opponent = load_actor(value).seeing(simulator.observation)
-        opponent.check(rules, rules.players[1 - simulator.sides[0]])
-        simulator.opponent, simulator.options = opponent, simulator.options | {name: value}
+        assert isinstance(simulator, Seated)
+        simulator.seat(value)
         return
     # The new starts replace those of every other kind.
     accepted, before = simulator.accepted_options(), simulator.options

@@ -8,8 +8,8 @@ from gymnasium import spaces
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import Tensor, nn
 
-from marblegym.envs.rules.text import whole_number
 from marblegym.envs.support.errors import UsageError
+from marblegym.envs.support.text import whole_number
 
 _LARGEST_COUNT = 16  # a plane's bound may lie far above any count that a game reaches
 

@@ -13,15 +13,14 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices,
 
 from marblegym.envs.adapters.methods import BatchMethods
 from marblegym.envs.adapters.reset_options import position_option
-from marblegym.envs.ids import full_id, make_simulator
+from marblegym.envs.adapters.spaces import RESCALED, observation_box
+from marblegym.envs.core.arrays import Actions, Array, Rows, per_game
+from marblegym.envs.core.registry import full_id
+from marblegym.envs.core.simulator import Simulator
+from marblegym.envs.ids import make_simulator
 from marblegym.envs.render.viewer import FRAMES_PER_SECOND, Viewer
-from marblegym.envs.rules.arrays import Actions, Array, Rows
-from marblegym.envs.rules.base import per_game
-from marblegym.envs.simulators.base import Simulator
-from marblegym.envs.spaces import RESCALED, observation_box
 from marblegym.envs.support.errors import UsageError
 from marblegym.training.sb3.changes import change, changeable
-from marblegym.training.sb3.mask_rows import MaskRows
 
 
 class NativeVecEnv(BatchMethods, VecEnv):
@@ -46,7 +45,7 @@ class NativeVecEnv(BatchMethods, VecEnv):
         with simulator.undone_on_error(True):
             for position in {id(position): position for position in positions}.values():
                 rows = np.flatnonzero([own is position for own in positions])
-                simulator.reset(self._seeds, position, rows)
+                simulator.reset(self._seeds, self._read(position), rows)
         self._note_rescaling()
         self._reset_seeds()
         self._reset_options()
@@ -93,16 +92,14 @@ class NativeVecEnv(BatchMethods, VecEnv):
 
     def _finish(self, rows: Rows, truncated: Array) -> list[dict[str, Any]]:
         """Restart the games that ended, and return their last infos."""
-        simulator = self._simulator
-        endings, seconds = per_game(simulator.results(rows)), round(time.time() - self._began, 6)
-        last_seen, last_masks = simulator.rules.observe(simulator.games.take(rows), simulator.observation)
+        results, last_seen, last_masks = self._simulator.finish(rows, self._restart)
+        endings, seconds = per_game(results), round(time.time() - self._began, 6)
         columns = self.returns[rows].tolist(), self.lengths[rows].tolist(), truncated[rows].tolist()
         for index, (ending, earned, length, cut_off) in enumerate(zip(endings, *columns, strict=True)):
             ending["episode"] = {"r": earned, "l": length, "t": seconds}
             ending["TimeLimit.truncated"], ending["terminal_observation"] = cut_off, last_seen[index]
             ending["action_mask"] = last_masks[index]
         self.returns[rows], self.lengths[rows] = 0, 0
-        self._restart(rows)
         return endings
 
     def _restart(self, rows: Rows) -> None:
@@ -113,20 +110,21 @@ class NativeVecEnv(BatchMethods, VecEnv):
     ) -> list[Any]:
         rules, games = self._simulator.rules, self._simulator.games
         if method_name == "action_masks":
-            if indices is not None:
-                return list(self.action_masks()[list(self._get_indices(indices))])
-            return MaskRows(self.action_masks())
+            masks = self.action_masks()
+            return list(masks if indices is None else masks[list(self._get_indices(indices))])
         if method_name == "render":
             shown = [0] if self.render_mode == "human" else self._get_indices(indices)
             return [self._viewer.render(rules, games[row], self.metadata.get("render_fps")) for row in shown]
         if method_name in ("parse_move", "format_move"):
-            return [getattr(rules, method_name)(*args, **kwargs) for _ in self._get_indices(indices)]
+            return [getattr(self, method_name)(*args, **kwargs) for _ in self._get_indices(indices)]
         raise AttributeError(f"the games of a native VecEnv have no method {method_name!r}")
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         rows = self._get_indices(indices)
         if attr_name == "position":
-            return [self._simulator.rules.format_position(self._simulator.games[row]) for row in rows]
+            return [
+                self._simulator.rules.notation.format_position(self._simulator.games[row]) for row in rows
+            ]
         if attr_name in changeable(self._simulator):
             return [self._simulator.options.get(attr_name)] * len(list(rows))
         return [getattr(self, attr_name)] * len(list(rows))

@@ -1,17 +1,23 @@
 """The starts that a recipe names: a file of positions, or a function."""
 
 import hashlib
+import os
 from pathlib import Path
 
 import numpy as np
 
-from marblegym.envs.rules.arrays import Games, Seeds
-from marblegym.envs.rules.base import Rules
-from marblegym.envs.rules.states import read_games
-from marblegym.envs.starts.listed import ListedStarts
+from marblegym.agents.user_code import CODE_NAME, import_callable
+from marblegym.envs.adapters.states import read_games
+from marblegym.envs.core.actions import refuse_finished
+from marblegym.envs.core.arrays import Games, Seeds
+from marblegym.envs.core.rules import Rules
+from marblegym.envs.core.starts import ListedStarts
 from marblegym.envs.support.errors import UsageError, WrongTypeError
-from marblegym.training.evaluation.positions import read_positions
-from marblegym.training.runs.user_code import import_callable, is_code
+from marblegym.envs.text.position_lists import read_positions
+
+
+def is_code(name: object) -> bool:
+    return isinstance(name, str) and bool(CODE_NAME.fullmatch(name)) and not os.path.exists(name)  # noqa: PTH110
 
 
 class FunctionStarts:
@@ -24,7 +30,7 @@ class FunctionStarts:
         positions = self.function(len(seeds), np.random.default_rng(seeds.view(np.uint64)))
         try:
             games = read_games(self.rules, positions)
-            self.rules.refuse_finished(games)
+            refuse_finished(self.rules, games)
         except (UsageError, WrongTypeError) as error:
             raise UsageError(f"the starts of {self.name}: {error}") from None
         if len(games) != len(seeds):

@@ -6,7 +6,7 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
-from marblegym.envs.rules.arrays import Array, Rewards
+from marblegym.envs.core.arrays import Array, Rewards
 from marblegym.envs.support.errors import UsageError
 from marblegym.training.tasks.vec_env import CHANGED_OBSERVATIONS, TaskVecEnv
 
@@ -31,7 +31,7 @@ class TrainingRewards(VecEnvWrapper):
     def step_wait(self) -> VecEnvStepReturn:
         observations, earned, dones, infos = self.venv.step_wait()
         self._check(earned)
-        if self.task.recipe.wrappers and not self.games.is_unchanged(observations, self._actions):
+        if self.task.settings.wrappers and not self.games.is_unchanged(observations, self._actions):
             raise UsageError(CHANGED_OBSERVATIONS)
         rewards = (earned + self.games.shaping).astype(np.float32)
         self.returns += earned, rewards
@@ -47,8 +47,8 @@ class TrainingRewards(VecEnvWrapper):
             raise UsageError(
                 f"the recipe's env or one of its wrappers paid the reward {earned[~np.isfinite(earned)][0]}"
             )
-        algorithm = self.task.recipe.learner.algorithm
-        if algorithm != "ppo" and np.abs(earned - self.games.own_rewards).max() > 1e-6:
+        algorithm, learns_from, *_ = self.task.learning
+        if learns_from != "rewards" and np.abs(earned - self.games.own_rewards).max() > 1e-6:
             raise UsageError(
                 f"the recipe's env or one of its wrappers changes the rewards, and {algorithm} learns only "
                 "who wins; for a reward of your own, set learner.algorithm = 'ppo'"

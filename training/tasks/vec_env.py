@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
-from marblegym.envs.rules.arrays import Actions, Array, Rewards, Rows, copy_games
+from marblegym.envs.core.arrays import Actions, Array, Rewards, Rows, copy_games
 from marblegym.training.sb3.vec_env import NativeVecEnv
-from marblegym.training.tasks.base import Task
+from marblegym.training.tasks.task import Task
 
 CHANGED_OBSERVATIONS = (
     "a wrapper changes the observations or the actions, and the run's policy could not play without it; "
@@ -50,9 +50,6 @@ class TaskVecEnv(NativeVecEnv):
 
     def _change(self, name: str, value: Any) -> None:
         self.task.change(name, value)
-
-    def resume(self) -> None:
-        """Called before a checkpoint's games are put in place."""
 
     def _finish(self, rows: Rows, truncated: Array) -> list[dict[str, Any]]:
         endings = super()._finish(rows, truncated)

@@ -7,26 +7,28 @@ import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
-from marblegym.agents.fox_and_geese_envs import SeatedEnv, SeatedSimulator
+from marblegym.agents.seated.base import Seated
 from marblegym.envs.adapters.methods import simulator_of
-from marblegym.envs.rules.arrays import Actions, Array, Games, Rows, Seeds
-from marblegym.envs.simulators.base import Simulator
+from marblegym.envs.core.arrays import Actions, Array, Games, Rows, Seeds
+from marblegym.envs.core.simulator import Simulator
+from marblegym.envs.ids import id_for
 from marblegym.envs.support.errors import UsageError
-from marblegym.training.runs.user_envs import is_users, make_users
-from marblegym.training.tasks.base import Task, simulator_options
+from marblegym.training.tasks.task import Task
+from marblegym.training.tasks.user_envs import is_users, make_users
 from marblegym.training.tasks.vec_env import CHANGED_OBSERVATIONS, TaskVecEnv
 
 Env = gym.Env[Any, Any]
 
 
 def single_env(task: Task) -> Env:
-    recipe = task.recipe
-    if is_users(recipe.env):
-        return make_users(recipe.env, recipe.env_options)
-    options: dict[str, Any] = simulator_options(recipe) | (
-        {"opponent": "random"} if isinstance(task.simulator, SeatedSimulator) else {}
-    )
-    return SeatedEnv(**options) if recipe.selfplay else gym.make(recipe.env, **options)
+    """Its opponent never plays, because the task's own is bound in its place."""
+    settings, (env_id, options, _) = task.settings, task.settings.base()
+    seat: dict[str, Any] = {"opponent": "random"} if isinstance(task.simulator, Seated) else {}
+    if is_users(settings.env):
+        return make_users(settings.env, settings.env_options | seat)
+    if seat:  # self-play's id is one for both sides
+        env_id = id_for(task.rules.name, {**task.rules.settings, "side": task.simulator.controlled[0]})
+    return gym.make(env_id, **options | seat)
 
 
 def _bind(own: Simulator, whole: Simulator, row: int) -> None:
@@ -36,7 +38,7 @@ def _bind(own: Simulator, whole: Simulator, row: int) -> None:
         return whole.starts(seeds) if whole.starts else whole.rules.start
 
     own.games, own.streams, own.starts = whole.games[row : row + 1], whole.streams[:, row : row + 1], starts
-    if isinstance(own, SeatedSimulator) and isinstance(whole, SeatedSimulator):
+    if isinstance(own, Seated) and isinstance(whole, Seated):
         own.sides, own.onlooker = whole.sides[row : row + 1], whole.onlooker
         own.opponent_actions = lambda rows, games: whole.opponent_actions(rows + row, games)  # type: ignore[method-assign]
 
@@ -80,9 +82,6 @@ class WrappedGames(TaskVecEnv):
         self._reset_seeds()
         self.returns[:], self.lengths[:], self.reset_infos = 0, 0, list(infos)
         return self._checked(seen)
-
-    def resume(self) -> None:
-        self.reset()
 
     def _play(self, actions: Actions) -> tuple[Array, Array, Array]:
         self.own_rewards, self._actions = np.zeros(self.num_envs, np.float32), actions.copy()

@@ -10,10 +10,10 @@ from gymnasium.vector.utils import batch_space
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
-from marblegym.envs.rules.arrays import Array
+from marblegym.agents.user_code import import_callable
+from marblegym.envs.core.arrays import Array
 from marblegym.envs.support.errors import UsageError
-from marblegym.training.runs.user_code import import_callable
-from marblegym.training.tasks.base import Task
+from marblegym.training.tasks.task import Task
 from marblegym.training.tasks.training_rewards import TrainingRewards
 from marblegym.training.tasks.vec_env import CHANGED_OBSERVATIONS, TaskVecEnv
 from marblegym.training.tasks.wrapped_games import WrappedGames, single_env
@@ -100,8 +100,10 @@ def _kind(name: str, wrapper: Any, task: Task) -> type:
 
 def make_env(task: Task) -> TrainingRewards:
     """The task's games inside the recipe's wrappers."""
-    wrappers = [import_callable(name, "wrapper") for name in task.recipe.wrappers]
-    kinds = [_kind(name, wrapper, task) for name, wrapper in zip(task.recipe.wrappers, wrappers, strict=True)]
+    wrappers = [import_callable(name, "wrapper") for name in task.settings.wrappers]
+    kinds = [
+        _kind(name, wrapper, task) for name, wrapper in zip(task.settings.wrappers, wrappers, strict=True)
+    ]
     singles = kinds.count(gym.Env)
     if gym.Env in kinds[singles:]:
         raise UsageError(
@@ -110,7 +112,7 @@ def make_env(task: Task) -> TrainingRewards:
     try:
         inner = (
             WrappedGames(task, wrappers[:singles])
-            if singles or not task.recipe.base().native
+            if singles or not task.settings.base().native
             else TaskVecEnv(task)
         )
         outer: VecEnv = inner
@@ -120,7 +122,7 @@ def make_env(task: Task) -> TrainingRewards:
         raise UsageError(
             f"a recipe's wrapper gets only the env, so give others in a function of your own: {error}"
         ) from error
-    # A reset before the run is seeded shows whether the wrappers leave the observations alone.
-    if task.recipe.wrappers and not np.array_equal(np.asarray(outer.reset()), task.simulator.observe()[0]):
+    # This reset, before the run is seeded, also readies the wrappers for a checkpoint's games.
+    if not np.array_equal(np.asarray(outer.reset()), task.simulator.observe()[0]):
         raise UsageError(CHANGED_OBSERVATIONS)
     return TrainingRewards(outer, inner)

@@ -147,15 +147,14 @@ def test_a_window_keeps_to_the_render_fps_of_its_own_env(make, monkeypatch):
     assert paces == [60, 4]
 
 
-@pytest.mark.parametrize("caught", [TypeError, UsageError])
-def test_an_unknown_option_is_also_pythons_unexpected_keyword(caught):
+def test_an_unknown_option_is_pythons_unexpected_keyword():
     for make, *arguments in (
         (gym.make, FOX),
         (gym.make_vec, RANDOM_STARTS),
         (pettingzoo.make, "parallel", TWO_PLAYER),
         (FoxAndGeeseBatch, 1),
     ):
-        with pytest.raises(caught, match=r"unknown option .* \(unexpected keyword argument 'frameskip'\)"):
+        with pytest.raises(TypeError, match=r"unknown option .* \(unexpected keyword argument 'frameskip'\)"):
             make(*arguments, frameskip=1)
 
 

@@ -173,7 +173,7 @@ def test_a_bad_position_leaves_the_game_unchanged(env_id):
     ],
 )
 def test_bad_options_name_the_cause(name, options, cause):
-    with pytest.raises(ValueError, match=cause):
+    with pytest.raises(TypeError if options.keys() & {"rewards", "oponent"} else ValueError, match=cause):
         gym.make_vec(f"marblegym/{name}-v0", **options)
 
 

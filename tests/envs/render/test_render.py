@@ -3,11 +3,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from marblegym.envs.records.history import History
+from marblegym.envs.core.boards import BOARDS, find_board
 from marblegym.envs.render import sprites
 from marblegym.envs.render.picture import layout, save_gif
-from marblegym.envs.rules.boards import BOARDS, find_board
-from marblegym.envs.rules.solitaire.rules import Solitaire
+from marblegym.envs.solitaire.rules import Solitaire
+from marblegym.envs.text.history import History
 
 
 def test_ansi():

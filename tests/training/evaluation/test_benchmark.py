@@ -10,7 +10,7 @@ from marblegym.agents import load
 from marblegym.training import benchmark, evaluate, exploit, match, sweep, tournament
 from marblegym.training.evaluation.benchmark_files import markdown
 
-PAIR = "pretrained:fox-v0+pretrained:geese-v0"
+PAIR = "pretrained:fox-v2+pretrained:geese-v1"
 
 
 def test_every_report_says_how_to_repeat_it():
@@ -29,7 +29,7 @@ def test_every_report_says_how_to_repeat_it():
 def test_the_nudge_is_an_option_that_reports_name():
     late = {"max_cycles": 12}
     games = {}
-    for name, nudge in (("mcts:4:pretrained:geese-v0", 6), ("mcts:4:nudge=0:pretrained:geese-v0", 0)):
+    for name, nudge in (("mcts:4:pretrained:geese-v1", 6), ("mcts:4:nudge=0:pretrained:geese-v1", 0)):
         report = evaluate(name, "Geese-v0", opponent="greedy", games=20, options=late)
         assert report["agent_options"] == {name: {"nudge": nudge}}
         games[nudge] = exploit(name, budget=10**4, options=late | {"max_cycles": 3})["moves"], report["sides"]

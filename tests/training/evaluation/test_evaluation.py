@@ -8,13 +8,14 @@ from stable_baselines3 import DQN, PPO
 
 from marblegym.agents import load
 from marblegym.agents.by_game import expert_for
-from marblegym.envs.records.history import History
-from marblegym.envs.rules.fox_and_geese.settings import LAYOUTS
-from marblegym.envs.rules.solitaire.notation import PUZZLES
-from marblegym.envs.rules.solitaire.rules import Solitaire
+from marblegym.envs.fox_and_geese.settings import LAYOUTS
+from marblegym.envs.solitaire.rules import Solitaire
+from marblegym.envs.solitaire.settings import PUZZLES
+from marblegym.envs.text.history import History
+from marblegym.envs.text.moves import read_action
+from marblegym.envs.text.position_lists import read_positions
 from marblegym.training import BrokenAgentWarning, evaluate, make_vec_env, match, tournament
-from marblegym.training.evaluation.positions import read_positions
-from marblegym.training.evaluation.ratings import Series, fit_ratings
+from marblegym.training.evaluation.common.ratings import Series, fit_ratings
 from marblegym.training.evaluation.tournaments import save_tournament
 
 
@@ -22,9 +23,9 @@ def test_the_losing_jump_is_found():
     rules, line = Solitaire(), SOLITAIRE_CASES["quickest_dead_end"].split()
 
     def dead_end(observations, masks):
-        return [rules.parse_move(line[32 - observation.sum()]) for observation in observations]
+        return [read_action(rules, line[32 - observation.sum()]) for observation in observations]
 
-    marks = expert_for(rules).verdicts(History(rules, None, map(rules.parse_move, line)))
+    marks = expert_for(rules).verdicts(History(rules, None, [read_action(rules, move) for move in line]))
     number = marks.index("losing") + 1
     assert marks == ["safe"] * (number - 1) + ["losing"] + ["already lost"] * (6 - number)
     report = evaluate(dead_end, games=50)
@@ -39,7 +40,7 @@ def test_a_file_of_positions_as_people_save_it(tmp_path, encoding):
     text = f'My favourite puzzles\n\n  {PUZZLES["cross"].upper()}  # easy\n"Plus",\n{diagram}\n\n'
     (tmp_path / "mine.txt").write_bytes(text.replace("\n", "\r\n").encode(encoding))
     games = read_positions(tmp_path / "mine.txt", Solitaire())
-    assert [Solitaire().format_position(game) for game in games] == [
+    assert [Solitaire().notation.format_position(game) for game in games] == [
         PUZZLES[n] for n in ("cross", "plus", "arrow")
     ]
 

@@ -6,14 +6,14 @@ from drawing_styles import redrawn
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from marblegym.envs.core.boards import BOARDS
+from marblegym.envs.fox_and_geese.rules import FoxAndGeese
+from marblegym.envs.fox_and_geese.settings import STANDARD_LAYOUT
 from marblegym.envs.render.text import render_text
-from marblegym.envs.rules.boards import BOARDS
-from marblegym.envs.rules.fox_and_geese.rules import FoxAndGeese
-from marblegym.envs.rules.fox_and_geese.settings import STANDARD_LAYOUT
-from marblegym.envs.rules.solitaire.notation import PUZZLES
-from marblegym.envs.rules.solitaire.rules import Solitaire
+from marblegym.envs.solitaire.rules import Solitaire
+from marblegym.envs.solitaire.settings import PUZZLES
 from marblegym.envs.support.errors import UsageError
-from marblegym.training.evaluation.positions import read_positions
+from marblegym.envs.text.position_lists import read_positions
 
 CROSS, PLUS = PUZZLES["cross"], PUZZLES["plus"]
 RULES = [Solitaire(board=board) for board in BOARDS]
@@ -25,7 +25,7 @@ def read(tmp_path_factory):
 
     def positions_in(text, rules=RULES[0]):
         path.write_text(text, "utf-8")
-        return [rules.format_position(game) for game in read_positions(path, rules)]
+        return [rules.notation.format_position(game) for game in read_positions(path, rules)]
 
     return positions_in
 
@@ -86,7 +86,7 @@ def test_an_entry_is_never_lost(read, text, cause):
 def test_positions_of_fox_and_geese(read):
     rules = FoxAndGeese()
     start, later = (
-        rules.format_position(rules.start[0]),
+        rules.notation.format_position(rules.start[0]),
         f"{STANDARD_LAYOUT} fox 0 geese_last=b5-a5:1 turns=1",
     )
     entries = [start, start.replace("/", "\n"), render_text(rules, rules.start[0]), f"4. {later} # ok"]
@@ -115,14 +115,14 @@ def test_rewritten_positions_read_back_the_same(read, rules, seed, marks, styles
     games, spelling = games[games["ending"] == 0][: len(styles)], dict(zip("o.", marks, strict=True))
 
     def written(game, style):
-        line = rules.format_position(game).translate(str.maketrans(spelling))
+        line = rules.notation.format_position(game).translate(str.maketrans(spelling))
         if style in ("line", "spaced"):
             return line if style == "line" else (" " * pitch).join(line)
         if style == "printed":
             return render_text(rules, game)
         return redrawn(
-            rules.board, rules.pieces(game), spelling, pitch, pad="#" if style == "padded" else None
+            rules.board, rules.notation.pieces(game), spelling, pitch, pad="#" if style == "padded" else None
         )
 
     text = between.join(written(game, style) for game, style in zip(games, styles, strict=True))
-    assert read(text, rules) == [rules.format_position(game) for game in games]
+    assert read(text, rules) == [rules.notation.format_position(game) for game in games]

@@ -2,17 +2,18 @@ import json
 
 import numpy as np
 import pytest
+from draw_suites import draw_proven
 
 from marblegym.agents.names import load_actor
-from marblegym.envs.rules.fox_and_geese.rules import FoxAndGeese
+from marblegym.envs.fox_and_geese.rules import FoxAndGeese
 from marblegym.training import evaluate
-from marblegym.training.evaluation.fox_and_geese import convert
-from marblegym.training.evaluation.proven_suite import SUITE_FILE, Won, draw_suite, read_suite
+from marblegym.training.evaluation.fox_and_geese.judge import convert
+from marblegym.training.evaluation.fox_and_geese.suites import SUITE_FILE, Won, read_suite
 
 
 @pytest.mark.slow
 def test_the_suite_is_the_one_that_its_method_draws():
-    assert draw_suite() == SUITE_FILE.read_text()
+    assert draw_proven() == SUITE_FILE.read_text().partition("\n")[2]
 
 
 def test_the_solver_converts_every_position_of_the_geese(command):
@@ -45,7 +46,9 @@ def test_wasted_rounds_and_the_move_that_gave_up_the_proof():
     assert report["mean_rounds_wasted"] == round((lengths[converted] - 5).mean(), 2)
     assert {move["game"] - 1 for move in report["gave_up"]} >= set(np.flatnonzero(~converted))
     for move in report["gave_up"]:
-        assert rules.move_names[played.actions[move["game"] - 1][2 * move["round"] - 2]] == move["move"]
+        assert (
+            rules.notation.move_names[played.actions[move["game"] - 1][2 * move["round"] - 2]] == move["move"]
+        )
 
 
 @pytest.mark.parametrize(

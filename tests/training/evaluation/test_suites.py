@@ -1,17 +1,18 @@
 import numpy as np
 import pytest
-from helpers import QUICK
+from draw_suites import draw_unreachable, is_reachable
+from helpers import QUICK, ROOT
 from stable_baselines3.common.callbacks import BaseCallback
 
 from marblegym.agents import Oracle, load
 from marblegym.envs import load_game
 from marblegym.training import evaluate, load_suite, train
-from marblegym.training.evaluation.unreachable import draw_suites, is_reachable, validation
+from marblegym.training.evaluation.solitaire.suites import validation
 
 
 def test_unreachable_is_what_its_method_draws():
-    for path, text in draw_suites().items():
-        assert path.read_text() == text
+    for name, text in draw_unreachable().items():
+        assert (ROOT / f"training/evaluation/solitaire/{name}.txt").read_text().partition("\n")[2] == text
     suite = load_suite("unreachable")
     assert Oracle().winnable(suite.states).all()
     assert len(np.unique(suite.states.keys(symmetric=True))) == 2000
@@ -43,7 +44,7 @@ def test_membership_holds_for_images_and_whatever_piece_is_the_egg():
 def test_a_run_counts_what_it_met_and_the_headline_leaves_that_out(tmp_path, command):
     (tmp_path / "leak.txt").write_text("\n".join(load_suite("unreachable").states[[3, 700, 1999]].positions))
     train("solitaire", tmp_path / "run", overrides=QUICK | {"starts": tmp_path / "leak.txt"}, progress=False)
-    about = load(tmp_path / "run").description
+    about = load(tmp_path / "run").network.policy.description
     assert (about.met["unreachable"], about.resolved_recipe["learner"]["n_steps"]) == ([3, 700, 1999], 8)
     assert (
         "of the 1,997 positions that training never met"
@@ -70,6 +71,6 @@ def test_a_run_counts_proven_positions_of_either_side(recipe, tmp_path):
         callback=Leak(),
         progress=False,
     )
-    met = set(load(tmp_path).description.met["proven"])
+    met = set(load(tmp_path).network.policy.description.met["proven"])
     assert {5, 1100} <= met
     assert len(met) < 20  # a few of the fox's positions are those of ordinary games

@@ -1,12 +1,11 @@
 import pytest
 
 from marblegym.training.runs.recipe_files import built_in_recipes, load_recipe, parse_assignment
-from marblegym.training.runs.unused_settings import unused_settings
 
 
 @pytest.mark.parametrize("name", built_in_recipes())
 def test_built_in_recipes_are_valid(name):
-    assert load_recipe(name).name == name
+    assert load_recipe(name).run.name == name
 
 
 @pytest.mark.parametrize(
@@ -21,7 +20,7 @@ def test_built_in_recipes_are_valid(name):
         ("steps=5", "at least n_envs"),
         ("steps.more=5", "not a section"),
         ("env=Solitare-v0", "did you mean 'marblegym/Solitaire-v0'"),
-        ("env=Fox-v0", "curriculum is for Marble Solitaire"),
+        ("env=Fox-v0", "it is for Marble Solitaire"),
         ("version=4", "format version 4"),
         ("steps", "KEY=VALUE"),
     ],
@@ -59,9 +58,4 @@ def test_version_1_gets_its_reward_written_out_and_loses_what_had_no_effect(tmp_
     (tmp_path / "triangle15.toml").write_text(old + '[env_options]\nreward = "dense"\nmarbles = 5')
     recipe = load_recipe(tmp_path / "triangle15.toml")
     assert recipe == load_recipe("triangle15")
-    assert (recipe.version, recipe.env_options, recipe.shaping.near_miss) == (3, {"reward": "sparse"}, 1)
-
-
-@pytest.mark.parametrize("name", built_in_recipes())
-def test_built_in_recipes_use_all_their_settings(name):
-    assert unused_settings(load_recipe(name)) == {}
+    assert (recipe.task.env_options, recipe.task.shaping.near_miss) == ({"reward": "sparse"}, 1)

@@ -6,7 +6,7 @@ import sys
 import time
 
 import pytest
-from helpers import QUICK, QUICK_SELFPLAY, as_flags
+from helpers import QUICK, QUICK_SELFPLAY, as_flags, read_metrics
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from marblegym.training import train
@@ -21,7 +21,7 @@ LONG = (
 
 
 def outcome(run):
-    rows = [{k: v for k, v in row.items() if k != "seconds"} for row in RunFolder(run).read_metrics()]
+    rows = [{k: v for k, v in row.items() if k != "seconds"} for row in read_metrics(run)]
     logged = EventAccumulator(str(run / "tensorboard")).Reload().Scalars("seconds")
     assert [event.step for event in logged] == [row["steps"] for row in rows]
     return (run / "policy.safetensors").read_bytes(), rows
@@ -60,7 +60,7 @@ def fill_the_disk(monkeypatch, after):
 def test_a_run_stopped_by_a_full_disk_resumes_to_the_same_end(
     recipe, settings, tmp_path, monkeypatch, command
 ):
-    monkeypatch.setattr("marblegym.training.tasks.selfplay._STEPS_PER_SEARCH", 1500)
+    monkeypatch.setattr("marblegym.training.tasks.fox_and_geese.selfplay._STEPS_PER_SEARCH", 1500)
     settings = settings | OFTEN | {"steps": 4096} | ({} if "solitaire" in recipe else {"evaluation.games": 4})
     train(recipe, tmp_path / "whole", overrides=settings, progress=False)
     with monkeypatch.context() as patch:

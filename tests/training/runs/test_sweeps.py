@@ -12,8 +12,8 @@ import pytest
 from helpers import QUICK, as_flags, run_python
 
 from marblegym.training import sweep, tournament
-from marblegym.training.evaluation.statistics import mean_interval
-from marblegym.training.runs.workers import run_tasks
+from marblegym.training.evaluation.common.statistics import mean_interval
+from marblegym.training.workers.pool import run_jobs
 
 TINY = QUICK | {"evaluation.games": 10}
 
@@ -54,11 +54,11 @@ def test_a_sweep_survives_a_failure_and_skips_what_is_finished(command, tmp_path
 
 def test_a_task_that_kills_its_process_harms_no_other():
     outcomes = dict(
-        run_tasks(eval, [("1 + 1",), ("__import__('os')._exit(1)",), ("1 / 0",), ("2 + 2",)], 2, None)
+        run_jobs(eval, [("1 + 1",), ("__import__('os')._exit(1)",), ("1 / 0",), ("2 + 2",)], 2, None)
     )
     assert (outcomes[0], outcomes[3]) == (2, 4)
     assert [type(outcomes[number]).__name__ for number in (1, 2)] == [
-        "BrokenProcessPool",
+        "TerminatedWorkerError",
         "ZeroDivisionError",
     ]
 
@@ -150,7 +150,7 @@ def test_a_client_reaches_a_cluster_and_no_gpu_worker_is_reused(tmp_path, monkey
             code = f"""
                 import os, socket, time
                 from marblegym.training import tournament
-                from marblegym.training.runs.workers import Needs, run_tasks
+                from marblegym.training.workers.pool import Needs, run_jobs
                 for _ in range(300):
                     with socket.socket() as probe:
                         if not probe.connect_ex(("127.0.0.1", {client_port})):
@@ -159,7 +159,7 @@ def test_a_client_reaches_a_cluster_and_no_gpu_worker_is_reused(tmp_path, monkey
                 address, agents = "ray://127.0.0.1:{client_port}", ["greedy", "my_own_agent:act"]
                 assert tournament(agents, 4, ray=address) == tournament(agents, 4)
                 needs = [Needs(1, "cuda")] * 3
-                workers = dict(run_tasks(lambda: os.getpid(), [()] * 3, None, address, needs))
+                workers = dict(run_jobs(lambda: os.getpid(), [()] * 3, None, address, needs))
                 print(len(set(workers.values())))
             """
             assert run_python(code, tmp_path) == "3"

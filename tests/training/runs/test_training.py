@@ -5,7 +5,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
-from helpers import QUICK
+from helpers import QUICK, read_metrics
 from sb3_contrib import MaskablePPO
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -13,7 +13,6 @@ from marblegym.agents import load
 from marblegym.envs.adapters.methods import simulator_of
 from marblegym.training import evaluate, train
 from marblegym.training.runs.recipe_files import load_recipe
-from marblegym.training.runs.run_folder import RunFolder
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +35,7 @@ def test_a_run_folder_is_complete(run):
         2048,
     ]
     logged = EventAccumulator(str(run / "tensorboard")).Reload().Scalars("eval/wins")
-    assert [event.step for event in logged] == [row["steps"] for row in RunFolder(run).read_metrics()]
+    assert [event.step for event in logged] == [row["steps"] for row in read_metrics(run)]
     assert [event.step for event in logged] == [512, 1024, 1536, 2048]
     assert (run / "curves.png").stat().st_size > 5000
 
@@ -45,11 +44,11 @@ def test_numpy_inference_equals_pytorchs(run):
     model, envs = MaskablePPO.load(run / "model.zip"), gym.make_vec("marblegym/Fox-v0", 64, opening_turns=10)
     observations, info = envs.reset(seed=0)
     inputs, simulator = torch.as_tensor(observations), simulator_of(envs)
-    opinion = load(run).opinion(simulator.rules, simulator.games)
+    priors, values = load(run).network.priors_and_values(simulator.rules, simulator.games)
     with torch.no_grad():
         probabilities = model.policy.get_distribution(inputs, info["action_mask"]).distribution.probs
-        np.testing.assert_allclose(opinion.probabilities, probabilities, atol=1e-5)
-        np.testing.assert_allclose(opinion.values, model.policy.predict_values(inputs)[:, 0], atol=1e-5)
+        np.testing.assert_allclose(priors, probabilities, atol=1e-5)
+        np.testing.assert_allclose(values, model.policy.predict_values(inputs)[:, 0], atol=1e-5)
 
 
 def test_an_existing_run_is_never_overwritten(run, tmp_path):

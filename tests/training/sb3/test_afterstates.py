@@ -6,17 +6,16 @@ from helpers import QUICK, QUICK_SELFPLAY
 from sb3_contrib import MaskablePPO
 
 from marblegym.agents import load
-from marblegym.agents.by_game import afterstates_for
+from marblegym.agents.networks.afterstate_network import afterstates_for
 from marblegym.envs.adapters.methods import simulator_of
-from marblegym.envs.rules.solitaire.rules import Solitaire
-from marblegym.envs.starts.heldout import held_out
+from marblegym.envs.solitaire.heldout import held_out
+from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.training import AfterstatePolicy, evaluate, make_vec_env, train
-from marblegym.training.evaluation.arena import seeds_for
+from marblegym.training.evaluation.common.arena import seeds_for
 from marblegym.training.runs.recipe_files import built_in_recipes, load_recipe
-from marblegym.training.runs.trainer import make_task
+from marblegym.training.runs.trainer import make_learner
 from marblegym.training.sb3.afterstate_policy import Scorer
-from marblegym.training.tasks.curriculum import make_curriculum
-from marblegym.training.tasks.wrappers import make_env
+from marblegym.training.tasks.solitaire.curriculum import ReverseCurriculum
 
 SMALL = {
     "n_envs": 256,
@@ -61,22 +60,20 @@ def test_stock_maskable_ppo_trains_and_reloads_it(env_id, tmp_path):
 
 
 def assert_same_inference(agent, policy):
-    rules, games = varied_games(agent.game)
+    rules, games = varied_games(agent.network.afterstates.rules.name)
     observations, masks = rules.observe(games)
-    opinion, inputs = agent.opinion(rules, games), torch.as_tensor(observations)
+    (priors, values), inputs = agent.network.priors_and_values(rules, games), torch.as_tensor(observations)
     with torch.no_grad():
         np.testing.assert_allclose(
-            opinion.probabilities, policy.get_distribution(inputs, masks).distribution.probs, atol=2e-3
+            priors, policy.get_distribution(inputs, masks).distribution.probs, atol=2e-3
         )
-        np.testing.assert_allclose(opinion.values, policy.predict_values(inputs)[:, 0], atol=1e-4)
+        np.testing.assert_allclose(values, policy.predict_values(inputs)[:, 0], atol=1e-4)
 
 
-@pytest.mark.parametrize(
-    "name", ["solitaire", "solitaire-taught", "fox", "geese", "geese-v0", "geese-taught"]
-)
+@pytest.mark.parametrize("name", ["solitaire", "solitaire-taught", "fox", "geese", "geese-taught"])
 def test_shipped_policies_play_in_numpy_as_in_pytorch(name):
     agent = load(f"pretrained:{name}")
-    about, layers = agent.description, agent.scorer.layers
+    about, layers = agent.network.policy.description, agent.network.scorer.layers
     env = make_vec_env("marblegym/Solitaire-v0" if "sol" in name else "marblegym/Fox-v0")
     settings = {"net_arch": [len(bias) for _, bias in layers[:-1]], "own_critic": False}
     settings |= {"temperature": about.temperature, "features": about.features}
@@ -104,7 +101,7 @@ def test_a_guide_makes_a_small_search_strong():
 
 @pytest.mark.parametrize("recipe", [name for name in built_in_recipes() if name.startswith("solitaire")])
 def test_no_start_is_held_out(recipe):
-    curriculum = make_curriculum(Solitaire(), load_recipe(recipe).curriculum)
+    curriculum = ReverseCurriculum(Solitaire(), load_recipe(recipe).task.curriculum)
     curriculum.marbles = 24
     assert not held_out(Solitaire(), curriculum(seeds_for(0, 5000))["marbles"]).any()
 
@@ -120,7 +117,7 @@ def test_no_example_is_held_out_and_only_one_recipe_sees_the_oracle(recipe, tmp_
 
     monkeypatch.setattr(Scorer, "forward", spy)
     if recipe == "solitaire-general":
-        monkeypatch.delattr("marblegym.agents.exact.oracle.load_table")
+        monkeypatch.delattr("marblegym.agents.solitaire.oracle.load_table")
     train(recipe, tmp_path, overrides=QUICK | {"curriculum.first_marbles": 14}, progress=False)
     assert len(np.unique(np.concatenate(fitted))) > 500
     assert not held_out(Solitaire(), np.concatenate(fitted)).any()
@@ -147,10 +144,10 @@ def test_self_play_learns_both_sides(tmp_path):
 
 
 def test_rewards_have_the_right_sign_for_both_sides():
-    task = make_task(
+    learner = make_learner(
         load_recipe("selfplay", QUICK_SELFPLAY | {"shaping.stall": 0.01, "shaping.capture": 0.0})
     )
-    env, seen = make_env(task), set()
+    task, env, seen = learner.task, learner.env, set()
     task.simulator.opponents[:] = [load("random")] * len(task.simulator.opponents)
     env.seed(0)
     env.reset()

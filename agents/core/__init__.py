@@ -1,0 +1,1 @@
+"""What the agents of every game are made of."""

@@ -1,0 +1,106 @@
+"""The interface of a network, whichever library runs it."""
+
+import contextlib
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from marblegym.envs.core.arrays import Actions, Array, Games
+from marblegym.envs.core.rules import Rules
+from marblegym.envs.support.errors import UsageError
+
+
+class TrainingTask(NamedTuple):
+    env: str
+    options: dict[str, Any]  # as `Simulator.task_options` gives them
+
+
+class Scores(NamedTuple):
+    logits: Array  # float32 (games, actions), -inf where the network may not play
+    values: Array | None  # float32 (games,), for the side that acts
+
+
+def softmax(logits: Array) -> Array:
+    weights: Array = np.exp(logits - logits.max(axis=1, keepdims=True))
+    weights /= weights.sum(axis=1, keepdims=True)
+    return weights
+
+
+class Evaluator(ABC):
+    """From unfinished games to logits and values. Agents, searches, the page and `export` all take one."""
+
+    name: str
+    task: TrainingTask | None = None
+    policy: Any = None  # the `Policy` that it was made from, if it is one of ours
+    sides: Sequence[str] = ()  # if there is only one, it plays no other
+    met: Mapping[str, list[int]] | None = None  # by suite, the positions that its training met, if counted
+    temperature = 1.0  # divides the logits to give probabilities
+    masked = True  # False if it learnt without masks, and so plays its best action even if that is illegal
+    judges_both_sides = True  # False if it has seen only the positions in which its own side acts
+    is_ours = False  # our own arithmetic, which neither fails nor rounds differently in another batch
+    is_deterministic = True
+    close_call = 1e-4  # logits nearer than this may change places by rounding
+    rows_at_once = 4096
+
+    @abstractmethod
+    def check(self, rules: Rules) -> None:
+        """Raise unless it was made for these rules."""
+
+    @abstractmethod
+    def _scores(self, rules: Rules, games: Games) -> Scores:
+        """Of at most `rows_at_once` games."""
+
+    def __call__(self, rules: Rules, games: Games) -> Scores:
+        if len(games) <= self.rows_at_once:
+            return self._scores(rules, games)
+        firsts = range(0, len(games), self.rows_at_once)
+        logits, values = zip(
+            *(self._scores(rules, games[at : at + self.rows_at_once]) for at in firsts), strict=True
+        )
+        return Scores(np.concatenate(logits), None if values[0] is None else np.concatenate(values))
+
+    def task_that_fits(self) -> TrainingTask | None:
+        """For a network that does not say what it learnt."""
+        return None
+
+    def best_actions(self, rules: Rules, games: Games, logits: Array) -> Actions:
+        actions: Actions = logits.argmax(axis=1)
+        return actions
+
+    def has_values(self, rules: Rules) -> bool:
+        """Only a call tells. If that fails it counts as having them, so that its failure gets reported."""
+        with contextlib.suppress(Exception):
+            return self(rules, rules.start).values is not None
+        return True
+
+    def priors_and_values(
+        self, rules: Rules, games: Games, least_temperature: float = 0.0
+    ) -> tuple[Array, Array]:
+        """The probability of each legal action, and each game's value."""
+        logits, values = self(rules, games)
+        if values is None:
+            raise UsageError(f"{self.name} gives no values")
+        legal = logits if self.masked else np.where(rules.masks(games), logits, np.float32(-np.inf))
+        return softmax(legal / max(least_temperature, self.temperature)), values
+
+    def expected_values(self, rules: Rules, games: Games) -> Array:
+        """For the side that acts, if that plays as it did in training."""
+        return self.priors_and_values(rules, games)[1]
+
+    def with_observation(self, observation: str, fixed: bool = False) -> Self:
+        """For an env with that kind of observation. If `fixed`, for every env."""
+        if fixed:
+            raise UsageError(f"{self.name} knows what it observes; observation is for a function or a module")
+        return self
+
+    def changed(self, **attributes: Any) -> Self:
+        twin = copy.copy(self)
+        vars(twin).update(attributes)
+        return twin
+
+    def user_modules(self) -> set[str]:
+        """The modules of its user-written code, which must travel with it to another machine."""
+        return set()

@@ -1,0 +1,63 @@
+"""Large tables that are built on first use, checksummed, and mapped from the user's cache folder."""
+
+import contextlib
+import logging
+import os
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from marblegym.envs.core.arrays import Array
+from marblegym.envs.support.files import atomic_writer, remove_partials
+
+_HEADER_BYTES = 64  # a title, then a CRC-32 of the table
+log = logging.getLogger("marblegym")
+
+
+def cache_folder() -> Path:
+    import platformdirs
+
+    return Path(os.environ.get("MARBLEGYM_CACHE") or platformdirs.user_cache_dir("marblegym"))
+
+
+def _header(title: str, table: Array) -> bytes:
+    return f"{title}\n".encode().ljust(_HEADER_BYTES - 4) + zlib.crc32(table.data).to_bytes(4)
+
+
+def open_table(path: Path, title: str) -> Array | None:
+    """The bytes of the table, if its file is whole. They are mapped, so that processes share them."""
+    with contextlib.suppress(OSError, ValueError):
+        whole = np.asarray(np.memmap(path, np.uint8, "r"))
+        if whole[:_HEADER_BYTES].tobytes() == _header(title, whole[_HEADER_BYTES:]):
+            return whole[_HEADER_BYTES:]
+    return None
+
+
+def open_or_build(path: Path, title: str, build: Callable[[], Array]) -> Array:
+    """Read-only bytes. One process builds while the others wait; with no writable folder, each builds."""
+    import filelock
+
+    table = open_table(path, title)
+    if table is not None:
+        return table
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(path.with_suffix(".lock")):
+            table = open_table(path, title)  # another process may have built it meanwhile
+            if table is None:
+                remove_partials(path.parent, path.name)
+                table = build()
+                with atomic_writer(path, replace=True) as file:
+                    file.write(_header(title, table))
+                    file.write(table.data)
+                mapped = open_table(path, title)
+                table = table if mapped is None else mapped
+    except OSError as error:
+        log.warning(
+            "cannot keep %s in %s (%s), so each process builds it", path.name, path.parent, error.strerror
+        )
+    table = build() if table is None else table
+    table.flags.writeable = False  # like the mapped file, so that one compiled look-up serves both
+    return table

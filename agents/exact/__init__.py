@@ -1,1 +1,0 @@
-"""Oracles, solvers and their tables."""

@@ -1,0 +1,129 @@
+"""Fox and Geese, solved as far as the tables and a bounded search go. Outside that, nothing is claimed."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from marblegym.agents.core.expert import Expert, Solution
+from marblegym.agents.fox_and_geese.alphabeta import MAX_DEPTH
+from marblegym.agents.fox_and_geese.flock_tables import table_for
+from marblegym.agents.fox_and_geese.known_scores import Tables
+from marblegym.agents.fox_and_geese.proofs import (
+    TABLE_DEPTH,
+    Proofs,
+    count_pieces,
+    only_table,
+    prove,
+    search_for_proofs,
+    tables_near,
+)
+from marblegym.envs.core.arrays import Actions, Games, Seeds, join_games
+from marblegym.envs.fox_and_geese import state as t
+from marblegym.envs.fox_and_geese.rules import FoxAndGeese
+from marblegym.envs.fox_and_geese.settings import LAYOUTS
+from marblegym.envs.support.errors import UsageError
+from marblegym.envs.support.text import counted
+from marblegym.envs.text.history import History
+from marblegym.envs.text.positions import own_settings, read_position
+
+PROVED, GIVES_UP, LOSING, ALREADY_LOST, UNKNOWN = (
+    "proved",
+    "gives up the proof",
+    "losing",
+    "already lost",
+    "unknown",
+)
+
+
+def claim(winner: str, rounds: int) -> str:
+    return f"the {winner} {'win' if winner == 'geese' else 'wins'} within {counted(rounds, 'move')}"
+
+
+def verdict(mover: int, before: int, after: int) -> str:
+    """From the proved winners before and after an action. Leaving the table is not a loss."""
+    if before == 1 - mover:
+        return ALREADY_LOST
+    if after == t.NOBODY:
+        return GIVES_UP if before == mover else UNKNOWN
+    return PROVED if after == mover else LOSING
+
+
+def _deepen(rules: FoxAndGeese, game: Games, budget: int) -> tuple[Proofs, int, Tables] | None:
+    """The shallowest proof within `budget` nodes, with its depth and the tables that it rests on."""
+    pieces, first = int(count_pieces(game)[0]), TABLE_DEPTH[rules.to_act(game)[0]]
+    for depth in range(first, MAX_DEPTH + 1, 2):
+        if depth == first:
+            tables = only_table(pieces, build=True)
+        else:
+            tables = tables_near(pieces, game["phase"][0] == t.HUFF, build=True)
+        proof, nodes = search_for_proofs(rules, game, depth, tables, max(budget, 1000 * (depth == first)))
+        if proof.winners[0] != t.NOBODY:
+            return proof, depth, tables
+        if proof.actions[0] < 0 or (budget := budget - nodes) <= 0:
+            break
+    return None
+
+
+def _main_line(rules: FoxAndGeese, game: Games, depth: int, tables: Tables) -> History:
+    """The winner's quickest moves against the longest resistance, as far ahead as the proof looked."""
+    line, horizon = History(rules, game), int(game["turns"][0]) + depth
+    while not line.is_over:
+        left = max(horizon - int(line.now["turns"][0]), TABLE_DEPTH[rules.to_act(line.now)[0]])
+        line.play(int(search_for_proofs(rules, line.now, left, tables)[0].actions[0]))
+    return line
+
+
+class FoxAndGeeseExpert(Expert):
+    rules: FoxAndGeese
+
+    @staticmethod
+    def solve(position: str | None, budget: int, settings: Mapping[str, Any]) -> Solution:
+        if position is not None and position.strip().lower() in LAYOUTS:
+            if "layout" in settings:
+                raise UsageError(f"{position.strip()} is a layout, so give no other")
+            position, settings = None, {**settings, "layout": position}
+        rules = FoxAndGeese(**own_settings(FoxAndGeese, settings))
+        game = rules.start if position is None else read_position(rules, position)
+        text = rules.notation.format_position(game[0])
+        if game["ending"][0]:
+            winner = rules.result(game[0])["winner"]
+            return {
+                "position": text,
+                "winner": winner,
+                "rounds": winner and 0,
+                "moves": [],
+                "method": "game over",
+            }
+        found = _deepen(rules, game, budget)
+        if found is None:
+            return {"position": text, "winner": None, "rounds": None, "moves": [], "method": "budget spent"}
+        proof, depth, tables = found
+        return {
+            "position": text,
+            "winner": rules.players[proof.winners[0]],
+            "rounds": int(proof.rounds[0]),
+            "moves": _main_line(rules, game, depth, tables).written_moves(),
+            "method": "table" if depth in TABLE_DEPTH and proof.winners[0] == t.GEESE else "search",
+        }
+
+    def choose(self, games: Games, seeds: Seeds) -> Actions:
+        return prove(self.rules, games, self.build).actions
+
+    def hint(self, game: Games) -> str:
+        (winner,), (rounds,), (action,) = prove(self.rules, game, self.build)
+        move, pieces = self.rules.notation.move_names[action], int(count_pieces(game)[0])
+        if winner != t.NOBODY:
+            manner = "keeps the proof" if winner == self.rules.to_act(game)[0] else "resists longest"
+            return f"Hint: {move} {manner}: {claim(self.rules.players[winner], int(rounds))}."
+        if not self.build and not table_for(pieces, build=False).pieces:
+            return f"Hint: {move}, by a search. Type `prove` to build the table of proved wins."
+        return f"Hint: {move}, by a search. No winner is proved from here."
+
+    def verdicts(self, history: History) -> list[str] | None:
+        if not self.build:
+            return None
+        games = join_games(history.states)
+        winners = prove(self.rules, games).winners
+        moves = np.stack([self.rules.to_act(games)[:-1], winners[:-1], winners[1:]], axis=1)
+        return [verdict(*move) for move in moves.tolist()]

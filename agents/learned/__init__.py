@@ -1,1 +1,0 @@
-"""Trained policies, their files, and the features that they see."""

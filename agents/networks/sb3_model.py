@@ -1,0 +1,141 @@
+"""A Stable-Baselines3 model or policy as an evaluator. Only whoever already holds one imports this."""
+
+import contextlib
+import inspect
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from stable_baselines3.common.running_mean_std import RunningMeanStd
+
+from marblegym.agents.core.evaluator import TrainingTask
+from marblegym.agents.networks.afterstate_network import afterstates_for
+from marblegym.agents.networks.observations import observation_with
+from marblegym.agents.networks.torch_module import TorchEvaluator, evaluating
+from marblegym.envs.adapters.spaces import RESCALED, TASK
+from marblegym.envs.core.arrays import Actions, Array, Games, Masks
+from marblegym.envs.core.rules import Rules
+from marblegym.envs.ids import id_for, rules_of
+from marblegym.envs.support.errors import UsageError
+
+_Q_TEMPERATURE = 0.1  # returns span 1 or 2, so at a temperature of 1 every action would look alike
+_BFLOAT16_CLOSE_CALL = 1e-2
+
+
+def _scales_of(name: str, model: Any, policy: Any) -> "_Scales | None":
+    """Those of its `VecNormalize`. A model that learnt from rescaled observations cannot play without."""
+    wrapper = getattr(model, "_vec_normalize_env", None)
+    seen, original = getattr(model, "_last_obs", None), getattr(model, "_last_original_obs", None)
+    if wrapper is not None and wrapper.norm_obs and (wrapper.obs_rms.count >= 1 or not model.num_timesteps):
+        return _Scales(wrapper.obs_rms, wrapper.epsilon, wrapper.clip_obs)
+    if isinstance(seen, np.ndarray):
+        rescaled = bool((seen % 1).any() or (seen < 0).any())
+    elif wrapper is not None:
+        rescaled = wrapper.norm_obs
+    elif original is not None or model is policy:  # for a native env, the space tells
+        rescaled = getattr(policy.observation_space, RESCALED, original is not None)
+    else:
+        rescaled = False
+    if rescaled:
+        raise UsageError(
+            f"{name} learnt from rescaled observations, as under VecNormalize, and does not hold the scales. "
+            "In Python, load the model with env=VecNormalize.load(FILE, env), and judge or export that model"
+        )
+    return None
+
+
+class _Scales(NamedTuple):
+    """What `VecNormalize` does to observations, without the env that it wraps."""
+
+    statistics: RunningMeanStd  # goes on changing while the model learns
+    epsilon: float
+    limit: float
+
+    def rescale(self, observations: Any, convert: Callable[[Array], Any] = np.asarray) -> Any:
+        mean, spread = convert(self.statistics.mean), convert(np.sqrt(self.statistics.var + self.epsilon))
+        return ((observations - mean) / spread).clip(-self.limit, self.limit)
+
+
+def _scores(policy: Any, inputs: torch.Tensor, **masks: Masks) -> tuple[torch.Tensor, ...]:
+    if hasattr(policy, "q_net"):
+        return (policy.q_net(inputs),)
+    if hasattr(policy, "quantile_net"):
+        return (policy.quantile_net(inputs).mean(dim=1),)
+    if hasattr(policy, "get_distribution"):
+        return policy.get_distribution(inputs, **masks).distribution.logits, policy.predict_values(inputs)
+    return (policy.action_net(policy.extract_features(inputs, policy.features_extractor)),)  # ARS
+
+
+class Sb3Evaluator(TorchEvaluator):
+    """Plays what `predict` gives. For a model that learnt without masks, that may be illegal."""
+
+    judges_both_sides = False  # a learner sees only the positions in which it acts
+
+    def __init__(self, model: Any, name: str | None = None) -> None:
+        self.name = name or type(model).__name__
+        policy: Any = getattr(model, "policy", model)
+        if hasattr(policy, "lstm_actor"):
+            raise UsageError(
+                f"{self.name} is recurrent, and an agent is asked about positions without their history. "
+                "An observation holds the whole position, so train a policy without memory"
+            )
+        if not isinstance(policy.action_space, spaces.Discrete):
+            raise UsageError(f"{self.name} has the actions {policy.action_space}, and ours are Discrete")
+        self.module, self.takes_masks = policy, "action_masks" in inspect.signature(policy.predict).parameters
+        self.masked = self.takes_masks
+        self.gives_q_values = hasattr(policy, "q_net") or hasattr(policy, "quantile_net")
+        if self.gives_q_values:
+            self.temperature = _Q_TEMPERATURE
+        if any(getattr(part, "mixed_precision", False) for part in policy.modules()):
+            self.close_call = _BFLOAT16_CLOSE_CALL
+        self.scales = _scales_of(self.name, model, policy)
+        if task := getattr(policy.observation_space, TASK, None):
+            options = {name: value for name, value in task["options"].items() if name != "side"}
+            self.task = TrainingTask(id_for(task["game"], task["options"]), options)
+        elif not self.scales:
+            self.task = self._earlier_task(np.asarray(getattr(model, "_last_obs", None)))
+
+    def _earlier_task(self, last_seen: Array) -> TrainingTask | None:
+        """An earlier release wrote no task on the space, but a model's last observations show its side."""
+        if hasattr(self.module, "afterstates"):
+            rules = self.module.afterstates.rules
+        elif (fitting := self.task_that_fits()) and last_seen.ndim == 2:
+            rules = rules_of(fitting.env)
+        else:
+            return None
+        side = {}
+        with contextlib.suppress(UsageError):
+            sides = set(rules.to_act(afterstates_for(rules).decode(last_seen)) if last_seen.ndim == 2 else ())
+            side = {"side": rules.players[sides.pop()]} if len(sides) == 1 < len(rules.players) else {}
+        return TrainingTask(id_for(rules.name, {**rules.settings, **side}), dict(rules.settings))
+
+    def observation(self, rules: Rules) -> str:
+        shape, actions = self.module.observation_space.shape, int(self.module.action_space.n)
+        return observation_with(self.name, shape, actions, rules)
+
+    def _arguments(self, observations: Array, masks: Masks) -> tuple[Array, dict[str, Masks]]:
+        seen = observations if self.scales is None else self.scales.rescale(observations).astype(np.float32)
+        return seen, {"action_masks": masks} if self.takes_masks else {}
+
+    def forward(self, observations: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        if self.scales is not None:
+            observations = self.scales.rescale(observations, lambda array: torch.tensor(array).float())
+        return _scores(self.module, observations)
+
+    def run(self, observations: Array, masks: Masks) -> Any:
+        seen, keywords = self._arguments(observations, masks)
+        with evaluating(self.module):
+            logits, *values = _scores(self.module, self.module.obs_to_tensor(seen)[0], **keywords)
+        return logits, values[0] if values else None
+
+    def best_actions(self, rules: Rules, games: Games, logits: Array) -> Actions:
+        """A user's own policy may predict otherwise than by its logits."""
+        observations, masks = rules.observe(games, self.observation(rules))
+        seen, keywords = self._arguments(observations, masks)
+        with evaluating(self.module):
+            predicted = self.module.predict(seen, deterministic=True, **keywords)[0]
+        kept = masks[np.arange(len(games)), predicted] | (not self.masked)
+        actions: Array = np.where(kept, predicted, logits.argmax(axis=1))
+        return actions

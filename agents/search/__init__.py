@@ -1,1 +1,0 @@
-"""Agents that look ahead by the rules and a hand-written score."""

@@ -1,0 +1,74 @@
+"""One side of any game for two. A learner's step spans the opponent's whole reply, so it sees every loss."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, TypedDict
+
+import numpy as np
+
+from marblegym.agents.names import AgentLike, load_actor
+from marblegym.envs.core.arrays import Actions, Array, Flags, Games, Rewards, Rows
+from marblegym.envs.core.settings import Option
+from marblegym.envs.core.simulator import Simulator, put_games
+from marblegym.envs.support.errors import UsageError
+from marblegym.envs.support.text import one_of
+
+_START_ATTEMPTS = 100
+
+
+class SeatOptions(TypedDict, total=False):
+    side: Annotated[str, Option("fox", 'the learner\'s side, "fox" or "geese"', "env")]
+    opponent: Annotated[AgentLike, Option("random", "any agent, or what `load` takes", "env")]
+
+
+class Seated(Simulator):
+    """It goes before the game's own simulator among the bases."""
+
+    onlooker: Callable[[Games], None] | None = None  # is shown every position in which the opponent acts
+
+    def __init__(self, size: int, **options: Any) -> None:
+        super().__init__(size, **options)
+        self.controlled = (one_of("side", self.options["side"], self.rules.players),)
+        self.sides = np.full(self.size, self.rules.players.index(self.controlled[0]), np.int8)
+        self.seat(self.options["opponent"])
+
+    def seat(self, agent: AgentLike) -> None:
+        opponent = load_actor(agent).with_observation(self.observation)
+        opponent.check(self.rules, self.rules.players[1 - self.sides[0]])
+        self.opponent, self.options = opponent, self.options | {"opponent": agent}
+
+    def opponent_actions(self, rows: Rows, games: Games) -> Array:
+        return self.opponent.choose_legal(self.rules, games, self.draw(rows))
+
+    def _reply(self, rows: Rows) -> None:
+        games = self.games.take(rows)
+        while len(
+            kept := np.flatnonzero((games["ending"] == 0) & (self.rules.to_act(games) != self.sides[rows]))
+        ):
+            rows, games = rows[kept], games.take(kept)
+            if self.onlooker:
+                self.onlooker(games)
+            self.rules.play(games, self.opponent_actions(rows, games))
+            put_games(self.games, rows, games)
+
+    def restart(self, rows: Rows, position: Games | None = None) -> None:
+        """The opponent may act first. A start from which it wins at once is drawn again."""
+        for _ in range(_START_ATTEMPTS if position is None else 1):
+            with self.undone_on_error(not self.opponent.always_legal):
+                super().restart(rows, position)
+                self._reply(rows)
+            rows = rows[self.games["ending"][rows] != 0]
+            if not len(rows):
+                return
+        reason = self.rules.reasons[self.games["ending"][rows[0]]]
+        raise UsageError(f"from this position the opponent ends the game before the learner acts: {reason}")
+
+    def play_round(self, actions: Actions) -> Flags:
+        """The learner's actions and the replies. Returns which games were unfinished before them."""
+        with self.undone_on_error(not self.opponent.always_legal):
+            was_playing = self.play(actions)
+            self._reply(self.every_row)
+        return was_playing
+
+    def advance(self, actions: Actions) -> tuple[Rewards, Flags, Flags]:
+        rewards, terminated, truncated = self.settle(self.play_round(actions))
+        return np.where(self.sides, rewards[:, 1], rewards[:, 0]), terminated, truncated

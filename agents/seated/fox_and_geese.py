@@ -1,0 +1,76 @@
+"""`Fox-v0` and `Geese-v0`: one side of Fox and Geese, with an opponent seated on the other."""
+
+from typing import Unpack
+
+import numpy as np
+from gymnasium.vector import AutoresetMode
+
+from marblegym.agents.baselines import Random
+from marblegym.agents.seated.base import Seated, SeatOptions
+from marblegym.envs.adapters.gymnasium_env import SingleEnv
+from marblegym.envs.adapters.vector_env import VectorEnv
+from marblegym.envs.core.arrays import Actions, Array, Flags, Games, Seeds
+from marblegym.envs.core.bits import draw
+from marblegym.envs.core.jit import kernel
+from marblegym.envs.core.settings import spells_out
+from marblegym.envs.core.threads import in_slices
+from marblegym.envs.fox_and_geese import kernels
+from marblegym.envs.fox_and_geese import state as t
+from marblegym.envs.fox_and_geese.kernels import side_to_act
+from marblegym.envs.fox_and_geese.simulator import FoxAndGeeseOptions, FoxAndGeeseSimulator
+
+
+@kernel
+def _step_against_random(
+    games: Games, actions: Actions, sides: Array, streams: Seeds, was_playing: Array
+) -> None:
+    """`play_round` in one pass."""
+    for row in range(len(games)):
+        game = games[row]
+        was_playing[row] = game.ending == t.PLAYING
+        if was_playing[row]:
+            kernels.play(game, actions[row])
+            while game.ending == t.PLAYING and side_to_act(game) != sides[row]:
+                kernels.apply(game, kernels.random_action(game, draw(streams, row)))
+
+
+class SeatedOptions(FoxAndGeeseOptions, SeatOptions, total=False):
+    pass
+
+
+class SeatedSimulator(Seated, FoxAndGeeseSimulator):
+    options_type = SeatedOptions
+
+    def play_round(self, actions: Actions) -> Flags:
+        if type(self.opponent) is not Random or self.onlooker:
+            return super().play_round(actions)
+        was_playing = np.empty(self.size, bool)
+        rows = self.games, actions, self.sides, self.streams[0], was_playing
+        in_slices(self.threads, _step_against_random, (), *rows)
+        return was_playing
+
+
+class SeatedEnv(SingleEnv):
+    """One side of Fox and Geese. A step includes the opponent's whole reply."""
+
+    simulator_type = SeatedSimulator
+
+    @spells_out(SeatedOptions, SingleEnv.__init__)
+    def __init__(self, render_mode: str | None = None, **options: Unpack[SeatedOptions]) -> None:
+        super().__init__(render_mode, **options)
+
+
+class SeatedVectorEnv(VectorEnv):
+    """One side of many games of Fox and Geese, against one opponent."""
+
+    simulator_type = SeatedSimulator
+
+    @spells_out(SeatedOptions, VectorEnv.__init__)
+    def __init__(
+        self,
+        num_envs: int = 1,
+        render_mode: str | None = None,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        **options: Unpack[SeatedOptions],
+    ) -> None:
+        super().__init__(num_envs, render_mode, autoreset_mode, **options)

@@ -1,0 +1,1 @@
+"""What agents know about Marble Solitaire: its oracle, its solver, its greedy choice and its features."""

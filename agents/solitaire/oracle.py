@@ -1,0 +1,186 @@
+"""Exact answers for the centre game on `cross33`.
+
+A position can be won exactly when its complement is reachable from the standard start, so one table of
+the reachable positions answers everything.
+"""
+
+import functools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from marblegym.agents.core.table_cache import cache_folder, open_or_build
+from marblegym.envs.adapters.states import States, games_under
+from marblegym.envs.core.arrays import Array, Bitboards
+from marblegym.envs.core.instructions import lowest_bit, popcount
+from marblegym.envs.core.jit import inline, kernel
+from marblegym.envs.solitaire.beam import expand
+from marblegym.envs.solitaire.kernels import canonical, image, legal_word
+from marblegym.envs.solitaire.rules import Solitaire
+from marblegym.envs.solitaire.state import bitboard, jump_table
+from marblegym.envs.support.errors import UsageError
+from marblegym.envs.text.positions import read_position
+
+_TABLE_BYTES = 1 << 26
+_WIDEST_LAYER = 4_000_000
+
+
+def _class_masks() -> Array:
+    """Four sets of holes that every jump touches an even number of times.
+
+    Colour the diagonals 0, 1, 2 in turn: a jump changes one hole of each colour, so the parity of the
+    marbles on any two colours never changes. These four parities are the position's *class*.
+    """
+    cells = Solitaire().board.cells
+    return np.array(
+        [
+            bitboard(hole for hole, (row, column) in enumerate(cells) if (row + slope * column) % 3 != colour)
+            for slope in (1, -1)
+            for colour in (0, 1)
+        ]
+    )
+
+
+@inline
+def _slot(marbles: int) -> int:
+    """Within one class the other holes decide c1, d1, c2 and d2, so 29 bits name a position."""
+    return (marbles >> 5) << 1 | marbles >> 2 & 1
+
+
+@kernel
+def _next_layer(tables: Array, flips: Array, images: Array, layer: Array, seen: Array, found: Array) -> int:
+    """A jump's images are known, so a child's images take one XOR each."""
+    board, count = jump_table(tables), 0
+    for marbles in layer:
+        for symmetry in range(8):
+            images[symmetry] = image(board, marbles, symmetry)
+        for word in range(2):
+            legal = legal_word(board, marbles, word)
+            while legal:
+                action = 64 * word + lowest_bit(legal)
+                legal &= legal - 1
+                child = marbles ^ flips[action, 0]
+                for symmetry in range(1, 8):
+                    child = min(child, images[symmetry] ^ flips[action, symmetry])
+                slot = _slot(child)
+                found[count] = child
+                count += 1 - (seen[slot >> 3] >> (slot & 7) & 1)
+                seen[slot >> 3] |= 1 << (slot & 7)
+    return count
+
+
+def fill_table(seen: Array) -> Iterator[int]:
+    """Mark every reachable position up to symmetry, and yield how many there are after each jump."""
+    rules = Solitaire()
+    flips = np.stack([rules.tables[0]["flips"][symmetry.actions] for symmetry in rules.symmetries()], axis=1)
+    layer, found = rules.start["marbles"].copy(), np.empty(_WIDEST_LAYER, np.int64)
+    slot = _slot(int(layer[0]))
+    seen[slot >> 3] |= 1 << (slot & 7)
+    while len(layer):
+        yield len(layer)
+        # Sorted parents have children close together in the table, which keeps it in the cache.
+        layer = np.sort(found[: _next_layer(rules.tables, flips, np.empty(8, np.int64), layer, seen, found)])
+
+
+@kernel
+def _look_up(
+    tables: Array, classes: Array, start: int, seen: Array, marbles: Bitboards, answers: Array
+) -> None:
+    for row in range(len(marbles)):
+        complement = ~marbles[row] & tables[0].all_holes
+        other_class = 0
+        for holes in classes:
+            other_class |= popcount((complement ^ start) & holes) & 1
+        slot = _slot(canonical(jump_table(tables), complement))
+        answers[row] = not other_class and seen[slot >> 3] >> (slot & 7) & 1
+
+
+def _build_table() -> Array:
+    from marblegym.envs.support.progress import progress_bar
+
+    table = np.zeros(_TABLE_BYTES, np.uint8)
+    with progress_bar("Building the solitaire oracle, once", 32) as report:
+        for done, _ in enumerate(fill_table(table), 1):
+            report(done, "")
+    return table
+
+
+@functools.cache
+def load_table(folder: Path) -> Array:
+    return open_or_build(folder / "cross33-oracle-v1.bin", "marblegym oracle 1", _build_table)
+
+
+class Oracle:
+    """Whether a position on `cross33` can still end with one marble on d4.
+
+    Its table is built on first use, in a few seconds, and kept in the user's cache or in `MARBLEGYM_CACHE`.
+    """
+
+    def __init__(self) -> None:
+        self._rules, self._classes = Solitaire(), _class_masks()
+        self._table = load_table(cache_folder())
+
+    def winnable(self, positions: Any) -> Array:
+        """Judge positions.
+
+        Args:
+            positions: a text or texts, flat observations (N, 33), int64 bitboards (N,), or `States`.
+
+        Returns:
+            bool (N,): whether each can be won.
+        """
+        marbles, rules = self._bitboards(positions), self._rules
+        answers = np.empty(len(marbles), bool)
+        _look_up(rules.tables, self._classes, rules.start["marbles"][0], self._table, marbles, answers)
+        return answers
+
+    def safe_jumps(self, positions: Any) -> Array:
+        """Judge jumps.
+
+        Args:
+            positions: a text or texts, flat observations (N, 33), int64 bitboards (N,), or `States`.
+
+        Returns:
+            bool (N, 76): the legal jumps after which the game can still be won.
+        """
+        marbles = self._bitboards(positions)
+        rows, actions, children = expand(self._rules, marbles)
+        safe = np.zeros((len(marbles), self._rules.num_actions), bool)
+        safe[rows, actions] = self.winnable(children)
+        return safe
+
+    def _bitboards(self, positions: Any) -> Array:
+        if isinstance(positions, States):
+            return games_under(self._rules, positions)["marbles"].copy()
+        array = np.atleast_1d(positions)
+        if array.dtype.kind == "U" or array.size == 0:
+            return np.array(
+                [read_position(self._rules, text)["marbles"][0] for text in array.ravel().tolist()], np.int64
+            )
+        if array.ndim == 2 and array.shape[1] == 33 and np.isin(array, (0, 1)).all():
+            packed: Array = array.astype(np.int64) @ (1 << np.arange(33))
+            return packed
+        if (
+            array.ndim == 1
+            and array.dtype in (np.int64, np.uint64)
+            and array.min() >= 0
+            and array.max() < 1 << 33
+        ):
+            return np.ascontiguousarray(array, np.int64)
+        raise UsageError(
+            "positions must be texts, (N, 33) zeros and ones, or int64 bitboards below 2**33, "
+            f"not {array.dtype} {array.shape}"
+        )
+
+
+@functools.cache
+def winning_layers() -> tuple[Array, ...]:
+    """After each number of jumps, the positions of some perfect centre game, up to symmetry and sorted."""
+    rules, oracle = Solitaire(), Oracle()
+    layers = [rules.start["marbles"].copy()]
+    while len(children := expand(rules, layers[-1])[2]):
+        layer = np.sort(rules.canonical(children[oracle.winnable(children)]))
+        layers.append(layer[np.diff(layer, prepend=-1) != 0])
+    return tuple(layers)

@@ -1,0 +1,82 @@
+"""`solve` and the agent `solver`, which hand each game to its expert."""
+
+from collections.abc import Mapping
+from typing import Any, Unpack
+
+from marblegym.agents.by_game import KNOWLEDGE, expert_for, knowledge_of
+from marblegym.agents.core.actor import Actor
+from marblegym.agents.core.expert import Expert, Solution
+from marblegym.envs.core.arrays import Actions, Games, Seeds
+from marblegym.envs.core.registry import DEFAULT_GAME, find_game
+from marblegym.envs.core.rules import Rules
+from marblegym.envs.core.settings import options_of, spells_out
+from marblegym.envs.fox_and_geese.settings import FoxAndGeeseSettings
+from marblegym.envs.solitaire.settings import SolitaireSettings
+from marblegym.envs.support.text import flag, tidy, whole_number
+from marblegym.envs.text.meant import claims
+
+DEFAULT_BUDGET, MAX_BUDGET = 3_000_000, 50_000_000
+_REMEMBERED_RULES = 8
+
+
+class AnySettings(SolitaireSettings, FoxAndGeeseSettings, total=False):
+    pass
+
+
+def _game_meant(position: str | None, settings: Mapping[str, Any]) -> type[Rules]:
+    text = "" if position is None else tidy(position, "a position")
+    meant = [game for game in KNOWLEDGE if claims(game, text)]
+    meant += [game for game in KNOWLEDGE if settings.keys() & options_of(game.settings_type).keys()]
+    return meant[0] if meant else find_game(DEFAULT_GAME)
+
+
+def read_problem(position: str | None, settings: Mapping[str, Any]) -> tuple[Rules, Games]:
+    """The rules and the game that `solve` works on."""
+    game = _game_meant(position, settings)
+    return KNOWLEDGE[game].expert.read(game, position, settings)
+
+
+@spells_out(AnySettings)
+def solve(
+    position: str | None = None,
+    *,
+    budget: int = DEFAULT_BUDGET,
+    fewest_moves: bool = False,
+    **settings: Unpack[AnySettings],
+) -> Solution:
+    """Solve a position of either game. The position, or else the settings, say which game it is.
+
+    Returns:
+        A dict with the `method` and a winning line of `moves`. For solitaire, `solvable` is True, False with
+        a proof, or None for unknown, and `proved_shortest` says that no solution has fewer moves. For Fox and
+        Geese, `winner` is "geese" or "fox" with a proof and otherwise None, and `rounds` is the most turns
+        that the winner needs.
+
+    Args:
+        position: a position, or the name of a puzzle or a layout; by default, the start.
+        budget: how many positions to search.
+        fewest_moves: in solitaire, spend the budget on the solution of fewest moves, and on proving it so.
+    """
+    whole_number("budget", budget, 1, MAX_BUDGET)
+    expert = KNOWLEDGE[_game_meant(position, settings)].expert
+    find = expert.solve_in_fewest_moves if flag("fewest_moves", fewest_moves) else expert.solve
+    return find(position, budget, settings)
+
+
+class Solver(Actor):
+    name = "solver"
+
+    def __init__(self) -> None:
+        self._experts: dict[object, Expert] = {}
+
+    def check(self, rules: Rules, side: str | None = None) -> None:
+        knowledge_of(type(rules), "solver")
+
+    def uses_seed(self, rules: Rules, side: int) -> bool:
+        return knowledge_of(type(rules), "solver").expert.breaks_ties_by_seed
+
+    def choose(self, rules: Rules, games: Games, seeds: Seeds) -> Actions:
+        key = rules.name, *rules.settings.values()
+        expert = self._experts.pop(key, None) or expert_for(rules, build=True)
+        self._experts = dict([*list(self._experts.items())[1 - _REMEMBERED_RULES :], (key, expert)])
+        return expert.choose(games, seeds)

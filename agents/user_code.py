@@ -1,0 +1,111 @@
+"""Agents made of a user's objects, and finding a user's code by name."""
+
+import contextlib
+import pkgutil
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from marblegym.agents.core.actor import Actor
+from marblegym.agents.core.agent import Agent
+from marblegym.agents.networks.agent import NetworkAgent
+from marblegym.agents.networks.function import FunctionEvaluator, accepts
+from marblegym.envs.adapters.states import snapshot
+from marblegym.envs.core.arrays import Actions, Games, Seeds
+from marblegym.envs.core.rules import Rules
+from marblegym.envs.support.errors import UsageError
+
+CODE_NAME = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w.]*")
+
+
+class Model(Protocol):
+    """One of Stable-Baselines3, which the base install cannot name."""
+
+    policy: Any
+
+    def predict(self, *args: Any, **kwargs: Any) -> Any: ...
+
+
+class SubclassAgent(Actor):
+    """Drives a user's subclass of `Agent`."""
+
+    always_legal = False
+
+    def __init__(self, agent: Agent) -> None:
+        self.agent, self.name = agent, agent.name
+
+    def choose(self, rules: Rules, games: Games, seeds: Seeds) -> Actions:
+        self.agent.generator = np.random.default_rng(seeds.view(np.uint64))
+        actions: Actions = self.agent.act(snapshot(rules, games))
+        return actions
+
+    def user_modules(self) -> set[str]:
+        return {type(self.agent).__module__}
+
+
+def as_actor(agent: Agent) -> Actor:
+    return agent if isinstance(agent, Actor) else SubclassAgent(agent)
+
+
+def _is_a(thing: object, module: str, name: str) -> bool:
+    """Whoever holds an instance has imported its library, so this imports nothing."""
+    return isinstance(thing, getattr(sys.modules.get(module), name, ()))
+
+
+def from_object(thing: Any, name: str | None = None) -> Agent | None:
+    """An `Agent` or its class, an SB3 model or policy, a PyTorch module or a function; None for the rest."""
+    if isinstance(thing, type) and issubclass(thing, Agent):
+        thing = thing()
+    if isinstance(thing, Agent):
+        return thing
+    sb3 = "stable_baselines3.common"
+    if _is_a(thing, f"{sb3}.base_class", "BaseAlgorithm") or _is_a(thing, f"{sb3}.policies", "BasePolicy"):
+        from marblegym.agents.networks.sb3_model import Sb3Evaluator
+
+        return NetworkAgent(Sb3Evaluator(thing, name))
+    # A module that needs the masks too is called as any other function is, with NumPy's arrays.
+    if _is_a(thing, "torch.nn", "Module") and accepts(thing.forward, 1):
+        from marblegym.agents.networks.torch_module import ModuleEvaluator
+
+        return NetworkAgent(ModuleEvaluator(thing, name))
+    return NetworkAgent(FunctionEvaluator(thing, name)) if callable(thing) else None
+
+
+def look_in_current_folder() -> None:
+    """Let imports find the user's modules there, after everything that is installed."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+
+
+@contextlib.contextmanager
+def loading(what: str) -> Iterator[None]:
+    """A user's code, whose failure is their mistake."""
+    look_in_current_folder()
+    try:
+        yield
+    except Exception as error:
+        raise UsageError(f"cannot load {what}: {type(error).__name__}: {error}") from error
+
+
+def import_callable(name: str, kind: str) -> Any:
+    """`package.module:name`, found on the path or, failing that, in the current folder."""
+    if not CODE_NAME.fullmatch(name):
+        raise UsageError(f"a recipe names its {kind} as module:callable, not as {name!r}")
+    with loading(f"the {kind} {name}"):
+        found = pkgutil.resolve_name(name)
+    if not callable(found):
+        raise UsageError(f"the {kind} {name} is a {type(found).__name__}, not a callable")
+    return found
+
+
+def import_agent(name: str) -> Agent:
+    """It names anything that `from_object` takes. A subclass of `Agent` must need no arguments."""
+    with loading(f"the agent {name}"):
+        agent = from_object(found := pkgutil.resolve_name(name), name)
+    if agent is None:
+        raise UsageError(f"the agent {name} is a {type(found).__name__}, not a callable or an SB3 model")
+    return agent

@@ -1,0 +1,1 @@
+"""What every game is made of: `Rules`, `Notation`, `Simulator`, boards, settings and the compiler helpers."""

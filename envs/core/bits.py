@@ -1,0 +1,131 @@
+"""Bit tricks and random numbers for kernels.
+
+Every bitboard is a signed 64-bit integer: Numba turns `uint64` mixed with `int64` into a float.
+"""
+
+import numpy as np
+
+from marblegym.envs.core.arrays import Array, Rows, Seeds
+from marblegym.envs.core.instructions import (
+    can_deposit,
+    deposit,
+    flag_storer,
+    lowest_bit,
+    opaque,
+    popcount,
+    shift_down,
+)
+from marblegym.envs.core.jit import inline, kernel
+
+
+def signed(value: int) -> int:
+    """The signed 64-bit integer with the same bits."""
+    return (value + (1 << 63)) % (1 << 64) - (1 << 63)
+
+
+GOLDEN = signed(0x9E3779B97F4A7C15)
+_MIX_FIRST, _MIX_SECOND = signed(0xBF58476D1CE4E5B9), signed(0x94D049BB133111EB)
+_LCG_MULTIPLIER = signed(0xD1342543DE82EF95)
+_EACH_BYTE = 0x0101010101010101
+_TOP_OF_EACH_BYTE = signed(0x8080808080808080)
+_NTH_BIT_OF_BYTE = np.array(
+    [([bit for bit in range(8) if byte >> bit & 1] + [0] * 8)[:8] for byte in range(256)], np.uint8
+)
+
+
+_store_8, _store_16, _store_32 = (flag_storer(width) for width in (8, 16, 32))
+
+
+@inline
+def spread(bits: int, count: int, row: Array, offset: int) -> None:
+    """Write up to 64 low bits into `row` as bytes. Two stores overlap, so as not to overrun."""
+    if count >= 32:
+        _store_32(row, offset, bits)
+        _store_32(row, offset + count - 32, bits >> (count - 32))
+    elif count >= 16:
+        _store_16(row, offset, bits)
+        _store_16(row, offset + count - 16, bits >> (count - 16))
+    elif count >= 8:
+        _store_8(row, offset, bits)
+        _store_8(row, offset + count - 8, bits >> (count - 8))
+    else:
+        for index in range(count):
+            row[offset + index] = bits >> index & 1
+
+
+@inline
+def only_if(condition: bool, bits: int) -> int:
+    """`bits` or 0, without a branch: games in a batch differ too much for branches to be predicted."""
+    return int(bits & opaque(-int(condition)))
+
+
+@inline
+def gather(row: Array, offset: int, count: int) -> int:
+    """The inverse of `spread`."""
+    bits = 0
+    for index in range(count):
+        bits |= (row[offset + index] != 0) << index
+    return bits
+
+
+@inline
+def nth_bit(bits: int, rank: int) -> int:
+    """The index of set bit number `rank`, without a branch to mispredict.
+
+    Where the processor has no instruction for it, one multiplication puts a running count of bits in each
+    byte, and one subtraction compares all eight counts with `rank`, which finds the byte that holds the bit.
+    """
+    if can_deposit():
+        return int(lowest_bit(deposit(1 << (rank & 63), bits)) & 63)
+    pairs = bits - (shift_down(bits, 1) & 0x5555555555555555)
+    nibbles = (pairs & 0x3333333333333333) + (shift_down(pairs, 2) & 0x3333333333333333)
+    running = ((nibbles + shift_down(nibbles, 4)) & 0x0F0F0F0F0F0F0F0F) * _EACH_BYTE
+    shift = 8 * popcount(((rank * _EACH_BYTE | _TOP_OF_EACH_BYTE) - running) & _TOP_OF_EACH_BYTE) & 63
+    before = (running << 8) >> shift & 0xFF
+    return int(shift + _NTH_BIT_OF_BYTE[bits >> shift & 0xFF, (rank - before) & 7])
+
+
+@inline
+def scramble(seed: int) -> int:
+    """The next random word after `seed` (SplitMix64)."""
+    word = seed + GOLDEN
+    word = (word ^ shift_down(word, 30)) * _MIX_FIRST
+    word = (word ^ shift_down(word, 27)) * _MIX_SECOND
+    return int(word ^ shift_down(word, 31))
+
+
+@inline
+def below(word: int, bound: int) -> int:
+    """Scale a random word to `range(bound)` by a multiplication, which is cheaper than a division."""
+    return int(shift_down(word, 32) * bound >> 32)
+
+
+@inline
+def draw(streams: Seeds, row: int) -> int:
+    """Advance one game's random stream and return its next word."""
+    streams[row] += GOLDEN
+    return scramble(streams[row])
+
+
+@inline
+def draw_quickly(streams: Seeds, row: int) -> int:
+    """Like `draw`, from a linear congruential generator. Only the high half is good, which `below` uses."""
+    streams[row] = streams[row] * _LCG_MULTIPLIER + 1
+    return int(streams[row])
+
+
+@kernel
+def draw_rows(streams: Seeds, rows: Rows, words: Array) -> None:
+    for index in range(len(rows)):
+        words[index] = draw(streams, rows[index])
+
+
+@kernel
+def scramble_all(words: Array) -> None:
+    for index in range(len(words)):
+        words[index] = scramble(words[index])
+
+
+def random_words(generator: np.random.Generator, count: int) -> Array:
+    """One seed for each of `count` games."""
+    return generator.integers(-(1 << 63), 1 << 63, count, dtype=np.int64)

@@ -1,0 +1,94 @@
+"""A game in words. It parses only what it writes; the reader in envs/text turns other styles into that."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from marblegym.envs.core.arrays import Games, State
+from marblegym.envs.support.errors import UsageError
+from marblegym.envs.support.text import quote
+
+if TYPE_CHECKING:
+    from marblegym.envs.core.rules import Rules
+
+
+class Notation(ABC):
+    """A position is its rows, joined by `/`, and then perhaps words of status, such as who acts."""
+
+    symbols: ClassVar[str]  # of `pieces`, the commonest first
+    symbol_words: ClassVar[Mapping[str, str]] = {}  # what a drawing's legend may call them
+    position_names: ClassVar[Mapping[str, str]] = {}
+    jump_sign: ClassVar[str] = "x"
+
+    def __init__(self, rules: "Rules") -> None:
+        self.rules, self.board = rules, rules.board
+        self.move_names = tuple(move.written(self.board, self.jump_sign) for move in rules.moves)
+
+    @abstractmethod
+    def pieces(self, game: State) -> str:
+        """One symbol for each hole."""
+
+    @abstractmethod
+    def position(self, pieces: str, status: list[str]) -> Games:
+        """An array of one game, finished or not."""
+
+    def status(self, game: State) -> list[str]:
+        return []
+
+    def format_position(self, game: State) -> str:
+        return " ".join([self.board.format_rows(self.pieces(game)), *self.status(game)])
+
+    def parse_position(self, text: str) -> Games:
+        rows, *status = self.position_names.get(text, text).split(" ")
+        if (pieces := self.board.parse_rows(rows, self.symbols)) is None:
+            raise UsageError(f"{quote(text)} is not a position on {self.board.label}")
+        return self.position(pieces, status)
+
+    def parse_move(self, move: str) -> list[int]:
+        """The actions of one move, which may join several jumps."""
+        if move not in self.move_names:
+            raise UsageError(f"{quote(move)} is not a move; write one like {self.move_names[0]}")
+        return [self.move_names.index(move)]
+
+    # For people
+
+    def summary(self) -> str:
+        """The board and what to play for, in a few words."""
+        return f"{self.rules.title} on {self.board.label}"
+
+    def caption(self, game: State) -> str:
+        """The state of play in a few words."""
+        if not game["ending"]:
+            return f"{self.rules.players[self.rules.to_act(np.array([game]))[0]].capitalize()} to move"
+        winner = self.rules.result(game)["winner"]
+        return f"{f'{winner.capitalize()} wins' if winner else 'No winner'}: {self.why_finished(game)}"
+
+    def notices(self, game: State) -> list[str]:
+        """The special rules that apply just now."""
+        return []
+
+    def why_illegal(self, game: State, action: int) -> str:
+        return "the rules forbid it in this position"
+
+    def why_finished(self, game: State) -> str:
+        return str(self.rules.reasons[game["ending"]])
+
+    # For the reader
+
+    @staticmethod
+    def find_status(text: str) -> tuple[re.Match[str], list[str]] | None:
+        """Where a position or a diagram says who acts and so on, and that as words of status."""
+        return None
+
+    @staticmethod
+    def claims(text: str, rows: str) -> bool:
+        """Whether a text can only be meant for this game. `rows` are its lines that are not words."""
+        return False
+
+    @staticmethod
+    def doubt(pieces: str, status: list[str] | None) -> str | None:
+        """Why a drawn position, or a layout if there is no status, may not be what its author meant."""
+        return None

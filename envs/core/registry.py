@@ -1,0 +1,65 @@
+"""The games and their ids. Registering an id with Gymnasium or PettingZoo is what makes a game known."""
+
+import contextlib
+import functools
+import pkgutil
+from collections.abc import Iterator
+from typing import Any
+
+import gymnasium as gym
+import pettingzoo
+
+from marblegym.envs.core.rules import Rules
+from marblegym.envs.core.simulator import Simulator
+from marblegym.envs.support.errors import UsageError
+from marblegym.envs.support.text import one_of, tidy, unknown
+
+DEFAULT_GAME = "solitaire"  # where nothing says which game is meant
+
+
+def _specs() -> dict[str, Any]:
+    specs = {**gym.registry, **pettingzoo.aec_registry}
+    return {name: spec for name, spec in specs.items() if name.startswith("marblegym/")}
+
+
+def full_id(env_id: str) -> str:
+    """The registered id; the `marblegym/` in front and the letter case may be left out."""
+    typed = tidy(env_id, "an env id").strip().lower()
+    wanted = "marblegym/" + typed.removeprefix("marblegym:").removeprefix("marblegym/")
+    for name in _specs():
+        if name.lower() == wanted:
+            return name
+    raise UsageError(unknown("env", wanted, _specs()).replace(repr(wanted), repr(env_id), 1))
+
+
+def simulator_for(env_id: str) -> tuple[type[Simulator], dict[str, Any]]:
+    """The kind of simulator behind an id, and the options that the id sets."""
+    spec = _specs()[full_id(env_id)]
+    env_type = (
+        pkgutil.resolve_name(spec.entry_point) if isinstance(spec.entry_point, str) else spec.entry_point
+    )
+    if not hasattr(env_type, "simulator_type"):
+        raise UsageError(f"{env_id} is not one of marblegym's own envs")
+    return env_type.simulator_type, dict(spec.kwargs)
+
+
+def own_ids(most_options: int = 100) -> Iterator[tuple[str, type[Simulator], dict[str, Any]]]:
+    """Each with its simulator and the options that it sets. Those that set the fewest come first."""
+    for env_id, spec in sorted(_specs().items(), key=lambda entry: len(entry[1].kwargs)):
+        if len(spec.kwargs) <= most_options:
+            with contextlib.suppress(UsageError):  # a user's own env under our prefix
+                yield env_id, *simulator_for(env_id)
+
+
+def known_games() -> dict[str, type[Rules]]:
+    """By the name that files store."""
+    return _known_games(len(gym.registry), *pettingzoo.aec_registry)
+
+
+@functools.cache
+def _known_games(*registries: object) -> dict[str, type[Rules]]:
+    return {kind.rules_type.name: kind.rules_type for _, kind, _ in own_ids(most_options=0)}
+
+
+def find_game(name: object) -> type[Rules]:
+    return known_games()[one_of("game", name, known_games())]

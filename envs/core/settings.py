@@ -1,0 +1,77 @@
+"""Options, declared once: a `TypedDict` whose fields carry their default and their meaning.
+
+Editors read the types through `Unpack`. Envs, records, policies and `help()` read the rest from here.
+"""
+
+import functools
+import inspect
+import textwrap
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, NamedTuple, TypeVar, cast, get_type_hints
+
+from marblegym.envs.support.text import one_of
+
+Settings = TypeVar("Settings", bound=Mapping[str, Any])
+Function = TypeVar("Function", bound=Callable[..., Any])
+FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+class Option(NamedTuple):
+    """`role` says what the option decides: the holes, who may do what and wins, when play is cut off,
+    where it begins, or only how an env presents it.
+    """
+
+    default: Any
+    meaning: str
+    role: Literal["board", "rule", "limit", "start", "env"] = "rule"
+    drawn: Literal["board", "layout", "puzzle"] | None = None  # what it is, if users may draw it
+    names: Mapping[str, str] = {}  # which stand for such drawings
+    type: Any = None  # filled in from the annotation
+
+
+@functools.cache
+def options_of(*kinds: type) -> dict[str, Option]:
+    hints = (item for kind in kinds for item in get_type_hints(kind, include_extras=True).items())
+    return {name: hint.__metadata__[0]._replace(type=hint.__origin__) for name, hint in hints}
+
+
+def with_defaults(options: Mapping[str, Option], given: Settings, what: str = "setting") -> Settings:
+    """Every option's value. An unknown name is an error with a suggestion."""
+    for name in given:
+        one_of(what, name, options)
+    return cast(Settings, {name: given.get(name, option.default) for name, option in options.items()})
+
+
+def format_setting(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def parse_setting(option: Option | None, text: str) -> Any:
+    """The inverse of `format_setting`. Text that does not fit is left for the rules to refuse."""
+    if option and option.type is bool:
+        return FLAGS.get(text.lower(), text)
+    return int(text) if option and option.type is int and text.isdecimal() and len(text) < 20 else text
+
+
+def spells_out(kind: type, like: Callable[..., Any] | None = None) -> Callable[[Function], Function]:
+    """Show the options of `kind` in a function's signature and docstring, in place of its `**options`.
+
+    The docstring must end with its arguments, and may be borrowed from `like`. The keyword-only
+    arguments of `like`, which it gets through those `**options`, are shown too.
+    """
+
+    def decorate(function: Function) -> Function:
+        signature, options = inspect.signature(function), options_of(kind)
+        named = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
+        if like:
+            named += [p for p in inspect.signature(like).parameters.values() if p.kind is p.KEYWORD_ONLY]
+        named += [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=o.default, annotation=o.type)
+            for name, o in options.items()
+        ]
+        lines = "\n".join(f"{name}: {option.meaning}" for name, option in options.items())
+        function.__signature__ = signature.replace(parameters=named)  # type: ignore[attr-defined]
+        function.__doc__ = f"{inspect.getdoc(like or function)}\n{textwrap.indent(lines, '    ')}"
+        return function
+
+    return decorate

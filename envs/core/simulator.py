@@ -1,0 +1,221 @@
+"""Many games of one kind, with their random streams. Every env is a thin adapter over one of these."""
+
+import contextlib
+import copy
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Annotated, Any, ClassVar, NamedTuple, Self, TypedDict
+
+import numpy as np
+
+from marblegym.envs.core import bits
+from marblegym.envs.core.actions import check_actions, refuse_finished, refuse_illegal
+from marblegym.envs.core.arrays import (
+    MAX_GAMES,
+    NOBODY,
+    Actions,
+    Flags,
+    Games,
+    Masks,
+    Observations,
+    Rewards,
+    Rows,
+    Seeds,
+    copy_games,
+)
+from marblegym.envs.core.jit import kernel
+from marblegym.envs.core.rules import OBSERVATIONS, Rules, ended_by, outcomes, results_of
+from marblegym.envs.core.settings import Option, options_of, with_defaults
+from marblegym.envs.core.starts import RandomOpenings, Starts
+from marblegym.envs.core.threads import MAX_THREADS, in_slices
+from marblegym.envs.support.errors import UsageError
+from marblegym.envs.support.text import check_seed, one_of, whole_number
+
+_BYTES_PER_STEP, _LARGEST_KEPT_BLOCK = 1024, 31 << 20
+_NO_SNAPSHOT = contextlib.nullcontext()
+Seed = int | Sequence[int | None] | None
+
+
+class Ended(NamedTuple):
+    """Games that have just ended, as they were before their restart."""
+
+    results: dict[str, Any]
+    observations: Observations
+    masks: Masks
+
+
+class EnvOptions(TypedDict, total=False):
+    observation: Annotated[str, Option("flat", 'or "planes", for convolutions', "env")]
+    illegal_action: Annotated[str, Option("terminate", 'which loses the game, or "raise"', "env")]
+    threads: Annotated[int, Option(1, "for large batches; results do not depend on it", "env")]
+
+
+class TwoPlayerOptions(EnvOptions, total=False):
+    opening_turns: Annotated[int, Option(0, "random turns played at each reset", "start")]
+
+
+@kernel
+def put_games(games: Games, rows: Rows, fresh: Games) -> None:
+    """One fresh game for each of `rows`, or one for all."""
+    for index in range(len(rows)):
+        games[rows[index]] = fresh[min(index, len(fresh) - 1)]
+
+
+class Simulator:
+    """A game gets one by naming its `rules_type` in a subclass, and may replace methods for speed."""
+
+    rules_type: ClassVar[type[Rules]]
+    options_type: ClassVar[type] = EnvOptions  # the settings of the rules are options too
+
+    def __init__(self, size: int, **options: Any) -> None:
+        self.options = options = with_defaults(self.accepted_options(), options, "option")
+        self.rules = rules = self.make_rules(options)
+        self.size = whole_number("num_envs", size, 1, MAX_GAMES)
+        self.observation = one_of("observation", options["observation"], OBSERVATIONS)
+        self.raises = one_of("illegal_action", options["illegal_action"], ("terminate", "raise")) == "raise"
+        self.threads = whole_number("threads", options["threads"], 1, MAX_THREADS)
+        self.controlled = rules.players  # those whom the caller acts for
+        self.starts = self.make_starts()  # None: always `rules.start`
+        self.games = np.zeros(self.size, rules.start.dtype)
+        self.every_row = np.arange(self.size)
+        self._shapes = (
+            (self.size, *rules.observation_high(self.observation).shape),
+            (self.size, rules.num_actions),
+        )
+        put_games(self.games, self.every_row, rules.start)
+        # Once it has freed one block this large, glibc keeps a step's arrays mapped from step to step.
+        # Otherwise large batches can spend most of their time on page faults.
+        np.empty(min(self.size * _BYTES_PER_STEP, _LARGEST_KEPT_BLOCK), np.uint8)
+        # Row 0 drives starts and opponents and row 1 `sample_actions`, so that sampling changes no game.
+        self.streams = bits.random_words(np.random.default_rng(), 2 * self.size).reshape(2, -1)
+
+    @classmethod
+    def accepted_options(cls) -> dict[str, Option]:
+        return options_of(cls.rules_type.settings_type, cls.options_type)
+
+    @classmethod
+    def make_rules(cls, options: Mapping[str, Any]) -> Rules:
+        settings = options_of(cls.rules_type.settings_type)
+        return cls.rules_type(**{name: value for name, value in options.items() if name in settings})
+
+    @classmethod
+    def task_options(cls, rules: Rules, options: Mapping[str, Any]) -> dict[str, Any]:
+        """The options under which an agent that learnt with `options` is judged."""
+        return dict(rules.settings)
+
+    def make_starts(self) -> Starts | None:
+        openings = RandomOpenings(self.rules, self.options.get("opening_turns", 0))
+        return openings if openings.turns else None
+
+    def __copy__(self) -> Self:
+        return copy.deepcopy(self)
+
+    def reset(self, seed: Seed = None, position: Games | None = None, rows: Rows | None = None) -> None:
+        """Seed and restart the games in `rows`. Game i gets `seed + i`. An error changes nothing.
+
+        `position` has one game for all, or one for each.
+        """
+        rows = self.every_row if rows is None else rows
+        if seed is None and position is None:
+            self.restart(rows)
+            return
+        loaded = None if position is None else self._load(position, rows)
+        with self.undone_on_error(True):
+            self.seed(seed, rows)
+            self.restart(rows, loaded)
+
+    def _load(self, games: Games, rows: Rows) -> Games:
+        if len(games) not in (1, self.size):
+            raise UsageError(f"got {len(games):,} positions for {self.size:,} games; give one, or one each")
+        used = games if len(games) == 1 else games.take(rows)
+        refuse_finished(self.rules, used)
+        return used
+
+    def undone_on_error(self, may_fail: bool) -> contextlib.AbstractContextManager[None]:
+        return self._snapshot() if may_fail else _NO_SNAPSHOT
+
+    @contextlib.contextmanager
+    def _snapshot(self) -> Iterator[None]:
+        before = copy_games(self.games), self.streams.copy()
+        try:
+            yield
+        except BaseException:
+            self.games[:], self.streams[:] = before
+            raise
+
+    def seed(self, seed: Seed, rows: Rows | None = None) -> None:
+        """Set the random streams of the games in `rows`, and leave the games as they are."""
+        if seed is None:
+            return
+        rows = self.every_row if rows is None else rows
+        if isinstance(seed, Sequence) and not isinstance(seed, str):
+            if len(seed) != self.size:
+                raise UsageError(f"got {len(seed)} seeds for {self.size} games")
+            rows = np.array([row for row in rows if seed[row] is not None], np.int64)
+            words = np.array([_seed_word(seed[row]) for row in rows], np.int64)
+        else:
+            words = _seed_word(seed) + rows
+        for stream in self.streams:
+            bits.scramble_all(words)
+            stream[rows] = words
+
+    def draw(self, rows: Rows) -> Seeds:
+        """The next random word of each of these games."""
+        words = np.empty(len(rows), np.int64)
+        bits.draw_rows(self.streams[0], rows, words)
+        return words
+
+    def restart(self, rows: Rows, position: Games | None = None) -> None:
+        if position is None:
+            position = self.rules.start if self.starts is None else self.starts(self.draw(rows))
+        put_games(self.games, rows, position)
+
+    def check(self, actions: object) -> Actions:
+        checked = check_actions(self.rules, actions, self.size)
+        if self.raises:
+            refuse_illegal(self.rules, self.games, checked)
+        return checked
+
+    def play(self, actions: Actions) -> Flags:
+        """Play checked actions, and return which games were unfinished before them."""
+        was_playing: Flags = self.games["ending"] == 0
+        self.rules.play(self.games, actions)
+        return was_playing
+
+    def play_one(self, games: Games, action: int, flat: Observations, mask: Masks) -> int:
+        """A whole step of a lone game, with its encoding. Returns who acts next, or NOBODY at the end."""
+        self.rules.play(games, np.array([action]))
+        self.rules.encode(games, flat[None], mask[None])
+        return NOBODY if games["ending"][0] else int(self.rules.to_act(games)[0])
+
+    def settle(self, was_playing: Flags) -> tuple[Rewards, Flags, Flags]:
+        """Rewards (games, players), terminated and truncated, for the games that have just ended."""
+        ended = was_playing & (self.games["ending"] != 0)
+        truncated = ended & ended_by(self.rules, self.games, "turn_limit")
+        return outcomes(self.rules, self.games) * ended[:, None], ended & ~truncated, truncated
+
+    def advance(self, actions: Actions) -> tuple[Rewards, Flags, Flags]:
+        """One step of a lone learner, as Gymnasium and SB3 want it. Finished games are skipped."""
+        rewards, terminated, truncated = self.settle(self.play(actions))
+        return rewards[:, 0], terminated, truncated
+
+    def observe(self) -> tuple[Observations, Masks]:
+        observations, masks = (np.empty(shape, np.int8) for shape in self._shapes)
+        in_slices(self.threads, self.rules.encode, (), self.games, observations, masks)
+        return observations, masks
+
+    def sample_actions(self) -> Actions:
+        """int64 (games,): a uniform legal action for each game."""
+        actions = np.empty(self.size, np.int64)
+        in_slices(self.threads, self.rules.fill_samples, (), self.games, self.streams[1], actions)
+        return actions
+
+    def finish(self, rows: Rows, restart: Callable[[Rows], None] | None = None) -> Ended:
+        """Restart the games that have ended, within the same step."""
+        last = self.games.take(rows)
+        ended = Ended(results_of(self.rules, last), *self.rules.observe(last, self.observation))
+        (restart or self.restart)(rows)
+        return ended
+
+
+def _seed_word(seed: object) -> int:
+    return bits.signed(check_seed(seed))

@@ -1,0 +1,261 @@
+"""Fox and Geese in words: positions and moves both ways, and the state of play."""
+
+import itertools
+import re
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from marblegym.envs.core.arrays import Games, State
+from marblegym.envs.core.boards import CROSS33
+from marblegym.envs.core.notation import Notation
+from marblegym.envs.fox_and_geese import state as t
+from marblegym.envs.fox_and_geese.encoding import MAX_CAPTURED
+from marblegym.envs.fox_and_geese.settings import LAYOUTS
+from marblegym.envs.support.errors import UsageError
+from marblegym.envs.support.text import QUOTES, quote, tidy_move, unknown, whole_number
+
+if TYPE_CHECKING:
+    from marblegym.envs.fox_and_geese.rules import FoxAndGeese
+
+_SQUARES: list[int] = t.SQUARE_OF_HOLE.tolist()
+_STEP_NAMES = [step.written(CROSS33) for step in t.STEPS]
+_MID_TURN = {"huff": t.HUFF, "chain": t.CHAIN}
+_ENDINGS: dict[str | None, str] = {
+    "nest_robbed": "the fox robbed the nest",
+    "fox_trapped": "the fox is trapped",
+    "geese_captured": "twelve geese are captured",
+    "escaped": "the flock escaped with the egg",
+    "geese_blocked": "the flock cannot move",
+    "turn_limit": "the turn limit is reached",
+    "illegal_action": "an illegal action forfeited the game",
+}
+_PHASES = ("Geese to move", "Fox to move", "Geese may add a goose", "Fox may capture again")
+_CAPTION = re.compile(rf"({'|'.join(_PHASES)}), (\d+)(?: of \d+)? captured( \(last: \S+\))?", re.IGNORECASE)
+_WORD = rf"[^\s#{QUOTES}]"
+# The side, then its fields: all the rest of that line, and whatever is plainly a field on the next ones.
+_FIELDS = rf"\s+\d{_WORD}*(?:[ \t]+{_WORD}+|\s+(?:chain|huff|robbed|(?:turns|\w+_last)={_WORD}+))*"
+_STATUS = re.compile(rf"(?<!and )(?<!= )(?<!=)(?:geese|fox)(?:{_FIELDS}|(?=\s*\Z))", re.IGNORECASE)
+
+
+def squares_of(pieces: str, symbols: str) -> int:
+    return sum(1 << square for square, piece in zip(_SQUARES, pieces, strict=True) if piece in symbols)
+
+
+def pieces_of(game: State) -> str:
+    layers = [(symbol, int(game[field])) for symbol, field in (("F", "fox"), ("E", "egg"), ("G", "flock"))]
+    return "".join(next((symbol for symbol, on in layers if on >> square & 1), ".") for square in _SQUARES)
+
+
+def _parse_field(game: State, field: str) -> None:
+    if field in _MID_TURN:
+        if (side := t.SIDE_OF_PHASE[_MID_TURN[field]]) != t.SIDE_OF_PHASE[game["phase"]]:
+            raise UsageError(f"{field!r} needs the {t.SIDES[side]} to act")
+        game["phase"] = _MID_TURN[field]
+    elif match := re.fullmatch(r"turns=(\d{1,9})", field):
+        game["turns"] = int(match[1])
+    elif match := re.fullmatch(r"(geese|fox)_last=(.+):([123])", field):
+        side, step, count = t.SIDES.index(match[1]), tidy_move(match[2]), int(match[3])
+        if step not in _STEP_NAMES:
+            raise UsageError(f"in {quote(field)}, {quote(step)} is not a step")
+        action = _STEP_NAMES.index(step)
+        shift = int(t.TARGET[action]) - int(t.ORIGIN[action])
+        if side == t.FOX and game["fox"] != 1 << int(t.TARGET[action]):
+            raise UsageError(f"{field!r} does not end where the fox stands")
+        if side == t.GEESE and (shift == -8 or (shift == 8 and count > 1)):
+            raise UsageError(f"{field!r} is impossible: the flock never steps up")
+        game["last_step"][side], game["shuttles"][side] = action, count
+    else:
+        raise UsageError(
+            f"unknown field {quote(field)} in the position; the optional ones look like chain, huff, "
+            "geese_last=a3-b3:2, fox_last=d4-d5:1 and turns=12"
+        )
+
+
+def _with_pieces(pieces: str, nest_egg: bool) -> Games:
+    """One game with these pieces, and every other field zero."""
+    for symbol, name in (("F", "fox"), ("E", "egg"))[: 1 + nest_egg]:
+        if pieces.count(symbol) != 1:
+            plain = "; nest_egg=false plays without one" if symbol == "E" and "E" not in pieces else ""
+            raise UsageError(
+                f"the position needs exactly one {name} ({symbol}), not {pieces.count(symbol)}{plain}"
+            )
+    games = np.zeros(1, t.GAME)
+    games["flock"], games["fox"] = squares_of(pieces, "GE"), squares_of(pieces, "F")
+    games["egg"] = squares_of(pieces, "E") if nest_egg else 0
+    games["last_action"] = -1
+    return games
+
+
+def parse_layout(text: str, nest_egg: bool) -> Games:
+    """A layout may be named, or written as the position that it starts."""
+    rows, *status = LAYOUTS.get(text, text).split(" ")
+    if status not in ([], ["geese", "0"]):
+        raise UsageError(f"a layout starts with 'geese 0', not {quote(' '.join(status))}")
+    if (pieces := CROSS33.parse_rows(rows, FoxAndGeeseNotation.symbols)) is None:
+        raise UsageError(unknown("layout", text, LAYOUTS))
+    return _with_pieces(pieces, nest_egg)
+
+
+class FoxAndGeeseNotation(Notation):
+    rules: "FoxAndGeese"
+    symbols = "G.FE"
+    symbol_words: ClassVar = {"goose": "G", "geese": "G", "egg": "E", "fox": "F"}
+
+    def pieces(self, game: State) -> str:
+        return pieces_of(game)
+
+    def status(self, game: State) -> list[str]:
+        """Fields that have their starting value are left out."""
+        fields = [t.SIDES[t.SIDE_OF_PHASE[game["phase"]]], str(game["captured"])]
+        fields += [word for word, phase in _MID_TURN.items() if game["phase"] == phase]
+        for side, step, count in zip(t.SIDES, game["last_step"], game["shuttles"], strict=True):
+            if count:
+                fields.append(f"{side}_last={_STEP_NAMES[step]}:{count}")
+        if game["turns"]:
+            return [*fields, f"turns={game['turns']}"]
+        return [*fields, "robbed"] if game["ending"] == t.NEST_ROBBED else fields
+
+    def position(self, pieces: str, status: list[str]) -> Games:
+        if not status:
+            raise UsageError(
+                "after its rows, a position needs the side to act and the captures, like 'geese 0'"
+            )
+        (side, *fields), names = status, {word.partition("=")[0] for word in status}
+        # An egg that is gone was taken, if the game is under way and the fox's last action was a capture.
+        just_captured = side == "fox" and "fox_last" not in names and bool(names & {"turns", "robbed"})
+        robbed = self.rules.nest_egg and just_captured and "E" not in pieces
+        games = _with_pieces(pieces, self.rules.nest_egg and not robbed)
+        if not fields or not fields[0].isdecimal() or len(fields[0]) > 100:
+            raise UsageError(f"after {side!r}, a position needs the number of geese captured")
+        games["phase"], games["ending"] = t.SIDES.index(side), t.NEST_ROBBED if robbed else t.PLAYING
+        games["captured"] = whole_number("the number of geese captured", int(fields[0]), 0, MAX_CAPTURED)
+        for field in fields[1:]:
+            if not (robbed and field == "robbed"):
+                _parse_field(games[0], field)
+        return self.rules.judged(games)
+
+    def parse_move(self, move: str) -> list[int]:
+        if move in self.move_names:
+            return [self.move_names.index(move)]
+        if not re.fullmatch(r"\+[a-z]\d+|[a-z]\d+([-x]?[a-z]\d+)+", move):
+            raise UsageError(f"{quote(move)} is not a move; write one like c3-c4, d4xd2, +c1 or pass")
+        holes = [CROSS33.hole(name) for name in re.findall(r"[-x+]??([a-z]\d+)", move)]
+        if len(holes) == 1:
+            cause = f"{move[1:]} is not a home hole" if self.rules.huffing else "huffing is off"
+            raise UsageError(f"no goose can be added on {move[1:]}: {cause}")
+        actions = []
+        for origin, target in itertools.pairwise(holes):
+            action = int(t.ACTION_BETWEEN[t.SQUARE_OF_HOLE[origin], t.SQUARE_OF_HOLE[target]])
+            if action == t.PASS or (action < t.FIRST_CAPTURE and ("x" in move or len(holes) > 2)):
+                raise UsageError(
+                    f"{move} is neither a step to the next hole in a row or column nor a capture over one"
+                )
+            actions.append(action)
+        return actions
+
+    def caption(self, game: State) -> str:
+        if not game["ending"]:
+            of_all = f" of {t.CAPTURES_TO_WIN}" if game["captured"] <= t.CAPTURES_TO_WIN else ""
+            return f"{_PHASES[game['phase']]}, {game['captured']}{of_all} captured"
+        verdict = {"fox": "Fox wins", "geese": "Geese win", None: "No winner"}[
+            self.rules.result(game)["winner"]
+        ]
+        return f"{verdict}: {_ENDINGS[t.REASONS[game['ending']]]}"
+
+    def notices(self, game: State) -> list[str]:
+        found: list[str] = []
+        if game["ending"]:
+            return found
+        if game["last_action"] > t.PASS:
+            found.append(
+                f"The fox was huffed: the geese added a goose on {self.move_names[game['last_action']][1:]}."
+            )
+        if game["phase"] == t.CHAIN:
+            can_huff = self.rules.huffing and game["home"] & ~(game["flock"] | game["fox"])
+            price = ", which lets the geese add a goose" if can_huff else ""
+            found.append(f"Chain: the fox may capture again, or stop with a pass{price}.")
+        elif game["phase"] == t.HUFF:
+            found.append(
+                "Huff: the fox passed up a capture, so the geese may add a goose on an empty home hole, "
+                "or pass. Then they move as usual."
+            )
+        if (banned := self.rules.banned_step(game)) is not None:
+            found.append(
+                f"Shuttling: after three steps between two holes, {self.move_names[banned]} is banned."
+            )
+        if game["captured"] >= t.CAPTURES_TO_WIN and t.SIDE_OF_PHASE[game["phase"]] == t.GEESE:
+            found.append(
+                "Last turn: twelve geese are captured, and only trapping the fox now saves the flock."
+            )
+        return found
+
+    def why_illegal(self, game: State, action: int) -> str:
+        pieces, names, phase = pieces_of(game), CROSS33.names, game["phase"]
+        origin, over, target = self.rules.moves[action]
+        side = t.SIDE_OF_PHASE[phase]
+        if target is None:
+            return "one may pass only to stop a chain or to waive a huff"
+        if origin is None and phase != t.HUFF:
+            return "a goose may be added only after the fox has passed up a capture"
+        if origin is not None:
+            if phase == t.HUFF:
+                return "the geese must first add a goose or pass"
+            if pieces[origin] not in ("GE", "F")[side]:
+                whose = "the fox is to move, and it is not" if side else "the geese move, and none is"
+                return f"{whose} on {names[origin]}"
+            if phase == t.FLOCK_MOVES and over is not None:
+                return "the flock never jumps"
+            if phase == t.FLOCK_MOVES and CROSS33.cells[target][0] < CROSS33.cells[origin][0]:
+                return "the flock never steps backwards"
+            if phase == t.CHAIN and over is None:
+                return "after a capture the fox must capture again or pass"
+            if over is not None and pieces[over] == ".":
+                return f"there is nothing on {names[over]} to capture"
+        if pieces[target] != ".":
+            return f"{names[target]} is not empty"
+        return "it would be the fourth step in a row between the same two holes"
+
+    def why_finished(self, game: State) -> str:
+        return "; ".join(
+            filter(None, [super().why_finished(game), self.doubt(self.pieces(game), self.status(game))])
+        )
+
+    @staticmethod
+    def find_status(text: str) -> tuple[re.Match[str], list[str]] | None:
+        if caption := _CAPTION.search(text):
+            phase = [words.lower() for words in _PHASES].index(" ".join(caption[1].lower().split()))
+            mid_turn = [word for word, other in _MID_TURN.items() if other == phase]
+            return caption, [t.SIDES[t.SIDE_OF_PHASE[phase]], caption[2], *mid_turn]
+        sides = list(_STATUS.finditer(text))
+        return (sides[-1], sides[-1][0].lower().split()) if sides else None
+
+    @staticmethod
+    def claims(text: str, rows: str) -> bool:
+        """It names a layout, or draws a fox."""
+        named = any(line.partition("#")[0].strip() in LAYOUTS for line in text.lower().splitlines())
+        return bool(
+            named or re.search(r"(?i)fox ?=|= ?(a )?fox", text) or (rows.count("g") > 2 and "f" in rows)
+        )
+
+    @staticmethod
+    def doubt(pieces: str, status: list[str] | None) -> str | None:
+        """Other programs draw the flock at the bottom, moving up. A game under way may well have it there."""
+        rows = CROSS33.format_rows(pieces).split("/")
+        flock = [row.count("G") + row.count("E") for row in rows]
+        unplayed = (
+            status is not None
+            and status[1:2] == ["0"]
+            and "turns=" not in "".join(status)
+            and not sum(flock[:2])
+        )
+        if not (
+            sum(flock[4:]) > sum(flock[:3])
+            if status is None
+            else unplayed and sum(flock[4:]) >= t.CAPTURES_TO_WIN
+        ):
+            return None
+        return (
+            "the flock stands at the bottom, but here it starts at the top and never steps up; "
+            f"turned over, these rows are {'/'.join(rows[::-1])}"
+        )

@@ -1,1 +1,0 @@
-"""One game with its moves, and the text format that stores it."""

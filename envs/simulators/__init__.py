@@ -1,1 +1,0 @@
-"""Many games in progress, with their random streams, starts and rewards."""

@@ -1,0 +1,69 @@
+"""Solitaire in words: positions, puzzles, moves and grades."""
+
+import itertools
+import re
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from marblegym.envs.core.arrays import Games, State
+from marblegym.envs.core.boards import MAX_HOLES
+from marblegym.envs.core.notation import Notation
+from marblegym.envs.solitaire.settings import PUZZLES
+from marblegym.envs.solitaire.state import bitboard
+from marblegym.envs.support.errors import UsageError
+from marblegym.envs.support.text import counted
+
+if TYPE_CHECKING:
+    from marblegym.envs.solitaire.rules import Solitaire
+
+# Both are indexed by the marbles left, with 0 standing for one marble on the goal.
+GRADES = np.array(["perfect"] + ["excellent"] * 3 + ["good"] * 3 + ["try again"] * (MAX_HOLES - 6))
+STRICT_GRADES = np.array(["perfect", "good"] + ["fair"] * 3 + ["failure"] * (MAX_HOLES - 4))
+
+
+class SolitaireNotation(Notation):
+    rules: "Solitaire"
+    symbols, position_names, jump_sign = "o.", PUZZLES, "-"
+
+    def pieces(self, game: State) -> str:
+        marbles = int(game["marbles"])
+        return "".join(".o"[marbles >> hole & 1] for hole in range(len(self.board)))
+
+    def position(self, pieces: str, status: list[str]) -> Games:
+        marbles = bitboard(hole for hole, piece in enumerate(pieces) if piece == "o")
+        return self.rules.load(np.array([marbles], np.int64))
+
+    def parse_move(self, move: str) -> list[int]:
+        if not re.fullmatch(r"[a-z]\d+([-x]?[a-z]\d+)+", move):
+            return super().parse_move(move)
+        holes = [self.board.names[self.board.hole(name)] for name in re.findall(r"[-x]??([a-z]\d+)", move)]
+        jumps = [f"{origin}-{target}" for origin, target in itertools.pairwise(holes)]
+        for jump in jumps:
+            if jump not in self.move_names:
+                raise UsageError(f"{jump} is not a jump: a marble moves two holes along a line")
+        return [self.move_names.index(jump) for jump in jumps]
+
+    def summary(self) -> str:
+        goal = "any hole" if self.rules.goal is None else self.board.names[self.rules.goal]
+        return f"{self.board.label} ({len(self.board)} holes, {self.board.lattice}), with the goal {goal}"
+
+    def caption(self, game: State) -> str:
+        result = self.rules.result(game)
+        progress = f"{counted(result['marbles_left'], 'marble')} left, {counted(result['moves'], 'move')}"
+        return f"{progress}: {result['grade']}" if game["ending"] else progress
+
+    def why_illegal(self, game: State, action: int) -> str:
+        names, pieces, (origin, over, target) = (
+            self.board.names,
+            self.pieces(game),
+            self.board.lines(3)[action],
+        )
+        if pieces[origin] == ".":
+            return f"there is no marble on {names[origin]}"
+        if pieces[over] == ".":
+            return f"there is no marble on {names[over]} to jump over"
+        return f"{names[target]} is not empty"
+
+    def why_finished(self, game: State) -> str:
+        return "no jump is possible"

@@ -1,0 +1,85 @@
+"""Random solitaire positions that can be won, made by un-jumping from the goal."""
+
+import numpy as np
+
+from marblegym.envs.core.arrays import Array, Games, Seeds
+from marblegym.envs.core.bits import below, nth_bit, scramble
+from marblegym.envs.core.instructions import popcount
+from marblegym.envs.core.jit import kernel
+from marblegym.envs.core.starts import pick
+from marblegym.envs.solitaire.beam import beam_layers
+from marblegym.envs.solitaire.heldout import held_out, is_held_out
+from marblegym.envs.solitaire.kernels import random_action, set_marbles
+from marblegym.envs.solitaire.rules import Solitaire
+from marblegym.envs.solitaire.state import GAME, jump_table
+from marblegym.envs.support.errors import UsageError
+from marblegym.envs.support.text import quote, whole_number
+
+_WALKS = 50
+_RESERVE_WIDTH = 2000
+
+
+@kernel
+def _unjump_all(
+    tables: Array, hold_out: bool, counts: Array, seeds: Seeds, scratch: Array, found: Array
+) -> None:
+    """Walk back from the goal. An un-jump is a jump on the board with marbles and empty holes swapped."""
+    board, table, swapped = jump_table(tables), tables[0], scratch[0]
+    for row in range(len(counts)):
+        seed, best = seeds[row], 0
+        for _ in range(_WALKS):
+            seed = scramble(seed)
+            goal = nth_bit(table.goals, below(seed, popcount(table.goals)))
+            set_marbles(board, swapped, table.all_holes ^ 1 << goal)
+            for marbles in range(2, counts[row] + 1):
+                if swapped.choices == 0:
+                    break
+                seed = scramble(seed)
+                jump = random_action(board, swapped, seed)
+                set_marbles(board, swapped, swapped.marbles ^ table.flips[jump])
+                position = table.all_holes ^ swapped.marbles
+                if marbles > popcount(best) and not (hold_out and is_held_out(board, position)):
+                    best = position
+            if popcount(best) == counts[row]:
+                break
+        found[row] = best
+
+
+def unjump(rules: Solitaire, counts: Array, seeds: Seeds) -> Array:
+    """Solvable bitboards, none held out, with `counts` marbles, or fewer where random walks get stuck."""
+    found = np.empty(len(seeds), np.int64)
+    _unjump_all(rules.tables, rules.is_centre_game, counts, seeds, np.zeros(1, GAME), found)
+    return found
+
+
+class RandomSolvable:
+    """Positions from which the goal can be reached, with a uniform number of marbles in a range."""
+
+    def __init__(self, rules: Solitaire, marbles: object) -> None:
+        bounds = marbles if isinstance(marbles, tuple | list) else (marbles, marbles)
+        if len(bounds) != 2:
+            raise UsageError(f"marbles must be a number or (fewest, most), not {quote(marbles)}")
+        self.rules = rules
+        self.low = whole_number("the fewest marbles", bounds[0], 2, len(rules.board) - 1)
+        self.high = whole_number("the most marbles", bounds[1], self.low, len(rules.board) - 1)
+        self._reserve = self._find_reserve()
+        for count in range(self.low, self.high + 1):
+            if not len(self._reserve.get(count, ())):
+                raise UsageError(f"found no solvable position with {count} marbles for this board and goal")
+
+    def _find_reserve(self) -> dict[int, Array]:
+        """Random walks seldom fill a board, so a beam search keeps positions of every size in reserve."""
+        table = self.rules.tables[0]
+        goals = np.arange(len(self.rules.board)) if self.rules.goal is None else np.array([self.rules.goal])
+        layers = beam_layers(self.rules, table["all_holes"] ^ 1 << goals, _RESERVE_WIDTH)
+        positions = (layer.marbles ^ table["all_holes"] for layer in layers)
+        sizes = zip(range(2, self.high + 1), positions, strict=False)
+        return {count: found[~held_out(self.rules, found)] for count, found in sizes}
+
+    def __call__(self, seeds: Seeds) -> Games:
+        counts = pick(seeds, self.low, self.high)
+        marbles = unjump(self.rules, counts, seeds)
+        for row in np.flatnonzero(np.bitwise_count(marbles.view(np.uint64)) < counts):
+            reserve = self._reserve[counts[row]]
+            marbles[row] = reserve[(seeds[row] >> 16) % len(reserve)]
+        return self.rules.load(marbles)

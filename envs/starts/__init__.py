@@ -1,1 +1,0 @@
-"""Where games begin, when that is not always the same position."""

@@ -1,0 +1,102 @@
+import errno
+import runpy
+import shutil
+
+import pytest
+from helpers import ROOT, run_python
+
+from marblegym.envs.core import jit, kernel_cache
+
+DAMAGE = {
+    "empty": lambda data: b"",
+    "truncated": lambda data: data[: len(data) // 2],
+    "zeroed": lambda data: bytes(len(data)),
+    "one bit": lambda data: bytes(byte ^ (at == len(data) // 2) for at, byte in enumerate(data)),
+}
+
+
+@pytest.fixture
+def start(tmp_path, monkeypatch):
+    """Defines a kernel anew, as a new process would. `step` stands for a constant in another file."""
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path / "cache"))
+    source = tmp_path / "job.py"
+    source.write_text("@kernel\ndef add(x):\n    return x + STEP\n")
+
+    def define(step=1):
+        monkeypatch.setattr(jit, "source_digest", lambda module: bytes([step]))
+        return runpy.run_path(source, {"kernel": jit.kernel, "STEP": step}, __name__)["add"]
+
+    return define
+
+
+def answer_and_hits(function, argument=10):
+    return function(argument), sum(function.stats.cache_hits.values())
+
+
+def fill_disk_for(monkeypatch, suffix):
+    write = kernel_cache.write_file
+
+    def failing(path, content, replace):
+        if path.suffix == suffix:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write(path, content, replace=replace)
+
+    monkeypatch.setattr(kernel_cache, "write_file", failing)
+
+
+@pytest.mark.parametrize("suffix", [".nbi", ".nbc"])
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_file_is_compiled_again_and_mended(start, tmp_path, suffix, damage):
+    start()(10)
+    (path,) = tmp_path.rglob(f"*{suffix}")
+    path.write_bytes(DAMAGE[damage](path.read_bytes()))
+    assert [answer_and_hits(start()) for _ in range(2)] == [(11, 0), (11, 1)]
+
+
+@pytest.mark.parametrize("suffix", [".nbi", ".nbc"])
+def test_a_failed_write_after_an_edit_serves_no_old_code(start, monkeypatch, suffix):
+    assert start(step=1)(10) == 11
+    fill_disk_for(monkeypatch, suffix)
+    assert [answer_and_hits(start(step=2)) for _ in range(2)] == [(12, 0), (12, 0)]
+
+
+def test_a_rebuilt_index_serves_no_code_for_other_types(start, tmp_path, monkeypatch):
+    start()(10)
+    next(tmp_path.rglob("*.nbi")).unlink()
+    fill_disk_for(monkeypatch, ".nbc")
+    assert [answer_and_hits(start(), 0.5) for _ in range(2)] == [(1.5, 0), (1.5, 0)]
+
+
+def test_an_edit_compiles_again_only_what_it_can_reach(tmp_path):
+    for folder, place in (("app", ""), ("envs", "envs"), ("agents", "agents"), ("training", "training")):
+        unwanted = shutil.ignore_patterns("__pycache__", "pretrained")
+        shutil.copytree(ROOT / folder, tmp_path / "marblegym" / place, ignore=unwanted)
+
+    def digest_after_editing(name):
+        with (tmp_path / "marblegym" / name).open("a") as file:
+            file.write("# an edit\n")
+        code = """
+            from marblegym.envs.core import jit
+            from marblegym.envs.solitaire import kernels
+            print(jit.source_digest(kernels.__name__).hex())
+        """
+        return run_python(code, cwd=tmp_path)
+
+    first = digest_after_editing("cli/judging.py")
+    assert digest_after_editing("cli/playing.py") == first != digest_after_editing("envs/core/bits.py")
+
+
+@pytest.mark.slow
+def test_a_command_runs_on_a_full_disk_and_on_emptied_files(tmp_path):
+    pytest.importorskip("resource")
+    command = "from marblegym.cli import main; assert not main(['solve', '--board', 'oo.', '--json'])"
+    full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (64, 64)); "
+    cache = {"NUMBA_CACHE_DIR": str(tmp_path), "PYTHONDONTWRITEBYTECODE": "1"}
+    assert "a1-c1" in run_python(full + command, **cache)
+    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+    run_python(command, **cache)
+    indexes = list(tmp_path.rglob("*.nbi"))
+    for path in indexes:
+        path.write_bytes(b"")
+    assert indexes
+    assert "a1-c1" in run_python(command, **cache)

@@ -1,0 +1,13 @@
+from .evaluation.benchmarks import benchmark as benchmark
+from .evaluation.by_game import load_suite as load_suite
+from .evaluation.common.conduct import BrokenAgentWarning as BrokenAgentWarning
+from .evaluation.evaluate import evaluate as evaluate
+from .evaluation.exploits import exploit as exploit
+from .evaluation.matches import match as match
+from .evaluation.tournaments import tournament as tournament
+from .exports.export import export as export
+from .runs.sweeps import sweep as sweep
+from .runs.trainer import train as train
+from .sb3.afterstate_policy import AfterstatePolicy as AfterstatePolicy
+from .sb3.planes_extractor import PlanesExtractor as PlanesExtractor
+from .sb3.vec_env import make_vec_env as make_vec_env

@@ -1,0 +1,108 @@
+"""Playing many games to their end between agents, with every action kept."""
+
+import traceback
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from marblegym.agents.core.actor import Actor
+from marblegym.envs.core import bits
+from marblegym.envs.core.arrays import NOBODY, Array, Games, Seeds
+from marblegym.envs.core.rules import Rules
+from marblegym.envs.support.text import check_seed
+from marblegym.envs.text.history import History
+from marblegym.envs.text.records import GameRecord
+from marblegym.training.evaluation.common.conduct import Conduct, Fault
+from marblegym.training.evaluation.common.reports import Forfeit
+
+MAX_PLAYED = 1_000_000
+
+
+@dataclass
+class Played:
+    rules: Rules
+    starts: Games
+    finals: Games
+    actions: list[list[int]]
+    forfeits: dict[int, str]  # the cause, by game
+    players: tuple[str, ...]  # the agents' names, in the order of `rules.players`
+    conduct: list[Conduct] = field(default_factory=list)  # in the same order
+    by_chance: bool = True  # whether the agents might play otherwise from the same starts
+
+    def game(self, row: int) -> History:
+        return History(self.rules, self.starts[row : row + 1], self.actions[row])
+
+    def record(self, row: int) -> GameRecord:
+        notes = dict(zip(self.rules.players, self.players, strict=True))
+        return GameRecord(
+            self.game(row), notes | ({"forfeit": self.forfeits[row]} if row in self.forfeits else {})
+        )
+
+    def points(self, side: str) -> Array:
+        """For each game: 1 for a win, and a half where nobody won."""
+        winners = self.rules.winners(self.finals)
+        return np.where(winners == NOBODY, 0.5, winners == self.rules.players.index(side))
+
+    def forfeit_list(self) -> list[Forfeit]:
+        return [{"game": row + 1, "cause": cause} for row, cause in sorted(self.forfeits.items())]
+
+
+def seeds_for(seed: int, count: int, purpose: int = 0) -> Seeds:
+    return bits.random_words(np.random.default_rng([check_seed(seed), purpose]), count)
+
+
+def conduct_in(rounds: Iterable[Played]) -> list[Conduct]:
+    return [conduct for played in rounds for conduct in played.conduct]
+
+
+def ask(agent: Actor, rules: Rules, games: Games, seeds: Seeds) -> tuple[Array, dict[int, Fault]]:
+    """An agent's actions. If a user's agent fails on the batch, it is asked game by game.
+
+    Where it fails again there is a fault, and an illegal action, which forfeits the game.
+    """
+    try:
+        return agent.choose_legal(rules, games, seeds), {}
+    except (Exception, SystemExit) as error:
+        if agent.always_legal:
+            raise
+        if len(games) == 1:
+            cause = " ".join(f"{type(error).__name__}: {error}".split())
+            return rules.masks(games).argmin(axis=1), {0: Fault(cause, traceback.format_exc())}
+    replies = [ask(agent, rules, games[row : row + 1], seeds[row : row + 1]) for row in range(len(games))]
+    faults = {row: fault[0] for row, (_, fault) in enumerate(replies) if fault}
+    return np.concatenate([actions for actions, _ in replies]), faults
+
+
+def _leave_to_chance(agents: Sequence[Actor], played: Played) -> bool:
+    """Our agents say whether they do. A user's code does not if it played one game again and again."""
+    seeded = [agent for side, agent in enumerate(agents) if agent.uses_seed(played.rules, side)]
+    if not seeded or any(agent.always_legal for agent in seeded):
+        return bool(seeded)
+    games = zip(played.rules.keys(played.starts, False).tolist(), map(tuple, played.actions), strict=True)
+    return len(played.starts) == 1 or len(set(games)) > 1
+
+
+def play_games(rules: Rules, starts: Games, agents: Sequence[Actor], seeds: Seeds) -> Played:
+    """`agents` are in the order of `rules.players`. An agent that fails forfeits that game."""
+    played = Played(rules, starts, starts.copy(), [[] for _ in starts], {}, tuple(a.name for a in agents))
+    played.conduct = [Conduct(agent.name, len(starts)) for agent in agents]
+    games, streams = played.finals, seeds.copy()
+    while (games["ending"] == 0).any():
+        for side, agent in enumerate(agents):
+            rows = np.flatnonzero((games["ending"] == 0) & (rules.to_act(games) == side))
+            if not len(rows):
+                continue
+            words, current = np.empty(len(rows), np.int64), games.take(rows)
+            bits.draw_rows(streams, rows, words)
+            actions, faults = ask(agent, rules, current, words)
+            played.conduct[side].note(len(rows), faults)
+            for index, (row, action) in enumerate(zip(rows.tolist(), actions.tolist(), strict=True)):
+                if index in faults:
+                    played.forfeits[row] = f"{agent.name}: {faults[index].cause}"
+                else:
+                    played.actions[row].append(action)
+            rules.play(current, actions)
+            games[rows] = current
+    played.by_chance = _leave_to_chance(agents, played)
+    return played

@@ -1,0 +1,66 @@
+"""Telling a user that their agent failed, so that a forfeit never passes for a weak game."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from marblegym.envs.support.errors import UsageError
+from marblegym.training.evaluation.common.reports import Failure
+
+
+class BrokenAgentWarning(UserWarning):
+    """An agent raised or played illegally in some games, and lost them by forfeit."""
+
+
+class Fault(NamedTuple):
+    cause: str  # one line
+    traceback: str
+
+
+@dataclass
+class Conduct:
+    """How one agent behaved in one set of games."""
+
+    agent: str
+    games: int
+    legal_actions: int = 0
+    forfeits: int = 0
+    first_fault: Fault | None = None
+
+    def note(self, asked: int, faults: Mapping[int, Fault]) -> None:
+        self.legal_actions += asked - len(faults)
+        self.forfeits += len(faults)
+        self.first_fault = self.first_fault or next(iter(faults.values()), None)
+
+
+def failures(conducts: Iterable[Conduct]) -> list[Failure]:
+    """The agents that forfeited. Raises for one that never made a legal move, whose figures mean nothing."""
+    by_agent: dict[str, list[Conduct]] = {}
+    for conduct in conducts:
+        by_agent.setdefault(conduct.agent, []).append(conduct)
+    found: list[Failure] = []
+    for agent, own in by_agent.items():
+        fault = next((conduct.first_fault for conduct in own if conduct.first_fault), None)
+        if fault is None:
+            continue
+        if not any(conduct.legal_actions for conduct in own):
+            error = UsageError(f"the agent {agent} never made a legal move: {fault.cause}")
+            error.add_note(f"Its first failure:\n{fault.traceback}")
+            raise error
+        forfeits, games = sum(c.forfeits for c in own), sum(c.games for c in own)
+        found.append({"agent": agent, "forfeits": forfeits, "games": games, "cause": fault.cause})
+    return found
+
+
+def failure_text(failure: Failure) -> str:
+    return (
+        f"the agent {failure['agent']} failed, and so forfeited {failure['forfeits']:,} of its "
+        f"{failure['games']:,} games: {failure['cause']}"
+    )
+
+
+def warn_of(found: list[Failure]) -> None:
+    """For a public function to call: the warning points at its caller."""
+    for failure in found:
+        warnings.warn(failure_text(failure), BrokenAgentWarning, stacklevel=3)

@@ -1,0 +1,58 @@
+"""Confidence intervals, all at 95%."""
+
+import math
+
+import numpy as np
+
+from marblegym.envs.core.arrays import Array, Flags
+from marblegym.training.evaluation.common.reports import NeverMet, Rate
+
+Z = 1.959964
+_STUDENT = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228, 2.201, 2.179)
+
+
+def _wilson(share: Array | float, trials: float, squared_errors: Array | float) -> tuple[Array, Array]:
+    """With `trials * share * (1 - share)` as the squared errors, this is Wilson's interval."""
+    middle = (share * trials + Z * Z / 2) / (trials + Z * Z)
+    half = Z * np.sqrt(squared_errors + Z * Z / 4) / (trials + Z * Z)
+    return np.clip(middle - half, 0, 1), np.clip(middle + half, 0, 1)
+
+
+def rate(successes: Array, trials: Array | None = None, *, sampled: bool = True) -> Rate:
+    """A share, from independent samples that each have from 0 to 1 successes in one trial or in `trials`.
+
+    The variance is the samples' own, so a draw may count half, and the trials of one sample may depend on
+    each other. Unless chance `sampled` them, the share is exact and has no interval.
+    """
+    trials = np.ones(len(successes)) if trials is None else trials
+    count, total = successes.sum().item(), float(trials.sum())
+    ends = _wilson(count / total, total, float(((successes - count / total * trials) ** 2).sum()))
+    interval = [round(float(end), 4) for end in ends] if sampled else None
+    return {"count": count, "rate": round(count / total, 4), "interval": interval}
+
+
+def never_met(won: Flags, met: set[int] | None, first: int = 0) -> NeverMet | None:
+    """`won` is for the positions of a suite from number `first` on."""
+    if met is None:
+        return None
+    unmet = won[~np.isin(np.arange(len(won)) + first, list(met))]
+    return {"games": len(unmet), "won": rate(unmet) if len(unmet) else None}
+
+
+def mean_interval(samples: Array, games: int | None = None) -> tuple[Array, Array, Array]:
+    """The mean of several runs along the first axis, and the ends of Student's interval.
+
+    Where each run's figure is a rate over `games`, the interval stays within 0 and 1, and is never narrower
+    than that of all their games together: a few runs often agree by chance.
+    """
+    mean, freedom, margin = samples.mean(axis=0), len(samples) - 1, 0.0
+    if freedom:
+        # Past the table, the first terms of the quantile's expansion are right to three digits.
+        expansion = Z + (Z**3 + Z) / (4 * freedom) + (5 * Z**5 + 16 * Z**3 + 3 * Z) / (96 * freedom**2)
+        quantile = _STUDENT[freedom - 1] if freedom <= len(_STUDENT) else expansion
+        margin = quantile * samples.std(axis=0, ddof=1) / math.sqrt(len(samples))
+    if games is None or not freedom:
+        return mean, mean - margin, mean + margin
+    trials = games * len(samples)
+    low, high = _wilson(mean, trials, trials * mean * (1 - mean))
+    return mean, np.clip(mean - margin, 0, low), np.clip(mean + margin, high, 1)

@@ -1,0 +1,111 @@
+"""An agent with the game that it is judged in. Every report chooses that game here."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from marblegym.agents.core.actor import Actor
+from marblegym.agents.core.evaluator import TrainingTask
+from marblegym.envs.core.registry import full_id, known_games, simulator_for
+from marblegym.envs.core.rules import Rules
+from marblegym.envs.core.settings import options_of
+from marblegym.envs.core.simulator import Simulator
+from marblegym.envs.ids import make_simulator, rules_of
+from marblegym.envs.support.errors import UsageError
+from marblegym.envs.support.files import PathLike
+from marblegym.envs.support.text import counted
+from marblegym.training.evaluation.common.suite import Suite
+
+OPENING_TURNS = 4
+
+
+class Subject(NamedTuple):
+    agent: Actor
+    env: str
+    options: dict[str, Any]
+    simulator: Simulator  # of one game, with those options
+    sides: list[str]  # those of the env that the agent plays; if none, all, so that its `check` says why
+
+    @property
+    def rules(self) -> Rules:
+        return self.simulator.rules
+
+    @property
+    def opening_turns(self) -> int:
+        return int(self.options.get("opening_turns", OPENING_TURNS))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _subject, (self.agent, self.env, self.options)
+
+
+def _subject(agent: Actor, env_id: str, options: dict[str, Any]) -> Subject:
+    simulator = make_simulator(env_id, 1, options)
+    agent = agent.with_observation(simulator.observation)
+    sides = [side for side in simulator.controlled if agent.plays(simulator.rules, side)]
+    return Subject(agent, env_id, options, simulator, sides or list(simulator.controlled))
+
+
+def _default_task(agent: Actor, players: int | None, game: type[Rules] | None) -> TrainingTask:
+    task = agent.task()
+    if task and players in (None, len(simulator_for(task.env)[0].rules_type.players)):
+        return task
+    fitting = [kind for kind in (game, agent.game, *known_games().values()) if kind]
+    return TrainingTask(next(kind for kind in fitting if players in (None, len(kind.players))).env_id, {})
+
+
+def subject_for(
+    agent: Actor,
+    env: str | None,
+    options: Mapping[str, Any] | None,
+    players: int | None = None,
+    game: type[Rules] | None = None,
+) -> Subject:
+    """The env that is named, or else the agent's own task, or else `game` or the first game that fits."""
+    env_id, own = TrainingTask(full_id(env), {}) if env else _default_task(agent, players, game)
+    if "opponent" in (options := dict(options or {})):
+        raise UsageError("name the opponent as an argument of its own, not among the env's options")
+    starts = {
+        name for name, option in simulator_for(env_id)[0].accepted_options().items() if option.role == "start"
+    }
+    replaced = starts if starts & options.keys() else ()  # a start among the options replaces the agent's
+    subject = _subject(agent, env_id, {name: own[name] for name in own if name not in replaced} | options)
+    if players and len(subject.rules.players) != players:
+        raise UsageError(f"this takes a game for {counted(players, 'player')}, not {subject.rules.title}")
+    refuse_other_task(subject.agent, subject.rules, options)
+    return subject
+
+
+def refuse_other_task(agent: Actor, rules: Rules, options: Mapping[str, Any]) -> None:
+    """A network may fit rules that it never learnt. It is judged on those only if the options ask for it."""
+    if (task := agent.task()) and task.options and any(agent.plays(rules, side) for side in rules.players):
+        learnt = rules_of(*task)
+        for name, option in options_of(learnt.settings_type).items():
+            own, asked = learnt.settings.get(name), rules.settings.get(name)
+            if option.role == "rule" and name not in options and own != asked:
+                raise UsageError(
+                    f"{agent.name} was trained with {name} {own}, not {asked}; "
+                    f"name no env to judge it on its own task, or give the option {name}"
+                )
+
+
+def rivals_in(agents: Sequence[Actor], env: str | None, options: Mapping[str, Any] | None) -> list[Subject]:
+    """Agents that each play both sides of one game: by default, that of the first to have learnt one."""
+    first = subject_for(next((agent for agent in agents if agent.task()), agents[0]), env, options, players=2)
+    accepted = simulator_for(first.rules.env_id)[0].accepted_options()
+    shared = dict(first.rules.settings) | {
+        key: value for key, value in first.options.items() if key in accepted
+    }
+    subjects = [_subject(agent, first.rules.env_id, shared) for agent in agents]
+    for subject in subjects:
+        subject.agent.check(first.rules)
+        refuse_other_task(subject.agent, first.rules, options or {})
+    return subjects
+
+
+class Request(NamedTuple):
+    """What `evaluate` asks of a game's judge."""
+
+    seed: int
+    games: int | None = None
+    opponent: Actor | None = None
+    suite: Suite | None = None
+    positions: PathLike | None = None

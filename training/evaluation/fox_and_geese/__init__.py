@@ -1,0 +1,1 @@
+"""Judging Fox and Geese agents on the suite `proven`."""

@@ -1,0 +1,1 @@
+"""Judging solitaire agents: the suites, and the oracle's count of blunders."""

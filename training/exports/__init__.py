@@ -1,0 +1,1 @@
+"""Writing a network as one ONNX file."""

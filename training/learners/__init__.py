@@ -1,0 +1,1 @@
+"""The algorithms of a run, each behind the interface `Learner`."""

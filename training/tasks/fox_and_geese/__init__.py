@@ -1,0 +1,1 @@
+"""What a Fox and Geese learner plays."""

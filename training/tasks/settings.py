@@ -1,0 +1,106 @@
+"""The part of a recipe that says what the learner plays."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
+
+from marblegym.envs.support.errors import UsageError
+from marblegym.training.tasks.user_envs import Base, base_of
+
+if TYPE_CHECKING:
+    from marblegym.training.tasks.task import Task
+
+Count = Annotated[int, Field(ge=1)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Weight = Annotated[float, Field(ge=0)]
+Unused = Iterator[tuple[str, tuple[str, ...]]]  # reasons, each with the keys that it leaves without effect
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _whole_numbers(cls, value: Any, info: ValidationInfo) -> Any:
+        """A count may be written as 1e5, which TOML reads as a float."""
+        kind = str(cls.model_fields[str(info.field_name)].annotation)
+        if "int" not in kind or "float" in kind:
+            return value
+
+        def whole(item: Any) -> Any:
+            return int(item) if isinstance(item, float) and item.is_integer() else item
+
+        return [whole(item) for item in value] if isinstance(value, list) else whole(value)
+
+
+class Learning(NamedTuple):
+    """What a task must know about the learner that will play it."""
+
+    algorithm: str
+    learns_from: Literal["rewards", "wins", "a teacher"]
+    scores_afterstates: bool
+    gamma: float = 1.0
+    drops_games: bool = False
+
+
+class Tests(Section):
+    every: Count = 50_000
+
+
+class DuelTests(Tests):
+    games: Annotated[int, Field(ge=2, le=100_000, multiple_of=2)] = 200
+
+
+class TaskSettings(Section):
+    """Each game adds its own."""
+
+    env: str
+    seed: Annotated[int, Field(ge=0, lt=1 << 32)] = 0
+    n_envs: Count = 256
+    threads: Annotated[int, Field(ge=1, le=256)] = 1
+    starts: str | None = None
+    wrappers: list[str] = []
+    env_options: dict[str, Any] = {}
+    evaluation: Tests = Tests()
+
+    def base(self) -> Base:
+        return base_of(self.env, self.env_options)
+
+    def sides(self) -> tuple[str, ...]:
+        """Those that the run learns, in a game for two."""
+        return (side,) if (side := self.base().options.get("side")) else ()
+
+    def agents(self) -> list[object]:
+        """Those that the settings name."""
+        return [self.env_options.get("opponent")]
+
+    def test_sizes(self) -> dict[str, int]:
+        """The number of games behind each rate of a test."""
+        raise NotImplementedError
+
+    def settle(self, learning: Learning) -> Unused:
+        """Refuse what does not go together, fill in what depends on the learner, and list what is unused."""
+        if self.starts and (self.env_options.get("marbles") or self.env_options.get("opening_turns")):
+            raise UsageError(
+                "starts cannot be given with env_options.marbles or opening_turns, which choose starts too"
+            )
+        if learning.learns_from == "a teacher":
+            yield f"{learning.algorithm} learns from no reward", ("env_options.reward",)
+
+    def make_task(self, learning: Learning) -> "Task":
+        raise NotImplementedError
+
+
+class DuelTaskSettings(TaskSettings):
+    """For any game for two."""
+
+    evaluation: DuelTests = DuelTests()
+
+    def test_sizes(self) -> dict[str, int]:
+        return dict.fromkeys(("eval/wins", "eval/truncations"), self.evaluation.games)
+
+    def make_task(self, learning: Learning) -> "Task":
+        from marblegym.training.tasks.opponent_task import OpponentTask
+
+        return OpponentTask(self, learning)

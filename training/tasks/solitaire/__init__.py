@@ -1,0 +1,1 @@
+"""What a solitaire learner plays."""

@@ -1,0 +1,107 @@
+"""Running independent jobs in this process or in local ones, or handing them to a Ray cluster."""
+
+import contextlib
+import os
+import signal
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Collection, Generator, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, wait
+from typing import Any, NamedTuple, TypeVar
+
+import loky
+
+from marblegym.envs.support.signals import sigterm_raises
+from marblegym.envs.support.text import whole_number
+
+Result = TypeVar("Result")
+Outcomes = Generator[tuple[int, Result | Exception], None, None]
+ATTEMPTS = 3
+_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # or workers would fight over the cores
+
+
+class Needs(NamedTuple):
+    """Of one job."""
+
+    cpus: int = 1
+    device: str = "cpu"
+    modules: Collection[str] = ()  # of the user's, which a cluster may lack
+
+
+def run_jobs(
+    function: Callable[..., Result],
+    jobs: Sequence[tuple[Any, ...]],
+    workers: int | None,
+    ray: str | None = None,
+    needs: Sequence[Needs] | None = None,
+) -> Outcomes[Result]:
+    """Each job's index with its result or its error, as they finish. A job whose worker dies is retried."""
+    needs = needs or [Needs()] * len(jobs)
+    if ray is not None:
+        from marblegym.training.workers.on_ray import on_ray
+
+        return on_ray(function, jobs, ray, needs)
+    if workers is None:
+        workers = max(1, min(len(jobs), loky.cpu_count() // max((need.cpus for need in needs), default=1)))
+    if whole_number("workers", workers, 1, 1024) == 1:
+        return ((number, outcome_of(function, *job)) for number, job in enumerate(jobs))
+    return _in_processes(function, jobs, workers)
+
+
+def outcome_of(function: Callable[..., Result], *arguments: Any) -> Result | Exception:
+    try:
+        return function(*arguments)
+    except Exception as error:
+        return error
+
+
+def _stop_with(parent: int) -> int:
+    """In a worker: a parent that is killed outright cannot pass SIGTERM on, so its end counts as one."""
+
+    def watch() -> None:
+        while True:  # a job may finish without acting on the first
+            time.sleep(1)
+            if os.getppid() != parent:
+                signal.raise_signal(signal.SIGTERM)
+
+    threading.Thread(target=watch, daemon=True).start()
+    return os.getpid()
+
+
+def _in_worker(function: Callable[..., Result], *arguments: Any) -> Result:
+    try:
+        return function(*arguments)
+    except KeyboardInterrupt:  # it has saved what it could, and nobody may be left to collect a result
+        os._exit(1)
+
+
+def _in_processes(
+    function: Callable[..., Result], jobs: Sequence[tuple[Any, ...]], size: int
+) -> Outcomes[Result]:
+    """Each worker is a pool of its own, because one death breaks a whole pool."""
+    waiting, idle, running = deque((number, 1) for number in range(len(jobs))), list[Any](), dict[Any, Any]()
+    with sigterm_raises(), contextlib.ExitStack() as pools:
+        try:
+            while waiting or running:
+                while waiting and len(running) < size:
+                    if not idle:
+                        pool = pools.enter_context(
+                            loky.ProcessPoolExecutor(1, env=_ONE_THREAD | dict(os.environ))
+                        )
+                        idle.append((pool, pool.submit(_stop_with, os.getpid())))
+                    (pool, process), (number, attempt) = idle.pop(), waiting.popleft()
+                    running[pool.submit(_in_worker, function, *jobs[number])] = pool, process, number, attempt
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    pool, process, number, attempt = running.pop(future)
+                    if not (died := isinstance(future.exception(), BrokenExecutor)):
+                        idle.append((pool, process))
+                    if died and attempt < ATTEMPTS:
+                        waiting.append((number, attempt + 1))
+                    else:
+                        yield number, outcome_of(future.result)
+        finally:
+            # They save first. On Windows `kill` would give them no time, but Ctrl-C reaches them anyway.
+            for _, process, _, _ in running.values() if os.name != "nt" else ():
+                with contextlib.suppress(OSError, BrokenExecutor):
+                    os.kill(process.result(), signal.SIGTERM)
