@@ -65,6 +65,7 @@ bench: .venv-bench/.ready
 	$(BIN)/python benchmarks/startup.py
 	$(BIN)/python benchmarks/scaling.py build/scaling.png
 	$(BIN)/python benchmarks/search.py
+	$(BIN)/python benchmarks/oracle.py
 	$(BIN)/python benchmarks/solving.py tables
 	$(BIN)/python benchmarks/training_time.py
 	$(BIN)/python benchmarks/time_to_result.py perfect

@@ -1,4 +1,4 @@
 from .core.agent import Agent as Agent
 from .names import load as load
-from .solitaire.oracle import Oracle as Oracle
+from .oracle import Oracle as Oracle
 from .solver import solve as solve

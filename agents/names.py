@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
-from marblegym.agents.baselines import Greedy, Random
+from marblegym.agents.baselines import AlphaBeta, Greedy, Random
 from marblegym.agents.core.actor import Actor
 from marblegym.agents.core.agent import Agent
 from marblegym.agents.networks.agent import NetworkAgent
@@ -36,8 +36,8 @@ _ABOUT_PRETRAINED = {
 AGENTS = {
     "random": "a uniform legal action",
     "greedy": "looks one action ahead",
-    "solver": "takes proved wins in both games, and searches where it has no proof",
-    "alphabeta:DEPTH": "Fox and Geese, searched DEPTH turns; alphabeta:DEPTH:SECONDS limits the time",
+    "solver": "perfect where the oracle is exact; elsewhere it takes proved wins, and searches",
+    "alphabeta:DEPTH": "a game for two, searched DEPTH turns; alphabeta:DEPTH:SECONDS limits the time",
     "mcts:SIMULATIONS": "Fox and Geese by tree search; mcts:SIMULATIONS:POLICY uses a trained guide",
     **{f"pretrained:{name}": about for name, about in _ABOUT_PRETRAINED.items() if name in PRETRAINED},
     "pretrained:NAME-vN": "one version of those for good; without it, the newest",
@@ -206,7 +206,8 @@ def _guide_options(text: str) -> tuple[dict[str, Any], str]:
 
 
 def _searcher(name: str, kind: str, size: str, extra: str, trust: _Trust) -> Agent:
-    from marblegym.agents.fox_and_geese import alphabeta, mcts
+    from marblegym.agents.core.expert import MAX_DEPTH
+    from marblegym.agents.fox_and_geese import mcts
 
     if kind == "mcts":
         simulations = _number("SIMULATIONS in mcts:SIMULATIONS", size, mcts.MAX_SIMULATIONS)
@@ -214,8 +215,8 @@ def _searcher(name: str, kind: str, size: str, extra: str, trust: _Trust) -> Age
         return mcts.Mcts(name, simulations, as_actor(_find(policy, trust)) if policy else None, **options)
     if extra and not re.fullmatch(r"\d*\.?\d+s?", extra):
         raise UsageError(f"SECONDS in alphabeta:DEPTH:SECONDS must be a number, not {quote(extra)}")
-    depth = _number("DEPTH in alphabeta:DEPTH", size, alphabeta.MAX_DEPTH)
-    return alphabeta.AlphaBeta(name, depth, float(extra.removesuffix("s")) if extra else None)
+    depth = _number("DEPTH in alphabeta:DEPTH", size, MAX_DEPTH)
+    return AlphaBeta(name, depth, float(extra.removesuffix("s")) if extra else None)
 
 
 def _from_name(name: str, trust: _Trust) -> Agent:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Unpack
 
-from marblegym.agents.by_game import KNOWLEDGE, expert_for, knowledge_of
+from marblegym.agents.by_game import KNOWLEDGE, expert_for
 from marblegym.agents.core.actor import Actor
 from marblegym.agents.core.expert import Expert, Solution
 from marblegym.envs.core.arrays import Actions, Games, Seeds
@@ -11,6 +11,7 @@ from marblegym.envs.core.registry import DEFAULT_GAME, find_game
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.core.settings import options_of, spells_out
 from marblegym.envs.fox_and_geese.settings import FoxAndGeeseSettings
+from marblegym.envs.fox_games.settings import FoxGameSettings
 from marblegym.envs.solitaire.settings import SolitaireSettings
 from marblegym.envs.support.text import flag, tidy, whole_number
 from marblegym.envs.text.meant import claims
@@ -19,15 +20,19 @@ DEFAULT_BUDGET, MAX_BUDGET = 3_000_000, 50_000_000
 _REMEMBERED_RULES = 8
 
 
-class AnySettings(SolitaireSettings, FoxAndGeeseSettings, total=False):
+class AnySettings(SolitaireSettings, FoxAndGeeseSettings, FoxGameSettings, total=False):
     pass
 
 
 def _game_meant(position: str | None, settings: Mapping[str, Any]) -> type[Rules]:
     text = "" if position is None else tidy(position, "a position")
-    meant = [game for game in KNOWLEDGE if claims(game, text)]
-    meant += [game for game in KNOWLEDGE if settings.keys() & options_of(game.settings_type).keys()]
-    return meant[0] if meant else find_game(DEFAULT_GAME)
+    fitting = [game for game in KNOWLEDGE if settings.keys() <= options_of(game.settings_type).keys()]
+    claimants = [game for game in KNOWLEDGE if claims(game, text)]
+    partly = [game for game in KNOWLEDGE if settings.keys() & options_of(game.settings_type).keys()]
+    return next(
+        iter([game for game in claimants if game in fitting] or claimants or fitting or partly),
+        find_game(DEFAULT_GAME),
+    )
 
 
 def read_problem(position: str | None, settings: Mapping[str, Any]) -> tuple[Rules, Games]:
@@ -44,23 +49,24 @@ def solve(
     fewest_moves: bool = False,
     **settings: Unpack[AnySettings],
 ) -> Solution:
-    """Solve a position of either game. The position, or else the settings, say which game it is.
+    """Solve a position of any game. The position, or else the settings, say which game it is.
 
     Returns:
         A dict with the `method` and a winning line of `moves`. For solitaire, `solvable` is True, False with
-        a proof, or None for unknown, and `proved_shortest` says that no solution has fewer moves. For Fox and
-        Geese, `winner` is "geese" or "fox" with a proof and otherwise None, and `rounds` is the most turns
+        a proof, or None for unknown, and `proved_shortest` says that no solution has fewer moves. For a game
+        of two, `winner` is "geese" or "fox" with a proof and otherwise None, and `rounds` is the most turns
         that the winner needs.
 
     Args:
-        position: a position, or the name of a puzzle or a layout; by default, the start.
+        position: a position, or the name of a puzzle, a layout or a variant; by default, the start.
         budget: how many positions to search.
         fewest_moves: in solitaire, spend the budget on the solution of fewest moves, and on proving it so.
     """
     whole_number("budget", budget, 1, MAX_BUDGET)
-    expert = KNOWLEDGE[_game_meant(position, settings)].expert
-    find = expert.solve_in_fewest_moves if flag("fewest_moves", fewest_moves) else expert.solve
-    return find(position, budget, settings)
+    expert = KNOWLEDGE[game := _game_meant(position, settings)].expert
+    if flag("fewest_moves", fewest_moves):
+        return expert.solve_in_fewest_moves(position, budget, settings)
+    return expert.solve(game, position, budget, settings)
 
 
 class Solver(Actor):
@@ -69,11 +75,8 @@ class Solver(Actor):
     def __init__(self) -> None:
         self._experts: dict[object, Expert] = {}
 
-    def check(self, rules: Rules, side: str | None = None) -> None:
-        knowledge_of(type(rules), "solver")
-
     def uses_seed(self, rules: Rules, side: int) -> bool:
-        return knowledge_of(type(rules), "solver").expert.breaks_ties_by_seed
+        return expert_for(rules).breaks_ties_by_seed
 
     def choose(self, rules: Rules, games: Games, seeds: Seeds) -> Actions:
         key = rules.name, *rules.settings.values()

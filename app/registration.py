@@ -9,6 +9,13 @@ _SOLITAIRE = "marblegym.envs.solitaire.env:Solitaire"
 _SEATED = "marblegym.agents.seated.fox_and_geese:Seated"
 _BOTH_SIDES = "marblegym.envs.fox_and_geese_v0:"
 _FLOCK13 = {"layout": "flock13"}
+# Both libraries have these: Gymnasium for one side, and PettingZoo for both.
+_FOX_GAMES: dict[str, tuple[dict[str, Any], str]] = {
+    "marblegym/FoxGame-v0": ({}, "any traditional fox game, by its variant"),
+    "marblegym/FoxAndHounds-v0": ({"variant": "hounds8"}, "four hounds against a fox, on a chessboard"),
+    "marblegym/Asalto-v0": ({"variant": "asalto"}, "24 geese against two foxes in a fortress"),
+    "marblegym/Halatafl-v0": ({"variant": "halatafl"}, "20 geese against two foxes in a fortress"),
+}
 # id: (start of the entry point, default options, description)
 GYMNASIUM_IDS: dict[str, tuple[str, dict[str, Any], str]] = {
     "marblegym/Solitaire-v0": (_SOLITAIRE, {}, "the centre game on the 33-hole cross"),
@@ -21,10 +28,12 @@ GYMNASIUM_IDS: dict[str, tuple[str, dict[str, Any], str]] = {
     "marblegym/Geese-v0": (_SEATED, {"side": "geese"}, "play the geese against an opponent"),
     "marblegym/Fox13-v0": (_SEATED, {"side": "fox", **_FLOCK13}, "the fox against the 13-piece flock"),
     "marblegym/Geese13-v0": (_SEATED, {"side": "geese", **_FLOCK13}, "the 13-piece flock against a fox"),
+    **{name: ("marblegym.agents.seated.fox_games:FoxGame", *rest) for name, rest in _FOX_GAMES.items()},
 }
 PETTINGZOO_IDS: dict[str, tuple[str, dict[str, Any], str]] = {
     "marblegym/FoxAndGeese-v0": (_BOTH_SIDES, {}, "both sides, for PettingZoo"),
     "marblegym/FoxAndGeese13-v0": (_BOTH_SIDES, _FLOCK13, "both sides from the 13-piece start"),
+    **{name: ("marblegym.envs.fox_games.env:", *rest) for name, rest in _FOX_GAMES.items()},
 }
 
 

@@ -21,6 +21,8 @@ def main():
         ("`Geese-v0`, 4,096", w.vector("Geese"), *pgx, 2),
         ("`Fox-v0`, 4,096", w.vector("Fox"), *pgx, 2),
         ("`FoxAndGeeseBatch`, 4,096", w.both_sides(), *pgx, 4),
+        ("`FoxGameBatch`, `traditional13`, 4,096", w.fox_game("traditional13"), *pgx, 3),
+        ("`FoxGameBatch`, `hounds8`, 4,096", w.fox_game("hounds8"), *pgx, 3),
         (
             "`FoxAndGeese-v0`, AEC",
             w.aec("marblegym/FoxAndGeese-v0"),

@@ -12,7 +12,7 @@ import numpy as np
 import pettingzoo
 
 import marblegym  # noqa: F401  (registers the ids)
-from marblegym.envs import FoxAndGeeseBatch
+from marblegym.envs import FoxAndGeeseBatch, FoxGameBatch
 
 
 def _batched(envs, count):
@@ -32,6 +32,10 @@ def vector(name, count=4096, **options):
 
 def both_sides(count=4096, **options):
     return _batched(FoxAndGeeseBatch(count, **options), count)
+
+
+def fox_game(variant, count=4096):
+    return _batched(FoxGameBatch(count, variant=variant), count)
 
 
 def pgx_connect_four(count=4096):

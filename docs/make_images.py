@@ -11,6 +11,8 @@ from playwright.sync_api import sync_playwright
 from marblegym.agents import load
 from marblegym.envs.core.boards import BOARDS
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
+from marblegym.envs.fox_games.rules import FoxGame
+from marblegym.envs.fox_games.variant import VARIANTS
 from marblegym.envs.render.picture import HEIGHT, WIDTH, render_picture, save_gif
 from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.training.evaluation.common.arena import play_games, seeds_for
@@ -18,10 +20,11 @@ from marblegym.training.evaluation.common.arena import play_games, seeds_for
 IMAGES = Path(__file__).with_name("images")
 
 
-def save_sheet(name, pictures, scale):
-    sheet = Image.new("RGB", (WIDTH * len(pictures), HEIGHT))
-    for column, picture in enumerate(pictures):
-        sheet.paste(picture, (column * WIDTH, 0))
+def save_sheet(name, pictures, scale, rows=1):
+    columns = len(pictures) // rows
+    sheet = Image.new("RGB", (WIDTH * columns, HEIGHT * rows))
+    for number, picture in enumerate(pictures):
+        sheet.paste(picture, (number % columns * WIDTH, number // columns * HEIGHT))
     sheet.resize((int(sheet.width * scale), int(sheet.height * scale)), Image.Resampling.LANCZOS).save(
         IMAGES / name
     )
@@ -66,6 +69,8 @@ if __name__ == "__main__":
         [render_picture(rules, rules.start[0]) for rules in (Solitaire(board=name) for name in BOARDS)],
         0.6,
     )
+    variants = [FoxGame(variant=name) for name in VARIANTS]
+    save_sheet("fox-games.png", [render_picture(rules, rules.start[0]) for rules in variants], 0.6, rows=3)
     solitaire = film("solitaire.gif", Solitaire(), "pretrained:solitaire-v1")
     fox_and_geese = film("fox-and-geese.gif", FoxAndGeese(), "pretrained:geese-v1", "alphabeta:2")
     save_sheet("games.png", [solitaire, fox_and_geese], 0.6)

@@ -19,7 +19,7 @@ def rules_of(env_id: str, options: Mapping[str, Any] | None = None) -> Rules:
 
 
 def make_simulator(env_id: str, size: int, options: Mapping[str, Any]) -> Simulator:
-    simulator_type, preset = simulator_for(env_id)
+    simulator_type, preset = simulator_for(env_id, options)
     try:
         return simulator_type(size, **own_settings(simulator_type.rules_type, {**preset, **options}))
     except WrongTypeError as error:  # in files and flags, a wrong type is a wrong value
@@ -45,12 +45,12 @@ def load_game(env_id: str, **options: Any) -> Game:
         env_id: any marblegym id. One that seats an opponent gives the game for both sides.
         **options: the env's options that set the rules or the start. For solitaire they are `board`,
             `lattice`, `empty`, `goal`, `start` and `marbles`, and for Fox and Geese `layout`, `nest_egg`,
-            `huffing`, `max_cycles` and `opening_turns`.
+            `huffing`, `max_cycles` and `opening_turns`. A fox game has `variant` and the last two.
 
     Returns:
         The game, whose `start` and `parse` make states.
     """
-    accepted = simulator_for(env_id)[0].accepted_options()
+    accepted = simulator_for(env_id, options)[0].accepted_options()
     for name in options.keys() & accepted.keys():
         if accepted[name].role == "env":
             raise UsageError(f"{name} is an option of the env, and load_game takes only those of the rules")

@@ -68,6 +68,12 @@ def test_the_sample_record_opens():
     assert len(parse_record(sample).game.actions) == 3
 
 
+def test_the_sample_variant_opens(command, tmp_path):
+    (sample,) = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/fox-games.md").read_text(), re.DOTALL)
+    (tmp_path / "mine.toml").write_text(sample)
+    assert "Proved by the oracle" in command("solve", "--option", f"variant={tmp_path}/mine.toml")[1]
+
+
 def test_every_recipe_key_is_documented():
     manual = (ROOT / "docs/training.md").read_text()
     assert [key for key in all_keys() if key.rpartition(".")[2] not in manual] == []

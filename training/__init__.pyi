@@ -5,6 +5,7 @@ from .evaluation.evaluate import evaluate as evaluate
 from .evaluation.exploits import exploit as exploit
 from .evaluation.matches import match as match
 from .evaluation.tournaments import tournament as tournament
+from .exports.datasets import dataset as dataset
 from .exports.export import export as export
 from .runs.sweeps import sweep as sweep
 from .runs.trainer import train as train

@@ -18,7 +18,7 @@ from marblegym.envs.support.errors import UsageError
 class Actor(Agent, ABC):
     """Our own agents are actors. A user's is wrapped in one, so none of these names can clash with theirs."""
 
-    game: type[Rules] | None = None  # the only game that it plays, if it does not play them all
+    game: type[Rules] | None = None  # where it is judged by default; `check` refuses any other
     always_legal = True  # False for a user's code, whose actions are checked
     parts: tuple["Actor", ...] = ()  # the agents that it is made of
 

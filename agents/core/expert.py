@@ -1,18 +1,40 @@
 """What is known exactly about a game: solutions, the play of `solver`, hints, and verdicts on moves."""
 
+import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, TypedDict
 
-from marblegym.envs.core.arrays import Actions, Flags, Games, Seeds
+from marblegym.agents.core.exact import Exact
+from marblegym.agents.core.retrograde import TooLargeError
+from marblegym.agents.core.solved_games import MAX_POSITIONS, QUICK_POSITIONS, solved
+from marblegym.envs.core.arrays import NOBODY, Actions, Flags, Games, Seeds
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.support.errors import UsageError
+from marblegym.envs.support.text import counted
 from marblegym.envs.text.history import History
 from marblegym.envs.text.positions import own_settings, read_position
 
+MAX_DEPTH, UNLIMITED = 20, 1 << 62  # of alpha-beta, in turns and in nodes
+PROVED, GIVES_UP, LOSING, ALREADY_LOST = "proved", "gives up the proof", "losing", "already lost"
+UNKNOWN, DRAWN = "unknown", "drawn"
+
+
+def claim(winner: str, rounds: int) -> str:
+    return f"the {winner} {'wins' if winner == 'fox' else 'win'} within {counted(rounds, 'move')}"
+
+
+def verdict(mover: int, before: int, after: int) -> str:
+    """From the proved winners before and after an action. Losing a proof is not a loss."""
+    if before == 1 - mover:
+        return ALREADY_LOST
+    if after == NOBODY:
+        return GIVES_UP if before == mover else UNKNOWN
+    return PROVED if after == mover else LOSING
+
 
 class Solution(TypedDict, total=False):
-    """The first three keys are always there, the next four in solitaire, the rest in Fox and Geese."""
+    """The first three keys are always there, the next four in solitaire, the rest in a game for two."""
 
     position: str
     method: str  # what settled it, or "budget spent"
@@ -48,11 +70,23 @@ class Expert(ABC):
 
     @staticmethod
     @abstractmethod
-    def solve(position: str | None, budget: int, settings: Mapping[str, Any]) -> Solution: ...
+    def solve(
+        kind: type[Rules], position: str | None, budget: int, settings: Mapping[str, Any]
+    ) -> Solution: ...
 
     @staticmethod
     def solve_in_fewest_moves(position: str | None, budget: int, settings: Mapping[str, Any]) -> Solution:
         raise UsageError("only solitaire can be solved in the fewest moves")
+
+    def oracle(self) -> Exact:
+        """For `Oracle`. It may take long, and raises if the game is too large."""
+        return solved(self.rules, MAX_POSITIONS)
+
+    def complete_oracle(self) -> Exact | None:
+        """One that knows every position, if the game has that and `build` allows the time."""
+        with contextlib.suppress(TooLargeError):
+            return solved(self.rules, MAX_POSITIONS if self.build else QUICK_POSITIONS)
+        return None
 
     def other_endings(self, game: Games, budget: int) -> Endings | None:
         """Where else one game can end, if it has a goal."""

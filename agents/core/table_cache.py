@@ -1,10 +1,11 @@
 """Large tables that are built on first use, checksummed, and mapped from the user's cache folder."""
 
 import contextlib
+import functools
 import logging
 import os
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -22,26 +23,48 @@ def cache_folder() -> Path:
     return Path(os.environ.get("MARBLEGYM_CACHE") or platformdirs.user_cache_dir("marblegym"))
 
 
-def _header(title: str, table: Array) -> bytes:
-    return f"{title}\n".encode().ljust(_HEADER_BYTES - 4) + zlib.crc32(table.data).to_bytes(4)
+def _header(title: str, parts: Sequence[Array]) -> bytes:
+    checksum = functools.reduce(lambda sofar, part: zlib.crc32(part.data, sofar), parts, 0)
+    return f"{title}\n".encode().ljust(_HEADER_BYTES - 4) + checksum.to_bytes(4)
 
 
 def open_table(path: Path, title: str) -> Array | None:
     """The bytes of the table, if its file is whole. They are mapped, so that processes share them."""
     with contextlib.suppress(OSError, ValueError):
         whole = np.asarray(np.memmap(path, np.uint8, "r"))
-        if whole[:_HEADER_BYTES].tobytes() == _header(title, whole[_HEADER_BYTES:]):
+        if whole[:_HEADER_BYTES].tobytes() == _header(title, [whole[_HEADER_BYTES:]]):
             return whole[_HEADER_BYTES:]
     return None
 
 
-def open_or_build(path: Path, title: str, build: Callable[[], Array]) -> Array:
-    """Read-only bytes. One process builds while the others wait; with no writable folder, each builds."""
+def open_or_build(path: Path, title: str, build: Callable[[], Sequence[Array]]) -> Array:
+    """The parts that `build` gives, end to end, as read-only bytes.
+
+    One process builds while the others wait; with no writable folder, each builds.
+    """
     import filelock
 
-    table = open_table(path, title)
-    if table is not None:
+    parts: Sequence[Array] = ()
+    if (table := open_table(path, title)) is not None:
         return table
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(path.with_suffix(".lock")):
+            if (table := open_table(path, title)) is None:  # another process may have built it meanwhile
+                remove_partials(path.parent, path.name)
+                parts = build()
+                with atomic_writer(path, replace=True) as file:
+                    file.writelines([_header(title, parts), *(part.data for part in parts)])
+                parts = ()  # so that the table is not in memory twice
+                table = open_table(path, title)
+    except OSError as error:
+        log.warning(
+            "cannot keep %s in %s (%s), so each process builds it", path.name, path.parent, error.strerror
+        )
+    if table is None:
+        table = np.concatenate([part.view(np.uint8) for part in parts or build()])
+        table.flags.writeable = False  # like the mapped file, so that one compiled look-up serves both
+    return table
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(path.with_suffix(".lock")):

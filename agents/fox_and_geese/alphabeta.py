@@ -6,14 +6,12 @@ Given `tables`, it is a search for proofs: it stops at what they know, and tells
 Without them Numba compiles those branches away, and it is the yardstick `alphabeta`.
 """
 
-import time
-
 import numpy as np
 
-from marblegym.agents.core.actor import Actor
+from marblegym.agents.core.expert import MAX_DEPTH, UNLIMITED
 from marblegym.agents.fox_and_geese.heuristic import WIN, flock_score
 from marblegym.agents.fox_and_geese.known_scores import Tables, known_score
-from marblegym.envs.core.arrays import Actions, Array, Entry, Games, Seeds, State
+from marblegym.envs.core.arrays import Array, Entry, Games, Seeds, State
 from marblegym.envs.core.bits import below, scramble
 from marblegym.envs.core.jit import inline, kernel
 from marblegym.envs.core.rules import Rules
@@ -21,13 +19,10 @@ from marblegym.envs.fox_and_geese import kernels as fox
 from marblegym.envs.fox_and_geese import state as t
 from marblegym.envs.fox_and_geese.encoding import position_key
 from marblegym.envs.fox_and_geese.kernels import side_to_act
-from marblegym.envs.fox_and_geese.rules import FoxAndGeese
 
-MAX_DEPTH = 20
 _MAX_PLIES = 4 * MAX_DEPTH + 64  # a huff and a pass in each round, and every piece captured
 _INFINITY = 2 * WIN
 _EXACT, _AT_LEAST, _AT_MOST = range(3)
-UNLIMITED = 1 << 62
 _FRAME = np.dtype(
     [
         # Scores are for the side that acts in this frame.
@@ -223,28 +218,5 @@ def search(
     return results
 
 
-class AlphaBeta(Actor):
-    """With `noise` it varies among moves of about equal score, so that no line learnt by heart beats it."""
-
-    game = FoxAndGeese
-
-    def __init__(self, name: str, depth: int, seconds: float | None = None, noise: int = 0) -> None:
-        self.name, self.depth, self.seconds, self.noise = name, depth, seconds, noise
-
-    def choose(self, rules: Rules, games: Games, seeds: Seeds) -> Actions:
-        if self.seconds is None:
-            return search(games, seeds, self.depth, noise=self.noise)[:, 0].copy()
-        rows = (slice(row, row + 1) for row in range(len(games)))
-        return np.array([self._deepen(games[row], seeds[row], self.seconds) for row in rows], np.int64)
-
-    def _deepen(self, game: Games, seed: Array, seconds: float) -> int:
-        """The choice of the deepest search that fits the time. Kernels have no clock, so nodes stand in."""
-        action, began, nodes = search(game, seed, 1)[0, 0], time.perf_counter(), 0
-        for depth in range(2, self.depth + 1):
-            spent = time.perf_counter() - began
-            limit = int((seconds - spent) * nodes / spent) if nodes else UNLIMITED
-            deeper, _, searched = search(game, seed, depth, limit)[0]
-            if deeper < 0:
-                break
-            action, nodes = deeper, nodes + searched
-        return int(action)
+def best_actions(rules: Rules, games: Games, seeds: Seeds, depth: int, limit: int, noise: int) -> Array:
+    return search(games, seeds, depth, limit, noise=noise)

@@ -29,6 +29,7 @@ class CleanWins(NamedTuple):
     blocks: Array
     words: Array  # uint32
     rounds: Array  # uint8
+    most_captured: int = 1 << 30  # a search may use the table only for games with so many captures or fewer
 
 
 def to_bytes(table: CleanWins) -> Array:

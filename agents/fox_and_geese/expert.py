@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from marblegym.agents.core.expert import Expert, Solution
-from marblegym.agents.fox_and_geese.alphabeta import MAX_DEPTH
+from marblegym.agents.core.exact import Exact
+from marblegym.agents.core.expert import MAX_DEPTH, Expert, Solution, claim, verdict
 from marblegym.agents.fox_and_geese.flock_tables import table_for
 from marblegym.agents.fox_and_geese.known_scores import Tables
 from marblegym.agents.fox_and_geese.proofs import (
     TABLE_DEPTH,
+    ProofOracle,
     Proofs,
     count_pieces,
     only_table,
@@ -19,44 +20,20 @@ from marblegym.agents.fox_and_geese.proofs import (
     tables_near,
 )
 from marblegym.envs.core.arrays import Actions, Games, Seeds, join_games
+from marblegym.envs.core.rules import Rules
 from marblegym.envs.fox_and_geese import state as t
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
 from marblegym.envs.fox_and_geese.settings import LAYOUTS
 from marblegym.envs.support.errors import UsageError
-from marblegym.envs.support.text import counted
 from marblegym.envs.text.history import History
 from marblegym.envs.text.positions import own_settings, read_position
-
-PROVED, GIVES_UP, LOSING, ALREADY_LOST, UNKNOWN = (
-    "proved",
-    "gives up the proof",
-    "losing",
-    "already lost",
-    "unknown",
-)
-
-
-def claim(winner: str, rounds: int) -> str:
-    return f"the {winner} {'win' if winner == 'geese' else 'wins'} within {counted(rounds, 'move')}"
-
-
-def verdict(mover: int, before: int, after: int) -> str:
-    """From the proved winners before and after an action. Leaving the table is not a loss."""
-    if before == 1 - mover:
-        return ALREADY_LOST
-    if after == t.NOBODY:
-        return GIVES_UP if before == mover else UNKNOWN
-    return PROVED if after == mover else LOSING
 
 
 def _deepen(rules: FoxAndGeese, game: Games, budget: int) -> tuple[Proofs, int, Tables] | None:
     """The shallowest proof within `budget` nodes, with its depth and the tables that it rests on."""
     pieces, first = int(count_pieces(game)[0]), TABLE_DEPTH[rules.to_act(game)[0]]
     for depth in range(first, MAX_DEPTH + 1, 2):
-        if depth == first:
-            tables = only_table(pieces, build=True)
-        else:
-            tables = tables_near(pieces, game["phase"][0] == t.HUFF, build=True)
+        tables = only_table(pieces, build=True) if depth == first else tables_near(game, build=True)
         proof, nodes = search_for_proofs(rules, game, depth, tables, max(budget, 1000 * (depth == first)))
         if proof.winners[0] != t.NOBODY:
             return proof, depth, tables
@@ -78,7 +55,7 @@ class FoxAndGeeseExpert(Expert):
     rules: FoxAndGeese
 
     @staticmethod
-    def solve(position: str | None, budget: int, settings: Mapping[str, Any]) -> Solution:
+    def solve(kind: type[Rules], position: str | None, budget: int, settings: Mapping[str, Any]) -> Solution:
         if position is not None and position.strip().lower() in LAYOUTS:
             if "layout" in settings:
                 raise UsageError(f"{position.strip()} is a layout, so give no other")
@@ -107,11 +84,17 @@ class FoxAndGeeseExpert(Expert):
             "method": "table" if depth in TABLE_DEPTH and proof.winners[0] == t.GEESE else "search",
         }
 
+    def oracle(self) -> Exact:
+        return ProofOracle(self.rules)
+
+    def complete_oracle(self) -> None:
+        return None
+
     def choose(self, games: Games, seeds: Seeds) -> Actions:
         return prove(self.rules, games, self.build).actions
 
     def hint(self, game: Games) -> str:
-        (winner,), (rounds,), (action,) = prove(self.rules, game, self.build)
+        (winner,), (rounds,), _, (action,) = prove(self.rules, game, self.build)
         move, pieces = self.rules.notation.move_names[action], int(count_pieces(game)[0])
         if winner != t.NOBODY:
             manner = "keeps the proof" if winner == self.rules.to_act(game)[0] else "resists longest"

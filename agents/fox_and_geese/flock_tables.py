@@ -34,5 +34,5 @@ def table_for(pieces: int, build: bool = True) -> CleanWins:
         elif build:
             with _building:
                 if path not in _loaded:
-                    _loaded[path] = from_bytes(open_or_build(path, title, lambda: build_table(pieces)))
+                    _loaded[path] = from_bytes(open_or_build(path, title, lambda: [build_table(pieces)]))
     return _loaded.get(path) or no_table()

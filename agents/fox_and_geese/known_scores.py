@@ -59,7 +59,7 @@ def known_score(tables: Tables, game: State) -> int:
         return 0
     # The fox moves only while fewer than twelve geese are captured, and a clean win loses no more.
     for table in tables:
-        if table.pieces == popcount(game.flock):
+        if table.pieces == popcount(game.flock) and game.captured <= table.most_captured:
             rounds = clean_rounds(table, game)
             if rounds < UNKNOWN and game.turns + 2 * rounds <= game.max_turns:
                 return int(WIN - game.turns - 2 * rounds)

@@ -33,7 +33,7 @@ class MlpEvaluator(Evaluator):
 
 def task_for(env_id: str, rules: Rules, options: Mapping[str, Any]) -> TrainingTask:
     """Of the options that a file gives, only those that set the task are taken: others can name code."""
-    simulator_type, preset = simulator_for(env_id)
+    simulator_type, preset = simulator_for(env_id, options)
     return TrainingTask(full_id(env_id), simulator_type.task_options(rules, {**preset, **options}))
 
 

@@ -92,8 +92,7 @@ class Sb3Evaluator(TorchEvaluator):
             self.close_call = _BFLOAT16_CLOSE_CALL
         self.scales = _scales_of(self.name, model, policy)
         if task := getattr(policy.observation_space, TASK, None):
-            options = {name: value for name, value in task["options"].items() if name != "side"}
-            self.task = TrainingTask(id_for(task["game"], task["options"]), options)
+            self.task = TrainingTask(id_for(task["game"], task["options"]), task["options"])
         elif not self.scales:
             self.task = self._earlier_task(np.asarray(getattr(model, "_last_obs", None)))
 

@@ -1,12 +1,13 @@
 """One side of any game for two. A learner's step spans the opponent's whole reply, so it sees every loss."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, TypedDict
 
 import numpy as np
 
 from marblegym.agents.names import AgentLike, load_actor
 from marblegym.envs.core.arrays import Actions, Array, Flags, Games, Rewards, Rows
+from marblegym.envs.core.rules import Rules
 from marblegym.envs.core.settings import Option
 from marblegym.envs.core.simulator import Simulator, put_games
 from marblegym.envs.support.errors import UsageError
@@ -30,6 +31,10 @@ class Seated(Simulator):
         self.controlled = (one_of("side", self.options["side"], self.rules.players),)
         self.sides = np.full(self.size, self.rules.players.index(self.controlled[0]), np.int8)
         self.seat(self.options["opponent"])
+
+    @classmethod
+    def task_options(cls, rules: Rules, options: Mapping[str, Any]) -> dict[str, Any]:
+        return super().task_options(rules, options) | ({"side": options["side"]} if "side" in options else {})
 
     def seat(self, agent: AgentLike) -> None:
         opponent = load_actor(agent).with_observation(self.observation)

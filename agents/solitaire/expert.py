@@ -1,14 +1,18 @@
 """The expert at solitaire: solutions, hints and verdicts from the search and the oracle."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
+from marblegym.agents.core.exact import Exact
 from marblegym.agents.core.expert import Endings, Expert, Solution
+from marblegym.agents.core.retrograde import TooLargeError
+from marblegym.agents.core.solved_games import QUICK_POSITIONS, solved
 from marblegym.agents.core.ties import best_children
-from marblegym.agents.solitaire.oracle import Oracle
+from marblegym.agents.solitaire.oracle import CentreOracle
 from marblegym.agents.solitaire.search import Finding, Search
 from marblegym.envs.core.arrays import Actions, Flags, Games, Seeds, join_games
 from marblegym.envs.core.boards import find_board
@@ -53,7 +57,7 @@ def _first_jump(rules: Solitaire, marbles: int) -> int:
 
 
 class SolitaireExpert(Expert):
-    """Perfect in the centre game on `cross33`, a beam search elsewhere, and greedy once lost."""
+    """Perfect where there is an oracle, a beam search elsewhere, and greedy once lost."""
 
     rules: Solitaire
     breaks_ties_by_seed = True
@@ -70,7 +74,7 @@ class SolitaireExpert(Expert):
         return _read(position, settings)
 
     @staticmethod
-    def solve(position: str | None, budget: int, settings: Mapping[str, Any]) -> Solution:
+    def solve(kind: type[Rules], position: str | None, budget: int, settings: Mapping[str, Any]) -> Solution:
         return _solution(*_read(position, settings), budget, Search.readable_solution)
 
     @staticmethod
@@ -116,6 +120,15 @@ class SolitaireExpert(Expert):
     def _planned(self, marbles: int) -> int:
         return self._main_line[marbles] if marbles in self._main_line else self._first_jump(marbles)
 
+    def is_lost(self, game: Games) -> bool:
+        """Whether the oracle, or else a short search, proves that one game cannot be won."""
+        alive = self.winnable(game)
+        return (
+            Search(self.rules, game, _AGENT_BUDGET).any_solution().solvable is False
+            if alive is None
+            else not alive[0]
+        )
+
     def hint(self, game: Games) -> str:
         solvable, _, actions, _ = Search(self.rules, game, _HINT_BUDGET).any_solution()
         if solvable:
@@ -125,7 +138,22 @@ class SolitaireExpert(Expert):
         )
 
     def winnable(self, games: Games) -> Flags | None:
-        return Oracle().winnable(games["marbles"]) if self.rules.is_centre_game else None
+        with contextlib.suppress(TooLargeError):
+            return None if (oracle := self.complete_oracle()) is None else oracle.judge(games).values > 0
+        return None
+
+    def oracle(self) -> Exact:
+        return self._centre or super().oracle()
+
+    def complete_oracle(self) -> Exact | None:
+        """A larger board is better served by the search than by a table that takes a minute."""
+        with contextlib.suppress(TooLargeError):
+            return self._centre or solved(self.rules, QUICK_POSITIONS)
+        return None
+
+    @functools.cached_property
+    def _centre(self) -> Exact | None:
+        return CentreOracle() if self.rules.is_centre_game else None
 
     def verdicts(self, history: History) -> list[str] | None:
         alive = self.winnable(join_games(history.states))

@@ -11,15 +11,17 @@ from typing import Any
 
 import numpy as np
 
+from marblegym.agents.core.exact import Exact, Verdicts
 from marblegym.agents.core.table_cache import cache_folder, open_or_build
 from marblegym.envs.adapters.states import States, games_under
-from marblegym.envs.core.arrays import Array, Bitboards
+from marblegym.envs.core.arrays import Array, Bitboards, Games
+from marblegym.envs.core.bits import bitboard
 from marblegym.envs.core.instructions import lowest_bit, popcount
 from marblegym.envs.core.jit import inline, kernel
 from marblegym.envs.solitaire.beam import expand
 from marblegym.envs.solitaire.kernels import canonical, image, legal_word
 from marblegym.envs.solitaire.rules import Solitaire
-from marblegym.envs.solitaire.state import bitboard, jump_table
+from marblegym.envs.solitaire.state import count_marbles, jump_table
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.text.positions import read_position
 
@@ -109,55 +111,42 @@ def _build_table() -> Array:
 
 @functools.cache
 def load_table(folder: Path) -> Array:
-    return open_or_build(folder / "cross33-oracle-v1.bin", "marblegym oracle 1", _build_table)
+    return open_or_build(folder / "cross33-oracle-v1.bin", "marblegym oracle 1", lambda: [_build_table()])
 
 
-class Oracle:
-    """Whether a position on `cross33` can still end with one marble on d4.
+class CentreOracle(Exact):
+    """Whether a position on `cross33` can still end with one marble on d4."""
 
-    Its table is built on first use, in a few seconds, and kept in the user's cache or in `MARBLEGYM_CACHE`.
-    """
+    rules: Solitaire
 
     def __init__(self) -> None:
-        self._rules, self._classes = Solitaire(), _class_masks()
+        self.rules, self._classes = Solitaire(), _class_masks()
         self._table = load_table(cache_folder())
 
+    def _judge(self, games: Games) -> Verdicts:
+        won = self.winnable(games["marbles"])
+        return Verdicts(won, np.where(won, count_marbles(games["marbles"]) - 1, np.nan))
+
     def winnable(self, positions: Any) -> Array:
-        """Judge positions.
-
-        Args:
-            positions: a text or texts, flat observations (N, 33), int64 bitboards (N,), or `States`.
-
-        Returns:
-            bool (N,): whether each can be won.
-        """
-        marbles, rules = self._bitboards(positions), self._rules
+        marbles, rules = self._bitboards(positions), self.rules
         answers = np.empty(len(marbles), bool)
         _look_up(rules.tables, self._classes, rules.start["marbles"][0], self._table, marbles, answers)
         return answers
 
     def safe_jumps(self, positions: Any) -> Array:
-        """Judge jumps.
-
-        Args:
-            positions: a text or texts, flat observations (N, 33), int64 bitboards (N,), or `States`.
-
-        Returns:
-            bool (N, 76): the legal jumps after which the game can still be won.
-        """
         marbles = self._bitboards(positions)
-        rows, actions, children = expand(self._rules, marbles)
-        safe = np.zeros((len(marbles), self._rules.num_actions), bool)
+        rows, actions, children = expand(self.rules, marbles)
+        safe = np.zeros((len(marbles), self.rules.num_actions), bool)
         safe[rows, actions] = self.winnable(children)
         return safe
 
     def _bitboards(self, positions: Any) -> Array:
         if isinstance(positions, States):
-            return games_under(self._rules, positions)["marbles"].copy()
+            return games_under(self.rules, positions)["marbles"].copy()
         array = np.atleast_1d(positions)
         if array.dtype.kind == "U" or array.size == 0:
             return np.array(
-                [read_position(self._rules, text)["marbles"][0] for text in array.ravel().tolist()], np.int64
+                [read_position(self.rules, text)["marbles"][0] for text in array.ravel().tolist()], np.int64
             )
         if array.ndim == 2 and array.shape[1] == 33 and np.isin(array, (0, 1)).all():
             packed: Array = array.astype(np.int64) @ (1 << np.arange(33))
@@ -178,7 +167,7 @@ class Oracle:
 @functools.cache
 def winning_layers() -> tuple[Array, ...]:
     """After each number of jumps, the positions of some perfect centre game, up to symmetry and sorted."""
-    rules, oracle = Solitaire(), Oracle()
+    rules, oracle = Solitaire(), CentreOracle()
     layers = [rules.start["marbles"].copy()]
     while len(children := expand(rules, layers[-1])[2]):
         layer = np.sort(rules.canonical(children[oracle.winnable(children)]))

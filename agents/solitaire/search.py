@@ -8,7 +8,7 @@ import numpy as np
 
 from marblegym.agents.solitaire.jump_counts import counts_refute
 from marblegym.agents.solitaire.layers import Sweep, join
-from marblegym.agents.solitaire.oracle import Oracle
+from marblegym.agents.solitaire.oracle import CentreOracle
 from marblegym.agents.solitaire.pagodas import Sieve
 from marblegym.agents.solitaire.problem import Problem
 from marblegym.envs.core.arrays import Array, Games
@@ -46,7 +46,7 @@ def _quick_beam(rules: Solitaire, game: Games, width: int, pull: float) -> Findi
 
 
 def _follow_oracle(rules: Solitaire, game: Games) -> Finding:
-    oracle, line = Oracle(), History(rules, game)
+    oracle, line = CentreOracle(), History(rules, game)
     while (safe := oracle.safe_jumps(line.now["marbles"])[0]).any():
         line.play(int(safe.argmax()))
     return Finding(bool(line.actions), "oracle", tuple(line.actions))
@@ -143,7 +143,7 @@ class Search:
 
     def _sweep_winnable(self) -> None:
         """The oracle leaves so few positions that the centre game needs no budget."""
-        sweep, oracle = Sweep(self.problem), Oracle()
+        sweep, oracle = Sweep(self.problem), CentreOracle()
         for _ in range(self.problem.length):
             whole = sweep.advance()
             assert whole, "no layer of winnable positions is that wide"

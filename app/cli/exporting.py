@@ -1,4 +1,4 @@
-"""`export`."""
+"""`export` and `dataset`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +10,7 @@ from marblegym.cli.common import (
     Mask,
     Options,
     Report,
+    Seed,
     Trust,
     assignments,
     load_named,
@@ -48,3 +49,32 @@ def export(
     with users_code_running():
         report = training.export(load_named(model, trust, mask), out, env, options=assignments(options))
     show(report, as_json, _text)
+
+
+def _dataset_text(report: Report) -> str:
+    counts = (
+        ", ".join(f"{n:,} {name}" for name, n in report[key].items()) for key in ("splits", "difficulties")
+    )
+    return "\n".join(
+        [f"Saved {report['positions']:,} positions of {report['env']} in {report['out']}.", *counts]
+    )
+
+
+def dataset(
+    env: Annotated[str, typer.Argument(metavar="ENV", help="The id of a game that has an oracle.")],
+    positions: Annotated[int, typer.Option(help="How many.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A new .npz or .jsonl file.")],
+    difficulty: Annotated[
+        str | None, typer.Option(help="trivial, easy, medium or hard. Default: all, evenly.")
+    ] = None,
+    options: Options = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Write positions with exact labels, for supervised learning."""
+    from marblegym import training
+
+    report = training.dataset(
+        env, positions, out, difficulty=difficulty, seed=seed, options=assignments(options)
+    )
+    show(report, as_json, _dataset_text)

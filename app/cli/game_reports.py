@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from marblegym.agents.core.expert import Expert
     from marblegym.envs.text.history import History
 
-_MISTAKES = ("losing", "gives up the proof")
+_MISTAKES = ("losing", "gives up the proof", "gives up the win")
 
 
 def describe_game(game: "History", expert: "Expert | None") -> dict[str, Any]:

@@ -34,29 +34,36 @@ Position = Annotated[
 _DEFAULT_OPPONENT = "alphabeta:4"
 
 
-def _choices() -> dict[str, tuple[str, str | None]]:
-    """What `play` takes: a game's name, or one side of a game for two. Each gives the game and that side."""
+def _game_and_side(choice: str, settings: dict[str, Any]) -> tuple[str, str | None]:
+    """`play` takes a game's name, or a side, whose game is the first that has those settings."""
     from marblegym.envs.core.registry import known_games
+    from marblegym.envs.core.settings import options_of
+    from marblegym.envs.support.text import one_of
 
-    choices: dict[str, tuple[str, str | None]] = {}
-    for name, game in known_games().items():
-        choices[name.replace("_", "-")] = name, None
-        choices |= {side: (name, side) for side in game.players if len(game.players) > 1}
-    return choices
+    games = {name.replace("_", "-"): game for name, game in known_games().items()}
+    sides = dict.fromkeys(side for game in games.values() if len(game.players) > 1 for side in game.players)
+    if (kind := one_of("game", choice.lower().replace("_", "-"), [*games, *sides])) in games:
+        return games[kind].name, None
+    having = [game for game in games.values() if kind in game.players]
+    fitting = (game for game in having if settings.keys() <= options_of(game.settings_type).keys())
+    return next(fitting, having[0]).name, kind
 
 
 def _new_game(name: str, settings: dict[str, Any], position: str | None) -> "History":
+    from marblegym.envs.core.registry import find_game
     from marblegym.envs.text.history import History
-    from marblegym.envs.text.positions import make_rules, read_unfinished
+    from marblegym.envs.text.positions import make_rules, read_unfinished, with_files_read
 
-    rules = make_rules(name, settings)
+    rules = make_rules(name, with_files_read(find_game(name), settings))
     return History(rules, None if position is None else read_unfinished(rules, position))
 
 
 def play(
     game: Annotated[
         str,
-        typer.Argument(help="solitaire; fox or geese, to play that side; or fox-and-geese, for two people."),
+        typer.Argument(
+            help="solitaire; fox or geese, to play that side; fox-and-geese or fox-game, for two people."
+        ),
     ] = "solitaire",
     opponent: Annotated[
         str | None, typer.Option(help=f"An agent, or `human`. Default: {_DEFAULT_OPPONENT}.")
@@ -78,27 +85,25 @@ def play(
 ) -> None:
     """Play in the terminal."""
     from marblegym.cli.terminal import TerminalGame
-    from marblegym.envs.support.text import one_of
     from marblegym.envs.text.records import read_record
 
-    kind = one_of("game", game.lower().replace("_", "-"), choices := _choices())
-    name, side = choices[kind]
     settings = board_settings(board, lattice, empty, goal) | assignments(options)
+    name, side = _game_and_side(game, settings)
     position = typed_or_file(position)
     if load_from:
         start = {"start": position} if position else {}
         current = read_record(load_from, settings | start, _new_game(name, {}, None)).game
     else:
         current = _new_game(name, settings, position)
-    if current.rules.name != name:
-        raise UsageError(f"{load_from} is not a game of {kind}; say which to play: {', '.join(choices)}")
+    if current.rules.name != name and side not in current.rules.players:
+        raise UsageError(f"{load_from} is not a game of {game}; play {current.rules.name.replace('_', '-')}")
     # A game may be saved over the record that it goes on from, but not over a list that someone typed.
     goes_on = save is not None and save == load_from and read_text(save).startswith("marblegym record ")
     require_new(None if goes_on else save)
     mine = side or current.rules.players[-1]
     others = [player for player in current.rules.players if player != mine]
     if opponent and not others:
-        raise UsageError(f"{kind} has no opponent; to watch an agent, use --watch")
+        raise UsageError(f"{game} has no opponent; to watch an agent, use --watch")
     seats = {mine: watch, **dict.fromkeys(others, opponent or (side and _DEFAULT_OPPONENT))}
     agents = {
         side: load_named(name, trust, mask)
@@ -170,7 +175,7 @@ def replay(
     report |= {"position": game.position, "finished": game.is_over}
     report["result"] = game.rules.result(game.now[0]) if game.is_over else None
     if annotate and report["verdicts"] is None:
-        raise UsageError("the oracle knows only solitaire on cross33 with the goal d4")
+        raise UsageError("the oracle knows only small games of solitaire, and cross33 with the goal d4")
     show_understood(game.rules, game.states[0])
     if step:
         _step_through(game, report["verdicts"])

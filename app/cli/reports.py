@@ -84,6 +84,8 @@ def _solitaire_lines(report: Report) -> list[str]:
             row += [blunders, group["mean_first_losing_jump"] or "-", group["lost_at_start"]]
     return [
         f"{report['agent']} on {report['env']}, starts: {report['starts']}",
+        *["No agent can win: it is proved that this start has no solution."]
+        * report.get("start_is_lost", False),
         *_never_met_lines(report),
         table(rows),
         f"Grades: {_tally(report['grades'])}. Strict grades: {_tally(report['strict_grades'])}.",
@@ -102,9 +104,17 @@ def _duel_lines(report: Report) -> list[str]:
         ]
         for name, side in report["sides"].items()
     ]
+    blunders = [
+        f"Blunder rate as the {name}: "
+        + (percent(side["blunders"]) if side["blunders"] else "none, as it was always lost")
+        + (f"; the opponent's: {percent(side['opponent_blunders'])}" if side["opponent_blunders"] else "")
+        for name, side in report["sides"].items()
+        if "blunders" in side
+    ]
     return [
         f"{report['agent']} against {report['opponent']}, after {report['opening_turns']} random turns",
         table(rows),
+        *blunders,
         f"Score, with a truncation as half: {percent(report['score'])}",
         *(line for side in report["sides"].values() for line in forfeit_lines(side["forfeits"])),
     ]

@@ -24,10 +24,12 @@ from marblegym.envs.support.errors import UsageError
 
 
 def _winner_text(report: Report) -> str:
-    from marblegym.agents.fox_and_geese.expert import claim
+    from marblegym.agents.core.expert import claim
 
     if report["method"] == "game over":
         return f"The game is over. Winner: {report['winner'] or 'none'}."
+    if report["winner"] is None and report["method"] == "oracle":
+        return "Proved by the oracle: with best play nobody wins."
     if report["winner"] is None:
         return "Unknown: no winner was proved within the budget. A larger --budget may settle it."
     proof = f"Proved by the {report['method']}: {claim(report['winner'], report['rounds'])}."
@@ -77,7 +79,7 @@ def solve(
     position: Annotated[
         str | None,
         typer.Argument(
-            help="A position of either game, a file with one, a puzzle or a layout. Default: the start."
+            help="A position, a file with one, a puzzle, a layout or a variant. Default: the start."
         ),
     ] = None,
     board: BoardName = None,
@@ -91,7 +93,7 @@ def solve(
     options: Options = None,
     as_json: Json = False,
 ) -> None:
-    """Solve a position: a perfect game of solitaire, or the winner of Fox and Geese."""
+    """Solve a position: a perfect game of solitaire, or the winner of a game for two."""
     from marblegym.agents import solver
     from marblegym.agents.by_game import expert_for
     from marblegym.envs.text.notices import collected_notices

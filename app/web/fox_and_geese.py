@@ -5,9 +5,9 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from marblegym.agents.core.expert import GIVES_UP, LOSING, UNKNOWN, claim, verdict
 from marblegym.agents.fox_and_geese import proofs
 from marblegym.agents.fox_and_geese.clean_wins import no_table
-from marblegym.agents.fox_and_geese.expert import GIVES_UP, LOSING, UNKNOWN, claim, verdict
 from marblegym.envs.core.arrays import Games
 from marblegym.envs.fox_and_geese import state as t
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
@@ -44,7 +44,7 @@ def _suite(side: str) -> Won:
 @functools.lru_cache(maxsize=20_000)
 def _prove(game: bytes) -> _Proof:
     """A game's bytes hold its rules too. They are kept, because each move asks about the whole history."""
-    found = proofs.prove(_standard(), np.frombuffer(game, t.GAME).copy())
+    found = proofs.prove(_standard(), np.frombuffer(game, t.GAME).copy(), quickest=True)
     return _Proof(int(found.winners[0]), int(found.rounds[0]))
 
 
@@ -65,9 +65,7 @@ def _mark(mover: int, before: _Proof, after: _Proof) -> Mark:
 
 
 def _best_proof(mover: int, own: _Proof, options: list[_Proof]) -> _Proof:
-    """The proofs of the moves look further ahead than that of the position, so they may settle it."""
-    if own.winner != t.NOBODY:
-        return own
+    """The proofs of the moves look further ahead than that of the position, so they may better it."""
     if wins := [option for option in options if option.winner == mover]:
         return min(wins)
     return max(options) if all(option.winner == 1 - mover for option in options) else own
@@ -160,7 +158,7 @@ class FoxAndGeeseTeacher(Teacher):
                 )
             else:
                 depth, tables = proofs.SEARCH_DEPTH, (no_table(), no_table(), no_table())
-            (winner,), (rounds,), _ = proofs.search_for_proofs(self.rules, start, depth[player], tables)[0]
+            (winner,), (rounds,), *_ = proofs.search_for_proofs(self.rules, start, depth[player], tables)[0]
             if winner == player and rounds in wanted:
                 task = f"You play the {side}. With the right moves, {claim(side, int(rounds))}."
                 return Puzzle(start, side, task)

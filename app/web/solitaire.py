@@ -45,7 +45,7 @@ class SolitaireTeacher(Teacher):
         expert = expert_for(self.rules)
         now, after = expert.winnable(game.now), expert.winnable(self.rules.children(game.now)[2])
         if now is None or after is None:
-            return Judgement("The oracle knows only cross33 with the goal d4.")
+            return Judgement("The oracle knows only small games, and cross33 with the goal d4.")
         verdicts, winnable = expert.verdicts(game) or [], bool(now[0])
         slips = tuple(
             Slip(

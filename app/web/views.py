@@ -25,7 +25,7 @@ def _board(rules: Rules) -> dict[str, Any]:
         ],
         "labels": [{"name": name, "x": x * scale, "y": y * scale} for name, (x, y) in labels],
         "lines": [line for line in board.lines(2) if line[0] < line[1]],
-        "goal": rules.goal,
+        "goals": rules.marked_holes,
     }
 
 

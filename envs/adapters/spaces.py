@@ -28,8 +28,5 @@ class FloatBox(spaces.Box):
 def observation_box(simulator: Simulator, floats: bool = False) -> spaces.Box:
     rules, high = simulator.rules, simulator.rules.observation_high(simulator.observation).copy()
     box = FloatBox(0, high, dtype=np.float32) if floats else spaces.Box(0, high, dtype=np.int8)
-    side = {"side": simulator.controlled[0]} if simulator.controlled != rules.players else {}
-    setattr(
-        box, TASK, {"game": rules.name, "options": simulator.task_options(rules, simulator.options) | side}
-    )
+    setattr(box, TASK, {"game": rules.name, "options": simulator.task_options(rules, simulator.options)})
     return box

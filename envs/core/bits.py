@@ -3,6 +3,8 @@
 Every bitboard is a signed 64-bit integer: Numba turns `uint64` mixed with `int64` into a float.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from marblegym.envs.core.arrays import Array, Rows, Seeds
@@ -129,3 +131,7 @@ def scramble_all(words: Array) -> None:
 def random_words(generator: np.random.Generator, count: int) -> Array:
     """One seed for each of `count` games."""
     return generator.integers(-(1 << 63), 1 << 63, count, dtype=np.int64)
+
+
+def bitboard(holes: Iterable[int]) -> int:
+    return signed(sum(1 << hole for hole in holes))

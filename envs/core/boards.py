@@ -18,6 +18,9 @@ DIRECTIONS = {
 }
 
 
+NEIGHBOURS = tuple(step for step in itertools.product((-1, 0, 1), repeat=2) if any(step))
+
+
 def to_corner(cells: Collection[Cell]) -> list[Cell]:
     top, left = min(row for row, _ in cells), min(column for _, column in cells)
     return [(row - top, column - left) for row, column in cells]
@@ -32,6 +35,9 @@ class Board:
     cells: tuple[Cell, ...]
     empty: tuple[int, ...]  # the holes that start without a marble
     goal: int | None
+    joins: frozenset[tuple[int, ...]] | None = (
+        None  # neighbours on a line, the lower first, if not the lattice's
+    )
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -69,16 +75,21 @@ class Board:
 
     @property
     def label(self) -> str:
-        return self.name if self.name in BOARDS else "the drawn board"
+        return self.name if self.name[0].isalpha() and self.name.strip("o.#/") else "the drawn board"
 
     def lines(self, length: int, directions: tuple[Cell, ...] | None = None) -> list[tuple[int, ...]]:
         """Every directed run of `length` holes, ordered by its first hole, then by direction."""
         runs = (
             [(row + down * distance, column + right * distance) for distance in range(length)]
             for row, column in self.cells
-            for down, right in directions or DIRECTIONS[self.lattice]
+            for down, right in directions or (DIRECTIONS[self.lattice] if self.joins is None else NEIGHBOURS)
         )
-        return [tuple(self.index[cell] for cell in run) for run in runs if set(run) <= self.index.keys()]
+        lines = [tuple(self.index[cell] for cell in run) for run in runs if set(run) <= self.index.keys()]
+        return [
+            line
+            for line in lines
+            if self.joins is None or self.joins.issuperset(itertools.pairwise(sorted(line)))
+        ]
 
     @functools.cached_property
     def symmetries(self) -> tuple[tuple[int, ...], ...]:

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import pkgutil
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 import gymnasium as gym
@@ -17,8 +17,14 @@ from marblegym.envs.support.text import one_of, tidy, unknown
 DEFAULT_GAME = "solitaire"  # where nothing says which game is meant
 
 
-def _specs() -> dict[str, Any]:
-    specs = {**gym.registry, **pettingzoo.aec_registry}
+def _specs(one_sided: bool = False) -> dict[str, Any]:
+    """An id that both libraries have stands for both sides, unless one side is asked for."""
+    both = pettingzoo.aec_registry
+    specs = (
+        {**both, **gym.registry}
+        if one_sided
+        else {**{n: s for n, s in gym.registry.items() if n not in both}, **both}
+    )
     return {name: spec for name, spec in specs.items() if name.startswith("marblegym/")}
 
 
@@ -32,9 +38,9 @@ def full_id(env_id: str) -> str:
     raise UsageError(unknown("env", wanted, _specs()).replace(repr(wanted), repr(env_id), 1))
 
 
-def simulator_for(env_id: str) -> tuple[type[Simulator], dict[str, Any]]:
-    """The kind of simulator behind an id, and the options that the id sets."""
-    spec = _specs()[full_id(env_id)]
+def simulator_for(env_id: str, options: Container[str] = ()) -> tuple[type[Simulator], dict[str, Any]]:
+    """The kind of simulator behind an id with these options, and the options that the id sets."""
+    spec = _specs("side" in options or "opponent" in options)[full_id(env_id)]
     env_type = (
         pkgutil.resolve_name(spec.entry_point) if isinstance(spec.entry_point, str) else spec.entry_point
     )

@@ -59,7 +59,7 @@ class Rules(ABC):
 
     settings: Mapping[str, Any]  # the keywords that give these rules again
     board: Board
-    goal: int | None = None  # a hole to mark in pictures
+    marked_holes: tuple[int, ...] = ()  # the goals, for pictures
     moves: tuple[Move, ...]  # indexed by action
     start: Games  # one game
 
@@ -110,6 +110,10 @@ class Rules(ABC):
     def transform(self, games: Games, symmetry: Symmetry) -> Games:
         """The images of `games`. A game that lists more symmetries than the identity replaces this."""
         return copy_games(games)
+
+    def without_turn_limit(self, games: Games) -> Games:
+        """Unfinished games, changed so that the next action cannot truncate them."""
+        return games
 
     def results(self, games: Games, rows: Rows, places: Rows, length: int) -> dict[str, Any]:
         """Last infos as arrays of `length`: game `rows[i]` is at `places[i]`, and the rest is blank."""

@@ -26,6 +26,7 @@ class Option(NamedTuple):
     role: Literal["board", "rule", "limit", "start", "env"] = "rule"
     drawn: Literal["board", "layout", "puzzle"] | None = None  # what it is, if users may draw it
     names: Mapping[str, str] = {}  # which stand for such drawings
+    declared: Callable[[str], str] | None = None  # if a file may give it: from that file's text to the value
     type: Any = None  # filled in from the annotation
 
 

@@ -65,7 +65,7 @@ def _stamp(image: Image.Image, sprite: Image.Image, centre: Point) -> None:
 
 
 @functools.lru_cache(maxsize=16)
-def empty_board(board: Board, goal: int | None) -> Image.Image:
+def empty_board(board: Board, goals: tuple[int, ...]) -> Image.Image:
     pitch, centres, labels = layout(board)
     image = Image.new("RGBA", (WIDTH, HEIGHT), _TABLE)
     slab, pen = _overlay()
@@ -81,7 +81,7 @@ def empty_board(board: Board, goal: int | None) -> Image.Image:
         (x0, y0), (x1, y1) = centres[origin], centres[target]
         dx, dy = 0.29 * (x1 - x0), 0.29 * (y1 - y0)
         pen.line(_scaled(x0 + dx, y0 + dy, x1 - dx, y1 - dy), fill=(*_ENGRAVING, 110), width=2 * _SCALE)
-    if goal is not None:
+    for goal in goals:
         pen.circle(
             _scaled(*centres[goal]), pitch * 0.45 * _SCALE, outline=(*_ENGRAVING, 200), width=2 * _SCALE
         )
@@ -116,7 +116,7 @@ def _last_move(move: Move, pitch: float, centres: list[Point]) -> Image.Image:
 
 def render_picture(rules: Rules, game: State) -> Image.Image:
     pitch, centres, _ = layout(rules.board)
-    image = empty_board(rules.board, rules.goal).copy()
+    image = empty_board(rules.board, rules.marked_holes).copy()
     words = rules.notation.caption(game)
     if game["last_action"] >= 0:
         image.alpha_composite(_last_move(rules.moves[game["last_action"]], pitch, centres))

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from marblegym.envs.core.arrays import Actions, Array, Bitboards, Rows
+from marblegym.envs.core.bits import bitboard
 from marblegym.envs.core.instructions import lowest_bit, popcount
 from marblegym.envs.core.jit import kernel
 from marblegym.envs.solitaire.rules import Solitaire
-from marblegym.envs.solitaire.state import bitboard
 
 
 class Layer(NamedTuple):

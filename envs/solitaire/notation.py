@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from marblegym.envs.core.arrays import Games, State
+from marblegym.envs.core.bits import bitboard
 from marblegym.envs.core.boards import MAX_HOLES
 from marblegym.envs.core.notation import Notation
 from marblegym.envs.solitaire.settings import PUZZLES
-from marblegym.envs.solitaire.state import bitboard
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import counted
 

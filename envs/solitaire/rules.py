@@ -47,6 +47,7 @@ class Solitaire(Rules):
         self.board = find_board(given["board"], given["lattice"])
         vacant = self.board.empty if empty is None else (self.board.hole(empty),)
         self.goal = self._find_goal(goal, vacant)
+        self.marked_holes = () if self.goal is None else (self.goal,)
         self.tables = state.build_tables(self.board, self.goal)
         self.moves = tuple(Move(*jump) for jump in self.board.lines(3))
         self._highs = {

@@ -1,13 +1,12 @@
 """The state of a solitaire game, and the tables that describe its board to the kernels."""
 
 import functools
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from marblegym.envs.core.arrays import Array, Bitboards
-from marblegym.envs.core.bits import signed
+from marblegym.envs.core.bits import bitboard
 from marblegym.envs.core.boards import Board
 from marblegym.envs.core.jit import inline
 
@@ -68,10 +67,6 @@ def is_standard(tables: Array) -> bool:
 def standard_table(tables: Array) -> JumpTable:
     """For a board with the sizes of `cross33`, which are constants here."""
     return JumpTable(tables, _STANDARD_HOLES, _STANDARD_JUMPS)
-
-
-def bitboard(holes: Iterable[int]) -> int:
-    return signed(sum(1 << hole for hole in holes))
 
 
 def count_marbles(marbles: Bitboards) -> Array:

@@ -24,9 +24,15 @@ def interpret(rules: Rules, text: str) -> tuple[Rules, Games | None]:
 
     None stands for their start, where the text draws a board or a layout.
     """
-    drawn = {option.drawn: name for name, option in options_of(rules.settings_type).items()}
-    if "layout" in drawn and not split_status(rules.notation_type, text)[1]:
-        return make_rules(rules.name, {**rules.settings, drawn["layout"]: text}), None
+    options = options_of(rules.settings_type)
+    drawn = {option.drawn: name for name, option in options.items()}
+    whole = drawn.get("layout") or next((name for name, option in options.items() if option.declared), None)
+    if (
+        whole
+        and not split_status(rules.notation_type, text)[1]
+        and ("layout" in drawn or claims(type(rules), text))
+    ):
+        return make_rules(rules.name, {**rules.settings, whole: text}), None
     if "board" not in drawn:
         return rules, read_position(rules, text)
     if not sole_name(text, "the board", BOARDS):

@@ -6,6 +6,7 @@ from marblegym.envs.core.actions import refuse_finished
 from marblegym.envs.core.arrays import Games
 from marblegym.envs.core.registry import DEFAULT_GAME, known_games
 from marblegym.envs.core.rules import Rules
+from marblegym.envs.core.settings import options_of
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import tidy
 from marblegym.envs.text.history import History
@@ -33,7 +34,8 @@ def _as_game(text: str, setting: History) -> tuple[Kind, GameRecord]:
 
 def _as_picture(text: str, rules: Rules) -> tuple[Kind, GameRecord]:
     text = tidy(text, _SOURCE)
-    meant = [game for game in known_games().values() if claims(game, text)] or [
+    claimants = [game for game in known_games().values() if claims(game, text)]
+    meant = sorted(claimants, key=lambda game: game is not type(rules)) or [
         type(rules),
         known_games()[DEFAULT_GAME],
     ]
@@ -48,7 +50,16 @@ def _as_picture(text: str, rules: Rules) -> tuple[Kind, GameRecord]:
             errors.append(error)
     if len(text.split()) > 1 and all(is_prose(line) and "/" not in line for line in text.split("\n") if line):
         raise UsageError(f"{_SOURCE} holds no moves, no position and no drawing")
-    raise errors[-1]
+    raise errors[0 if claimants else -1]
+
+
+def _declares_a_game(text: str) -> bool:
+    """Such a text may hold what looks like moves."""
+    return any(
+        game.notation_type.claims(text, "")
+        and any(option.declared for option in options_of(game.settings_type).values())
+        for game in known_games().values()
+    )
 
 
 def read_game(text: str, rules: Rules | None = None, start: Games | None = None) -> Reading:
@@ -66,7 +77,7 @@ def read_game(text: str, rules: Rules | None = None, start: Games | None = None)
             with notices_if_read():
                 kind, record = _as_game(text, History(rules, start))
         except UsageError:
-            if is_plainly_a_game(text):
+            if is_plainly_a_game(text) and not _declares_a_game(text):
                 raise
             kind, record = _as_picture(text, rules)
     return Reading(kind, record, notices)

@@ -1,5 +1,6 @@
 """The door to the reader for positions and settings. Our own notation passes without loading the rest."""
 
+import os
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -12,7 +13,8 @@ from marblegym.envs.core.registry import find_game
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.core.settings import options_of
 from marblegym.envs.support.errors import UsageError, WrongTypeError
-from marblegym.envs.support.text import one_of, tidy
+from marblegym.envs.support.files import read_text
+from marblegym.envs.support.text import MAX_TEXT_LENGTH, one_of, tidy
 from marblegym.envs.text.notices import notices_if_read, notify
 
 
@@ -79,8 +81,29 @@ def _own_board(text: str, lattice: object) -> Board:
     return read_board(text, lattice)
 
 
+def with_files_read(game: type[Rules], settings: Mapping[str, Any]) -> dict[str, Any]:
+    """For settings that the user gives. Those in a stored file or a request may name no file."""
+    own = dict(settings)
+    for name, option in options_of(game.settings_type).items():
+        path: Any = own.get(name)
+        is_name = isinstance(path, str) and "=" not in path and re.search(r"[./\\]", path)
+        if option.declared and (is_name or isinstance(path, os.PathLike)):
+            if not os.path.isfile(path):  # noqa: PTH113  (`Path` raises for a very long name)
+                raise UsageError(f"there is no {name} file {path}")
+            text = read_text(path, MAX_TEXT_LENGTH)
+            try:
+                own[name] = option.declared(text)
+            except UsageError as error:
+                raise UsageError(f"{path}: {error}") from None
+    return own
+
+
 def own_settings(game: type[Rules], settings: Mapping[str, Any]) -> dict[str, Any]:
-    """The same, with each board, layout and position that they draw in the game's own notation."""
+    """A user's settings, with their files read and their drawings in the game's own notation."""
+    return _with_drawings_read(game, with_files_read(game, settings))
+
+
+def _with_drawings_read(game: type[Rules], settings: Mapping[str, Any]) -> dict[str, Any]:
     own, notation, board = dict(settings), game.notation_type, getattr(game, "board", None)
     for name, option in options_of(game.settings_type).items():
         if option.drawn is None or (text := own.get(name, option.default)) is None:
@@ -101,6 +124,6 @@ def own_settings(game: type[Rules], settings: Mapping[str, Any]) -> dict[str, An
 def make_rules(game: str, settings: Mapping[str, Any]) -> Rules:
     """From what a file or a user says; it inverts `rules.name` and `rules.settings`."""
     try:
-        return find_game(game)(**own_settings(find_game(game), settings))
+        return find_game(game)(**_with_drawings_read(find_game(game), settings))
     except WrongTypeError as error:  # in a file, a wrong type is a wrong value
         raise UsageError(str(error)) from None

@@ -23,7 +23,7 @@ from marblegym.envs.text.notices import collected_notices, notices_if_read
 from marblegym.envs.text.positions import make_rules, pieces_in, read_position, read_unfinished, split_status
 from marblegym.envs.text.record_lines import FORMAT_VERSION, Picture, Sorted, sort_lines
 
-MAX_RECORD_BYTES = 1_000_000
+MAX_RECORD_BYTES, _LONGEST_NOTE = 1_000_000, 1000
 
 
 @dataclass
@@ -38,8 +38,8 @@ def format_record(record: GameRecord) -> str:
     headers["result"] = game.caption()
     lines = [f"marblegym record {FORMAT_VERSION}"]
     for name, value in headers.items():
-        text = printable(" ".join(format_setting(value).split()))[:1000]
-        lines.append(f"{name}: {text}")
+        text = printable(" ".join(format_setting(value).split()))
+        lines.append(f"{name}: {text[:_LONGEST_NOTE] if name in record.notes else text}")
     return "\n".join([*lines, "", *(f"{n}. {move}" for n, move in enumerate(game.written_moves(), 1)), ""])
 
 

@@ -6,7 +6,7 @@ from marblegym.agents.fox_and_geese.clean_wins import no_table
 from marblegym.agents.fox_and_geese.flock_index import ROWS, WINDOW
 from marblegym.agents.fox_and_geese.proofs import SEARCH_DEPTH, TABLE_DEPTH, only_table, search_for_proofs
 from marblegym.agents.names import load_actor
-from marblegym.agents.solitaire.oracle import Oracle, winning_layers
+from marblegym.agents.solitaire.oracle import CentreOracle, winning_layers
 from marblegym.envs.core.arrays import Bitboards, Flags, Games, Rows, join_games
 from marblegym.envs.core.bits import scramble_all
 from marblegym.envs.core.starts import RandomOpenings
@@ -39,14 +39,14 @@ def draw_heldout() -> str:
     return "\n".join([*lines, ""])
 
 
-def is_reachable(oracle: Oracle, marbles: Bitboards) -> Flags:
+def is_reachable(oracle: CentreOracle, marbles: Bitboards) -> Flags:
     """A game played backwards on the complement is a game too, so the oracle answers this as well."""
     return oracle.winnable(marbles ^ _ALL_HOLES)
 
 
 def draw_unreachable() -> dict[str, str]:
     """The texts of both files: uniform among the held-out positions, which no start of ours is."""
-    rules, oracle = Solitaire(), Oracle()
+    rules, oracle = Solitaire(), CentreOracle()
     marbles = np.random.default_rng(1).integers(_ALL_HOLES, size=1 << 22)
     marbles = marbles[oracle.winnable(marbles) & ~is_reachable(oracle, marbles) & held_out(rules, marbles)]
     marbles = marbles[np.sort(np.unique(rules.canonical(marbles), return_index=True)[1])]

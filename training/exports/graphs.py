@@ -62,13 +62,16 @@ def _for_tracing() -> Iterator[None]:
 
 
 def traced_graph(agent: Any, example: Array) -> onnx.ModelProto:
-    """Of a `TorchNetwork`, which stays as it is: a copy on the CPU is traced."""
+    """Of a PyTorch evaluator, which stays as it is: a copy on the CPU is traced."""
     import copy
 
     import torch
 
     from marblegym.agents.networks.torch_module import evaluating
 
+    # A module may keep its last outputs, which cannot be copied while they have gradients.
+    with evaluating(agent.module):
+        agent.forward(torch.as_tensor(example, device=next(agent.module.parameters(), torch.zeros(0)).device))
     twin = copy.deepcopy(agent)
 
     class Exported(torch.nn.Module):

@@ -102,10 +102,14 @@ def _override(fields: dict[str, Any], overrides: Mapping[str, Any]) -> None:
 
 def _locate_files(fields: dict[str, Any], folder: Path) -> None:
     """Paths become absolute, so that a run resumes from anywhere. They are looked for in `folder` first."""
-    for key in ("starts", "init_from"):
-        if isinstance(fields.get(key), str) and fields[key]:
-            found = [path for path in (folder / fields[key], Path(fields[key])) if os.path.exists(path)]  # noqa: PTH110
-            fields[key] = str(found[0].resolve()) if found else fields[key]
+    for table, key in (
+        (fields, "starts"),
+        (fields, "init_from"),
+        (_section(fields, "env_options"), "variant"),
+    ):
+        if isinstance(name := table.get(key), str) and name and (key != "variant" or not name.isalnum()):
+            found = [path for path in (folder / name, Path(name)) if os.path.exists(path)]  # noqa: PTH110
+            table[key] = str(found[0].resolve()) if found else name
 
 
 def _take_shape_from_source(fields: dict[str, Any], overrides: Mapping[str, Any]) -> None:

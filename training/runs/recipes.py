@@ -12,6 +12,7 @@ from marblegym.envs.fox_and_geese.rules import FoxAndGeese
 from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import one_of, quote, unknown
+from marblegym.envs.text.positions import with_files_read
 from marblegym.training.learners.settings import (
     ALGORITHMS,
     MAX_ROLLOUT,
@@ -142,7 +143,9 @@ def _task(fields: dict[str, Any], learning: Learning, leave_out: LeaveOut) -> Ta
     plain = _validated(TaskSettings, common, leave_out)
     plain.env = checked_id(plain.env)
     game = simulator_for(plain.base().env_id)[0].rules_type
-    task = _validated(_TASKS.get(game.name, DuelTaskSettings), fields | {"env": plain.env}, leave_out)
+    # A run keeps what a file declares, so that it resumes the same game without that file.
+    own = {"env": plain.env, "env_options": with_files_read(game, plain.env_options)}
+    task = _validated(_TASKS.get(game.name, DuelTaskSettings), fields | own, leave_out)
     for reason, key in [(reason, key) for reason, keys in task.settle(learning) for key in keys]:
         section, _, name = key.rpartition(".")
         holder, default = getattr(task, section) if section else task, all_keys().get(key, [None])[0]

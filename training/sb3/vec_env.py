@@ -169,7 +169,10 @@ def make_vec_env(
         return env_util.make_vec_env(env_id, n_envs, seed, env_kwargs=chosen)
     simulator = make_simulator(env_id, n_envs, options)
     if len(simulator.controlled) > 1:
-        raise UsageError(f"{full_id(env_id)} has two agents; use marblegym/Fox-v0 or marblegym/Geese-v0")
+        raise UsageError(
+            f"{full_id(env_id)} has two agents; use marblegym/Fox-v0 or marblegym/Geese-v0, "
+            "or give a fox game a side"
+        )
     env = NativeVecEnv(simulator, render_mode)
     if seed is not None:
         env.seed(seed)

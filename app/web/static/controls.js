@@ -64,9 +64,10 @@ export function connectControls() {
       if (!(command === "pass" && current().pending.includes(command))) run(command);
     });
   }
-  for (const [kind, { seats, switches }] of Object.entries(GAMES)) {
+  const sides = new Set(Object.values(GAMES).flatMap(({ seats }) => Object.keys(seats)));
+  for (const side of sides) onChange(`seat-${side}`, ({ value }) => run("seat", side, value));
+  for (const [kind, { switches }] of Object.entries(GAMES)) {
     onClick(`pick-${kind}`, () => run("open", kind));
-    for (const side of Object.keys(seats)) onChange(`seat-${side}`, ({ value }) => run("seat", side, value));
     for (const rule of switches) onChange(rule, ({ checked }) => run("switchRule", rule, checked));
   }
   onChange("layout", ({ value }) => value && run("chooseStart", value));

@@ -3,7 +3,7 @@
 import { byId, drawWait, element, fill, fillLines, fillSelect, percent, setText, tableRow } from "./elements.js";
 import { analystOf, awaitsAnalysis, deskOf, freshAnalysis } from "./state.js";
 
-const VERDICTS = ["safe", "proved", "unknown", "losing", "already lost"];
+const VERDICTS = ["safe", "proved", "drawn", "unknown", "losing", "already lost"];
 const NAMED_UP_TO = 3;
 
 function valueText({ side, result }, { value }, analyst) {

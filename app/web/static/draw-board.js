@@ -4,7 +4,7 @@ import { byId, element, fill, percent } from "./elements.js";
 import { freshAnalysis, personsMoves, picked, same, sameStart } from "./state.js";
 
 const PIECES = { o: "marble", G: "goose", E: "egg", F: "fox", ".": "empty" };
-const SIGNS = { safe: "✓", proved: "✓", losing: "✗", unknown: "?" };
+const SIGNS = { safe: "✓", proved: "✓", losing: "✗", unknown: "?", drawn: "=" };
 const SLIDE = { duration: 260, easing: "ease-in-out" };
 
 function placed(node, { x, y }) {
@@ -22,13 +22,13 @@ function engraved(tag, attributes, text = "") {
 
 const piece = (symbol) => Object.assign(element("img"), { src: `api/pieces/${symbol}.png`, alt: "" });
 
-function engraving({ holes, lines, labels, pitch, goal }) {
+function engraving({ holes, lines, labels, pitch, goals }) {
   const between = (a, b) => ({ x: a.x + 0.3 * (b.x - a.x), y: a.y + 0.3 * (b.y - a.y) });
   const ends = lines.map(([a, b]) => [between(holes[a], holes[b]), between(holes[b], holes[a])]);
   return [
     ...ends.map(([a, b]) => engraved("line", { x1: a.x, y1: a.y, x2: b.x, y2: b.y })),
     ...labels.map(({ name, x, y }) => engraved("text", { x, y }, name)),
-    ...(goal === null ? [] : [engraved("circle", { cx: holes[goal].x, cy: holes[goal].y, r: 0.45 * pitch })]),
+    ...goals.map((goal) => engraved("circle", { cx: holes[goal].x, cy: holes[goal].y, r: 0.45 * pitch })),
   ];
 }
 

@@ -9,7 +9,7 @@ import { agentToAct, deskOf, isThinking, seatedAgents, tableOf } from "./state.j
 function ending(table, view) {
   const { strict_grade: strict, score } = view.result;
   if (table.puzzle) return [view.winner === table.puzzle.side ? "Puzzle solved." : "The puzzle is not solved. Undo, or try it again."];
-  if (!score) return [`On the strict scale: ${strict}.`];
+  if (!score) return strict ? [`On the strict scale: ${strict}.`] : [];
   const sequel = isDecided(table, view) ? outcome(table, view) : "Next game swaps the sides.";
   return [`Points: fox ${score.fox}, geese ${score.geese}. ${sequel}`];
 }
@@ -17,8 +17,8 @@ function ending(table, view) {
 function notices(state) {
   const [{ view }, table] = [state, tableOf(state)];
   if (view.result) return ending(table, view);
+  if (table.puzzle) return [...view.notices, `Puzzle: ${table.puzzle.task}`];
   if (view.notices.length) return view.notices;
-  if (table.puzzle) return [`Puzzle: ${table.puzzle.task}`];
   return view.history.length || state.message || deskOf(state).hold ? [] : [GAMES[state.kind].invitation];
 }
 

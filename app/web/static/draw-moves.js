@@ -8,6 +8,7 @@ const MARKS = {
   proved: ["safe", "✓"],
   losing: ["losing", "✗"],
   "gives up the proof": ["slip", "?"],
+  "gives up the win": ["slip", "?"],
 };
 
 /** A verdict depends only on the moves up to its own, so those of an earlier analysis may still hold. */

@@ -8,7 +8,7 @@ export function drawSetup(state) {
   const { kind, view, catalog } = state;
   document.body.dataset.kind = kind;
   for (const name of Object.keys(GAMES)) byId(`pick-${name}`).setAttribute("aria-pressed", name === kind);
-  for (const node of document.querySelectorAll("[data-game]")) node.hidden = node.dataset.game !== kind;
+  for (const node of document.querySelectorAll("[data-game]")) node.hidden = !node.dataset.game.split(" ").includes(kind);
   fill(byId("position"), view.position, (text) => text.split(/(?<=\/)/).flatMap((row) => [row, element("wbr")]));
   fillLines(byId("stand-ins"), standInNotes(state));
   if (state.pending.length) return; // a field may hold a choice that is still on its way

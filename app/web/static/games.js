@@ -19,4 +19,12 @@ export const GAMES = {
     hasMatch: true,
     invitation: "The geese try to trap the fox. The fox captures by jumping, also diagonally.",
   },
+  fox_game: {
+    seats: { fox: "alphabeta:2", geese: PERSON },
+    piece: "piece",
+    switches: [],
+    keepsStart: false,
+    hasMatch: false,
+    invitation: "Pieces step along the lines. Choose a variant under Start, or paste your own variant's file.",
+  },
 };

@@ -12,7 +12,7 @@ export function standings({ match, credits, puzzle }, view) {
     letter: "AB"[player],
     side,
     names: inTurn([...match.names[player], ...(puzzle ? [] : playersOf(credits, side))]),
-    points: match.points[player] + ((!puzzle && view.result?.score[side]) || 0),
+    points: match.points[player] + ((!puzzle && view.result?.score?.[side]) || 0),
   }));
 }
 

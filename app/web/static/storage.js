@@ -40,7 +40,8 @@ function isWhole({ kind, desks }) {
 export function recall() {
   try {
     const read = (key) => JSON.parse(sessionStorage.getItem(key));
-    const { kind, desks } = read(KEY) ?? fromFirstRelease(read(FIRST_RELEASE_KEY));
+    const { kind, desks: stored } = read(KEY) ?? fromFirstRelease(read(FIRST_RELEASE_KEY));
+    const desks = eachGame((name) => stored[name] ?? newDesk(name)); // an earlier release had fewer games
     return isWhole({ kind, desks }) ? { kind, desks } : {};
   } catch {
     return {}; // nothing is stored, or storage is blocked or damaged

@@ -9,7 +9,7 @@ import reference
 from helpers import TWO_PLAYER
 
 from marblegym.agents import load, solve
-from marblegym.agents.fox_and_geese.expert import verdict
+from marblegym.agents.core.expert import verdict
 from marblegym.envs import UsageError, load_game
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
 from marblegym.envs.fox_and_geese.settings import STANDARD_LAYOUT

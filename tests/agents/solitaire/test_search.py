@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from marblegym.agents import load, solve
 from marblegym.agents.by_game import expert_for
+from marblegym.agents.oracle import Oracle
 from marblegym.agents.solitaire import expert, search
 from marblegym.agents.solitaire.jump_counts import counts_refute
-from marblegym.agents.solitaire.oracle import Oracle
 from marblegym.agents.solitaire.pagodas import PagodaFinder
 from marblegym.agents.solitaire.problem import Problem
 from marblegym.agents.solitaire.simplex import OPTIMAL, new_program, optimise, refutes

@@ -4,7 +4,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from marblegym.agents.solitaire.oracle import Oracle
+from marblegym.agents.oracle import Oracle
 from marblegym.envs.core.boards import BOARDS, CROSS33
 from marblegym.envs.core.rules import results_of
 from marblegym.envs.solitaire.beam import expand

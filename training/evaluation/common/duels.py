@@ -13,6 +13,7 @@ from marblegym.envs.core.starts import RandomOpenings
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import counted, whole_number
 from marblegym.training.evaluation.common.arena import MAX_PLAYED, Played, play_games, seeds_for
+from marblegym.training.evaluation.common.blunders import find_blunders
 from marblegym.training.evaluation.common.provenance import provenance
 from marblegym.training.evaluation.common.reports import Evaluation, SideFigures
 from marblegym.training.evaluation.common.statistics import rate
@@ -77,6 +78,11 @@ def judge(subject: Subject, request: Request) -> tuple[Evaluation, list[Played]]
     }
     sampled = is_sampled(rounds.values(), turns)
     reports = {side: side_report(played, side, sampled) for side, played in rounds.items()}
+    for side, played in rounds.items():
+        if found := find_blunders(played):
+            seat, count = rules.players.index(side), reports[side]["games"]
+            reports[side]["blunders"] = found.rate(seat, count, sampled)
+            reports[side]["opponent_blunders"] = found.rate(1 - seat, count, sampled)
     # Both sides play the same openings, so the samples are the openings and not the games.
     points = np.array([played.points(side)[: reports[side]["games"]] for side, played in rounds.items()])
     summary = {

@@ -72,6 +72,9 @@ class SideFigures(TypedDict):
     endings: dict[str, int]
     mean_turns: float
     forfeits: list[Forfeit]
+    # Where the oracle knows every position; None if that side never had anything to lose.
+    blunders: NotRequired[Rate | None]
+    opponent_blunders: NotRequired[Rate | None]
 
 
 class Conversions(TypedDict):
@@ -102,7 +105,7 @@ class ProvenFigures(Conversions):
 
 
 class Evaluation(Provenance, SolitaireFigures, total=False):
-    """The first five keys are always there, the next four in solitaire, and the rest in a game for two."""
+    """The first five keys are always there, the next five in solitaire, and the rest in a game for two."""
 
     version: int
     agent: str
@@ -110,6 +113,7 @@ class Evaluation(Provenance, SolitaireFigures, total=False):
     seed: int
     failures: list[Failure]
     starts: str
+    start_is_lost: bool  # from the standard start: whether it is proved that no agent can win
     never_met: NeverMet | None  # with a suite; None if nobody counted
     by_marbles: dict[str, SolitaireFigures]
     forfeits: list[Forfeit]
@@ -301,6 +305,15 @@ class Export(TypedDict):
     outputs: dict[str, list[int]]
     positions: int  # in which the file and the network were compared
     agreed: int  # the rest are ties, within rounding
+
+
+class Dataset(TypedDict):
+    version: int
+    out: str
+    env: str
+    positions: int
+    splits: dict[str, int]
+    difficulties: dict[str, int]
 
 
 def task_text(task: TaskNames) -> str:

@@ -6,7 +6,7 @@ from typing import cast
 import numpy as np
 
 from marblegym.agents.core.actor import Actor
-from marblegym.agents.fox_and_geese.expert import verdict
+from marblegym.agents.core.expert import verdict
 from marblegym.agents.fox_and_geese.proofs import prove
 from marblegym.agents.names import load_actor
 from marblegym.envs.core.arrays import Array, Flags, copy_games

@@ -2,27 +2,23 @@
 
 import numpy as np
 
-from marblegym.agents.solitaire.oracle import Oracle
 from marblegym.envs.core.arrays import Array
-from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.training.evaluation.common.arena import Played
+from marblegym.training.evaluation.common.blunders import find_blunders
 from marblegym.training.evaluation.common.reports import SolitaireFigures
 from marblegym.training.evaluation.common.statistics import rate
 
 NEVER, LOST_AT_START = -1, 0
 
 
-def first_losing_jumps(rules: Solitaire, played: Played) -> Array:
+def first_losing_jumps(played: Played) -> Array | None:
     """For each game, the number of the jump that lost it, counted from 1, or one of the two constants."""
-    oracle, flips = Oracle(), np.append(rules.tables[0]["flips"], 0)
-    longest = max(map(len, played.actions))
-    jumps = np.array([line + [-1] * (longest - len(line)) for line in played.actions], np.int16)
-    marbles, losing = played.starts["marbles"].copy(), np.full(len(jumps), NEVER)
-    for number in range(longest + 1):
-        losing[(losing == NEVER) & ~oracle.winnable(marbles)] = number
-        if number < longest:
-            marbles ^= flips[jumps[:, number]]
-    return losing
+    if (found := find_blunders(played)) is None:
+        return None
+    # Every jump up to the one that lost the game was a chance to lose it.
+    return np.where(
+        found.start_values <= 0, LOST_AT_START, np.where(found.blunders[0], found.chances[0], NEVER)
+    )
 
 
 def blunder_report(losing: Array, lengths: Array, sampled: bool) -> SolitaireFigures:

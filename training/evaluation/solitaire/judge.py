@@ -5,6 +5,7 @@ from typing import cast
 
 import numpy as np
 
+from marblegym.agents.solitaire.expert import SolitaireExpert
 from marblegym.envs.core.arrays import Array, Games, Rows
 from marblegym.envs.core.rules import difference, results_of
 from marblegym.envs.solitaire.notation import GRADES, STRICT_GRADES
@@ -67,7 +68,7 @@ def judge(subject: Subject, request: Request) -> tuple[Evaluation, list[Played]]
     agent.check(rules)
     source, in_words, starts = _choose_starts(subject, request)
     played = play_games(rules, starts, [agent], seeds_for(seed, len(starts), _PLAY))
-    losing = first_losing_jumps(rules, played) if rules.is_centre_game else None
+    losing = first_losing_jumps(played)
     # Games that chance repeats are fair samples, and a suite was drawn at random too.
     sampled = played.by_chance or source == "random" or request.suite is not None
     rows = np.arange(len(starts) if sampled or request.positions is not None else 1)
@@ -84,6 +85,9 @@ def judge(subject: Subject, request: Request) -> tuple[Evaluation, list[Played]]
         "forfeits": played.forfeit_list(),
         "repeats": len(starts) - len(rows),
     }
+    if source == "standard":
+        won = (played.finals["ending"] == PERFECT).any()
+        report["start_is_lost"] = not won and SolitaireExpert(rules, build=False).is_lost(rules.start)
     if request.suite is not None:
         report["never_met"] = never_met(played.finals["ending"] == PERFECT, agent.met(source))
     return cast(Evaluation, report), [played]

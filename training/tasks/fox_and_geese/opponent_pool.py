@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from marblegym.agents.baselines import AlphaBeta
 from marblegym.agents.core.actor import Actor
-from marblegym.agents.fox_and_geese.alphabeta import AlphaBeta
 from marblegym.agents.names import load_actor
 from marblegym.agents.seated.fox_and_geese import SeatedSimulator
 from marblegym.envs.core.arrays import Actions, Array, Games, Rows, Seeds

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from marblegym.agents.core.afterstates import uncertainty
-from marblegym.agents.solitaire.oracle import Oracle, winning_layers
+from marblegym.agents.solitaire.oracle import CentreOracle, winning_layers
 from marblegym.envs.core.arrays import Array, Games, Seeds
 from marblegym.envs.core.bits import random_words, scramble_all
 from marblegym.envs.core.starts import among, pick, split
@@ -28,7 +28,7 @@ def _generator(seeds: Seeds) -> np.random.Generator:
 
 def _from_table(rules: Solitaire, seeds: Seeds) -> Array:
     """Uniform among the winnable positions that are not held out: one random position in 50 is such."""
-    oracle, marbles, words = Oracle(), np.zeros(len(seeds), np.int64), seeds.copy()
+    oracle, marbles, words = CentreOracle(), np.zeros(len(seeds), np.int64), seeds.copy()
     while len(rows := np.flatnonzero(marbles == 0)):
         scramble_all(words)
         tries = (words[rows, None] + np.arange(_TRIES)).ravel()

@@ -7,7 +7,7 @@ import numpy as np
 
 from marblegym.agents.core.actor import Actor
 from marblegym.agents.solitaire.features import SolitaireAfterstates
-from marblegym.agents.solitaire.oracle import Oracle
+from marblegym.agents.solitaire.oracle import CentreOracle
 from marblegym.envs.core.arrays import Games, Rewards, join_games
 from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.envs.solitaire.state import PERFECT, STUCK, count_marbles
@@ -43,7 +43,7 @@ class SolitaireTask(Task):
 
     def teach(self, visited: Games) -> Lesson:
         """The oracle's verdict on every jump from the winnable positions."""
-        oracle = Oracle()
+        oracle = CentreOracle()
         alive = np.flatnonzero(oracle.winnable(visited["marbles"]))
         rows, _, after = self.rules.children(visited.take(alive))
         safe = oracle.winnable(after["marbles"])

@@ -1,0 +1,58 @@
+"""The expert at the fox games. Where a variant is too large for the oracle, a search proves short wins."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from marblegym.agents.core.duel_expert import DuelExpert
+from marblegym.agents.core.exact import Exact, Verdicts
+from marblegym.agents.core.expert import MAX_DEPTH
+from marblegym.agents.fox_games.heuristic import WIN
+from marblegym.agents.fox_games.search import search
+from marblegym.envs.core.arrays import Actions, Games
+from marblegym.envs.core.rules import Rules
+from marblegym.envs.support.errors import UsageError
+
+_DEPTH = 6
+
+
+class SearchOracle(Exact):
+    is_complete = False
+
+    def __init__(self, rules: Rules, depth: int) -> None:
+        super().__init__(rules)
+        self.depth = depth
+
+    def _judge(self, games: Games) -> Verdicts:
+        scores = search(
+            self.rules, self.rules.without_turn_limit(games), np.zeros(len(games), np.int64), self.depth
+        )[:, 1]
+        unknown = np.where(np.abs(scores) > WIN // 2, 1, np.nan)
+        return Verdicts(np.sign(scores) * unknown, (WIN - np.abs(scores)) * unknown)
+
+    def best_actions(self, games: Games) -> Actions:
+        return search(self.rules, games, np.zeros(len(games), np.int64), self.depth)[:, 0].copy()
+
+
+class FoxGameExpert(DuelExpert):
+    @staticmethod
+    def read(game: type[Rules], position: str | None, settings: Mapping[str, Any]) -> tuple[Rules, Games]:
+        if position is not None and (game.notation_type.claims(position, "")):
+            if "variant" in settings:
+                raise UsageError("that is a variant, so give no other")
+            position, settings = None, {**settings, "variant": position}
+        return DuelExpert.read(game, position, settings)
+
+    def _partial_oracle(self, game: Games | None = None, budget: int = 0) -> Exact:
+        depth = _DEPTH if game is None or game["ending"][0] else 1
+        while game is not None and not game["ending"][0] and depth < MAX_DEPTH:
+            action, score, nodes = search(
+                self.rules, self.rules.without_turn_limit(game), np.zeros(1, np.int64), depth + 1, budget
+            )[0]
+            if action < 0:
+                break
+            depth, budget = depth + 1, budget - nodes
+            if abs(score) > WIN // 2:
+                break
+        return SearchOracle(self.rules, depth)

@@ -1,0 +1,1 @@
+"""The traditional fox games, whose variants are declared in files."""

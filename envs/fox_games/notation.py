@@ -1,0 +1,155 @@
+"""A fox game in words."""
+
+import itertools
+import re
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from marblegym.envs.core.arrays import NOBODY, Games, State
+from marblegym.envs.core.bits import bitboard
+from marblegym.envs.core.notation import Notation
+from marblegym.envs.fox_games import state as t
+from marblegym.envs.fox_games.variant import SIDES, VARIANTS
+from marblegym.envs.support.errors import UsageError
+from marblegym.envs.support.text import one_of, quote
+
+if TYPE_CHECKING:
+    from marblegym.envs.fox_games.rules import FoxGame
+
+_ENDINGS = (
+    "",
+    "too few geese are left",
+    "the fox reached its goal",
+    "the geese filled the fortress",
+    "the fox is trapped",
+    "the geese cannot move",
+    "the turn limit is reached",
+    "an illegal action forfeited the game",
+)
+_CAPTION = re.compile(r"(?i)(?:(geese|fox) to move|fox on (\w+) captures again)( \(last: \S+\))?(?=\s*\Z)")
+_STATUS = re.compile(r"(?i)(?<!and )(?<!= )(?<!=)(?:geese|fox)(?:\s+(?:chain|turns)=\w+)*(?=\s*\Z)")
+
+
+class FoxGameNotation(Notation):
+    rules: "FoxGame"
+    symbols = "G.F"
+    symbol_words: ClassVar = {"goose": "G", "geese": "G", "hound": "G", "fox": "F"}
+
+    def pieces(self, game: State) -> str:
+        geese, foxes = int(game["geese"]), int(game["foxes"])
+        return "".join(
+            "G" if geese >> point & 1 else "F" if foxes >> point & 1 else "."
+            for point in range(len(self.board))
+        )
+
+    def status(self, game: State) -> list[str]:
+        chain = [] if game["chain"] == t.NO_CHAIN else [f"chain={self.board.names[game['chain']]}"]
+        return [SIDES[game["side"]], *chain, *([f"turns={game['turns']}"] if game["turns"] else [])]
+
+    def position(self, pieces: str, status: list[str]) -> Games:
+        at_start, games = self.rules.variant.pieces, np.zeros(1, self.rules.dtype)
+        if not status:
+            raise UsageError("after its rows, a position needs the side to act: geese or fox")
+        if pieces.count("F") != at_start.count("F") or pieces.count("G") > at_start.count("G"):
+            raise UsageError(
+                f"a position of {self.board.label} has {at_start.count('F')} F "
+                f"and up to {at_start.count('G')} G, "
+                f"not {pieces.count('F')} and {pieces.count('G')}"
+            )
+        for field, symbol in (("geese", "G"), ("foxes", "F")):
+            games[field] = bitboard(point for point, piece in enumerate(pieces) if piece == symbol)
+        games["side"], games["last_action"], chain = (
+            SIDES.index(one_of("side", status[0], SIDES)),
+            -1,
+            t.NO_CHAIN,
+        )
+        for field in status[1:]:
+            if re.fullmatch(r"turns=\d{1,9}", field):
+                games["turns"] = int(field.removeprefix("turns="))
+            elif field.startswith("chain="):
+                chain = self.board.hole(field.removeprefix("chain="))
+            else:
+                raise UsageError(
+                    f"unknown field {quote(field)} in the position; the optional ones look like "
+                    "chain=d4 and turns=12"
+                )
+        games["chain"] = chain
+        in_chain = status[0] == "fox" and pieces[chain] == "F"
+        if self.rules.judged(games)["chain"][0] != chain or (chain != t.NO_CHAIN and not in_chain):
+            raise UsageError(
+                f"a chain needs the fox to act, and a fox on {self.board.names[chain]} that can capture"
+            )
+        return games
+
+    def parse_move(self, move: str) -> list[int]:
+        if not re.fullmatch(r"[a-z]\d+([-x]?[a-z]\d+)+", move):
+            return super().parse_move(move)
+        points = [self.board.hole(name) for name in re.findall(r"[-x]??([a-z]\d+)", move)]
+        jumps_only = len(points) > 2 or bool(re.search(r"\dx[a-z]", move))
+        actions = {
+            (own.origin, own.target): action
+            for action, own in enumerate(self.rules.moves)
+            if own.over is not None or not jumps_only
+        }
+        if not set(itertools.pairwise(points)) <= actions.keys():
+            raise UsageError(f"{move} is neither a step nor a capture along a line that a piece may follow")
+        return [actions[ends] for ends in itertools.pairwise(points)]
+
+    def summary(self) -> str:
+        return f"the fox game {self.board.label}"
+
+    def caption(self, game: State) -> str:
+        if game["ending"]:
+            verdict = {t.GEESE: "Geese win", t.FOX: "Fox wins", NOBODY: "No winner"}
+            return f"{verdict[int(self.rules.winners(np.array([game]))[0])]}: {self.why_finished(game)}"
+        if game["chain"] != t.NO_CHAIN:
+            return f"Fox on {self.board.names[game['chain']]} captures again"
+        return super().caption(game)
+
+    def notices(self, game: State) -> list[str]:
+        compulsory = self.rules.variant.captures == "compulsory"
+        if game["chain"] != t.NO_CHAIN and not game["ending"]:
+            choice = "must capture again" if compulsory else "may capture again, or stop with a pass"
+            return [f"Chain: the fox {choice}."]
+        return ["Captures are compulsory: a fox must jump."] * (compulsory and self._can_capture(game))
+
+    def _can_capture(self, game: State) -> bool:
+        return bool((game["legal"] & self.rules.tables[0]["jumps"][t.FOX]).any())
+
+    def why_illegal(self, game: State, action: int) -> str:
+        pieces, names, side = self.pieces(game), self.board.names, game["side"]
+        origin, over, target = move = self.rules.moves[action]
+        if origin is None or target is None:
+            return "one may pass only to stop a chain"
+        if pieces[origin] != "GF"[side]:
+            return f"the {('geese move, and none', 'fox is to move, and none')[side]} is on {names[origin]}"
+        if move not in t.moves_by_side(self.rules.variant)[side]:
+            return (
+                "the geese never jump"
+                if over is not None
+                else f"the {SIDES[side]} cannot step in that direction"
+            )
+        if pieces[target] != ".":
+            return f"{names[target]} is not empty"
+        if over is not None and pieces[over] != "G":
+            return f"there is no goose on {names[over]} to capture"
+        if game["chain"] != t.NO_CHAIN:
+            return f"in a chain, only another capture by the fox on {names[game['chain']]} is allowed"
+        return "a capture is possible, and captures are compulsory"
+
+    def why_finished(self, game: State) -> str:
+        return _ENDINGS[int(game["ending"])]
+
+    @staticmethod
+    def find_status(text: str) -> tuple[re.Match[str], list[str]] | None:
+        if caption := _CAPTION.search(text):
+            return caption, [caption[1].lower()] if caption[1] else ["fox", f"chain={caption[2].lower()}"]
+        return (found, found[0].lower().split()) if (found := _STATUS.search(text)) else None
+
+    @staticmethod
+    def claims(text: str, rows: str) -> bool:
+        """It names a variant, or declares one."""
+        return text.strip().lower() in VARIANTS or bool(
+            re.search(r"(?im)^\s*(\{.*,\s*)?lines\s*=\s*\[", text)
+        )

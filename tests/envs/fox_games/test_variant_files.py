@@ -1,0 +1,81 @@
+import json
+
+import pytest
+from helpers import QUICK, ROOT
+
+from marblegym.agents import load
+from marblegym.envs import UsageError, load_game
+from marblegym.envs.text.pasted import read_game
+from marblegym.training import evaluate, train
+
+MINE = '''version = 1
+start = """
+G G G G
+G . . G
+. F . #
+"""
+lines = ["rows", "columns", "a1-c3"]
+captures = "optional"
+too_few_geese = 3
+'''
+
+
+@pytest.fixture
+def mine(tmp_path):
+    (tmp_path / "mine.toml").write_text(MINE)
+    return tmp_path / "mine.toml"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("version = 1", "version = 2", "line 1, version: this marblegym reads up to"),
+        ("G . . G", "G . G", "line 2, start: row 2 has 3 places"),
+        ("G . . G", "G . x G", "line 2, start: row 2 holds 'X'"),
+        (". F .", ". . .", "needs a goose"),
+        ("a1-c3", "a1-c2", "line 7, lines: a1-c2 does not run along"),
+        ("a1-c3", "a1-d4", "line 7, lines: there is no hole 'd4'"),
+        ('"rows", "columns", ', "", "line 7, lines: no line reaches b1"),
+        ('"rows"', '"row"', "did you mean 'rows'"),
+        ('"optional"', "optional", "line 8"),
+        ('"optional"', '"none"', "line 9, too_few_geese: it has no effect"),
+        ("= 3", "= 6", "line 9, too_few_geese: .* 0 to 5"),
+        ("too_few_geese", "too_few", "line 9, too_few: .*did you mean 'too_few_geese'"),
+        ("too_few_geese = 3", 'fortress = "a3"', "line 9, fortress: it must be a list"),
+        ('captures = "optional"', "", "'captures' is missing"),
+        ("G G G G\n", "G G G G\n" * 16, "3 to 64 points"),
+    ],
+)
+def test_a_wrong_file_is_refused_with_the_line_and_the_cause(old, new, cause, mine):
+    mine.write_text(MINE.replace(old, new))
+    with pytest.raises(UsageError, match=f"mine.toml: .*{cause}"):
+        load_game("FoxGame-v0", variant=mine)
+
+
+def test_a_file_as_people_save_it_and_a_copy_of_ours(mine):
+    clean = repr(load_game("FoxGame-v0", variant=mine))
+    mine.write_bytes(MINE.upper().replace("G G", "g g").replace("\n", " \r\n\r\n").encode("utf-16"))
+    assert repr(load_game("FoxGame-v0", variant=str(mine))) == clean
+    assert "'asalto'" in repr(load_game("FoxGame-v0", variant=ROOT / "envs/fox_games/variants/asalto.toml"))
+
+
+def test_records_and_runs_hold_the_variant_and_need_no_file(mine, command, tmp_path):
+    flags = "--env", "FoxGame-v0", "--option", f"variant={mine}", "--records", tmp_path / "games"
+    assert command("match", "greedy", "alphabeta:2", *flags)[0] == 0
+    settings = QUICK | {"env_options.variant": str(mine), "evaluation.games": 2}
+    train("asalto", tmp_path / "run", overrides=settings, progress=False)
+    mine.unlink()
+    replayed = json.loads(command("replay", tmp_path / "games/game-0001.txt", "--json", "--annotate")[1])
+    assert (replayed["game"], replayed["finished"]) == ("fox_game", True)
+    report = evaluate(load(tmp_path / "run"), games=4)
+    assert (report["task"]["board"], list(report["sides"])) == ("your variant", ["fox"])
+    train(
+        tmp_path / "run/config.toml", tmp_path / "run", overrides={"steps": 4096}, resume=True, progress=False
+    )
+
+
+def test_a_record_cannot_name_a_file_but_a_variant_can_be_pasted(mine):
+    with pytest.raises(UsageError, match="unknown variant"):
+        read_game(f"marblegym record 1\ngame: fox_game\nvariant: {mine}\n")
+    assert read_game(MINE).record.game.position == "GGGG/G..G/.F. geese"
+    assert read_game("Hounds4").record.game.position == "GG/../../.F fox"

@@ -1,0 +1,47 @@
+"""What the oracle says about games that were played."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from marblegym.agents.by_game import expert_for
+from marblegym.agents.core.retrograde import TooLargeError
+from marblegym.envs.core.arrays import Array, copy_games
+from marblegym.training.evaluation.common.arena import Played
+from marblegym.training.evaluation.common.reports import Rate
+from marblegym.training.evaluation.common.statistics import rate
+
+
+class Blunders(NamedTuple):
+    """A blunder is an action after which its player's best result is worse than before."""
+
+    start_values: Array  # (games,)
+    blunders: Array  # (players, games)
+    chances: Array  # (players, games): the actions in positions that were not already lost
+
+    def rate(self, player: int, games: int, sampled: bool) -> Rate | None:
+        blunders, chances = self.blunders[player, :games], self.chances[player, :games]
+        return rate(blunders, chances, sampled=sampled) if chances.any() else None
+
+
+def find_blunders(played: Played) -> Blunders | None:
+    """None unless an oracle that knows every position is at hand, or quick to make."""
+    rules, games = played.rules, copy_games(played.starts)
+    if (oracle := expert_for(rules).complete_oracle()) is None:
+        return None
+    try:
+        values = oracle.judge(games).values
+    except TooLargeError:
+        return None
+    found = Blunders(values.copy(), *np.zeros((2, len(rules.players), len(games)), np.int64))
+    lengths, lost = np.array([len(line) for line in played.actions]), 1 - len(rules.players)
+    for number in range(lengths.max()):
+        rows = np.flatnonzero(lengths > number)
+        now = rules.without_turn_limit(games.take(rows))
+        movers = rules.to_act(now)
+        rules.play(now, np.array([played.actions[row][number] for row in rows.tolist()]))
+        after = oracle.judge(now).values
+        found.chances[movers, rows] += values[rows] > lost
+        found.blunders[movers, rows] += np.where(rules.to_act(now) == movers, after, -after) < values[rows]
+        games[rows], values[rows] = now, after
+    return found
