@@ -8,11 +8,15 @@ AT_THE_BOUNDS := tests/envs/adapters tests/envs/test_wrappers.py tests/envs/rend
 	tests/training/runs/test_recipes.py tests/training/runs/test_training.py tests/released \
 	tests/training/runs/test_sweeps.py::test_a_tournament_is_the_same_here_in_processes_and_on_ray
 
-.PHONY: demo test test-slow test-examples test-oldest proof lint check-install images results bench
+.PHONY: demo hounds test test-slow test-examples test-oldest proof lint check-install images results bench
 
 demo: $(VENV)/.ready
 	$(BIN)/marblegym train solitaire --out $(DEMO)
 	$(BIN)/marblegym eval $(DEMO) --show --gif $(DEMO)/game.gif
+
+hounds: $(VENV)/.ready
+	$(BIN)/marblegym train hounds-zero --out $(DEMO)
+	$(BIN)/marblegym exploit $(DEMO) --side geese
 
 test: $(VENV)/.ready
 	$(BIN)/pytest -n 2 --dist loadfile
@@ -44,6 +48,7 @@ check-install: $(VENV)/.ready
 
 results: $(VENV)/.ready
 	$(BIN)/python docs/make_results.py
+	$(BIN)/python docs/make_blunder_plot.py
 
 images: $(VENV)/.ready
 	$(BIN)/python docs/make_images.py
@@ -62,6 +67,7 @@ $(VENV)/.ready: requirements-dev.txt pyproject.toml
 
 bench: .venv-bench/.ready
 	.venv-bench/bin/python benchmarks/peers.py
+	.venv-bench/bin/python benchmarks/tree_search.py
 	$(BIN)/python benchmarks/startup.py
 	$(BIN)/python benchmarks/scaling.py build/scaling.png
 	$(BIN)/python benchmarks/search.py

@@ -8,7 +8,7 @@ import numpy as np
 from marblegym.agents.core.actor import Actor
 from marblegym.envs.core.actions import random_actions
 from marblegym.envs.core.arrays import Actions, Array, Games, Seeds
-from marblegym.envs.core.registry import known_games
+from marblegym.envs.core.registry import first_game_for_two
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.support.errors import UsageError
 
@@ -42,7 +42,7 @@ class AlphaBeta(Actor):
 
     def __init__(self, name: str, depth: int, seconds: float | None = None, noise: int = 0) -> None:
         self.name, self.depth, self.seconds, self.noise = name, depth, seconds, noise
-        self.game = next(game for game in known_games().values() if len(game.players) == 2)
+        self.game = first_game_for_two()
 
     def _search(self, rules: Rules, games: Games, seeds: Seeds, depth: int, limit: int = 1 << 62) -> Array:
         from marblegym.agents.by_game import knowledge_of

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from marblegym.agents.baselines import AlphaBeta, Greedy, Random
 from marblegym.agents.core.actor import Actor
@@ -31,6 +31,8 @@ _ABOUT_PRETRAINED = {
     "fox": "the fox, learnt against a search",
     "geese": "the geese, learnt by self-play; it can play the fox too",
     "geese-taught": "the geese, taught by the table of clean wins",
+    "hounds-zero": "Fox and Hounds by AlphaZero; its hounds always win",
+    "solitaire-zero": "the centre game by AlphaZero, from the raw board",
     "geese13": "the geese of the 13-piece start, learnt without the table",
 }
 AGENTS = {
@@ -38,7 +40,7 @@ AGENTS = {
     "greedy": "looks one action ahead",
     "solver": "perfect where the oracle is exact; elsewhere it takes proved wins, and searches",
     "alphabeta:DEPTH": "a game for two, searched DEPTH turns; alphabeta:DEPTH:SECONDS limits the time",
-    "mcts:SIMULATIONS": "Fox and Geese by tree search; mcts:SIMULATIONS:POLICY uses a trained guide",
+    "mcts:SIMULATIONS": "Fox and Geese by playouts; mcts:SIMULATIONS:POLICY searches any game with a network",
     **{f"pretrained:{name}": about for name, about in _ABOUT_PRETRAINED.items() if name in PRETRAINED},
     "pretrained:NAME-vN": "one version of those for good; without it, the newest",
     "RUN_FOLDER": "the policy that `marblegym train` left there",
@@ -133,30 +135,33 @@ def _find(agent: AgentLike, trust: _Trust) -> Agent:
 def _guided(
     search: AgentLike, guide: AgentLike | tuple[AgentLike, AgentLike], trust: bool, observation: str | None
 ) -> Agent:
-    from marblegym.agents.fox_and_geese.mcts import Mcts
+    from marblegym.agents.fox_and_geese.playout_search import PlayoutSearch
+    from marblegym.agents.search.search_agent import SearchAgent
 
     plain, parts = _find(search, _Trust(trust, imports=True)), guide if isinstance(guide, tuple) else (guide,)
-    if not isinstance(plain, Mcts) or plain.parts:
+    if not isinstance(plain, PlayoutSearch):
         raise UsageError(f"only mcts:SIMULATIONS takes a guide, not {plain.name}")
     if len(parts) not in (1, 2):
         raise UsageError(f"a guide is one network, or the fox's and the geese's, not {len(parts)}")
     networks = [as_actor(load(part, trust=trust, observation=observation)) for part in parts]
     whole = networks[0] if len(networks) == 1 else Pair(*networks)
-    return Mcts(f"{plain.name}:{whole.name}", plain.simulations, whole)
+    return SearchAgent(f"{plain.name}:{whole.name}", plain.simulations, whole)
 
 
 def _from_path(path: Path, trust: bool, name: str | None = None) -> Agent:
     from marblegym.agents.networks.onnx_file import read_model
     from marblegym.agents.networks.onnx_model import OnnxModel, onnx_evaluator
     from marblegym.agents.networks.policies import policy_evaluator
-    from marblegym.agents.networks.policy_file import read_policy
+    from marblegym.agents.networks.policy_file import MODULE_FILE, read_policy
 
     if not path.exists():
         raise UsageError(f"there is no agent at {path}")
     if path.is_dir() or path.name in ("policy.json", "policy.safetensors"):
-        return NetworkAgent(
-            policy_evaluator(name or str(path), read_policy(path if path.is_dir() else path.parent))
-        )
+        policy = read_policy(folder := path if path.is_dir() else path.parent)
+        if policy.description.network != "module":
+            return NetworkAgent(policy_evaluator(name or str(path), policy))
+        model = OnnxModel(str(path), read_model(folder / MODULE_FILE))
+        return NetworkAgent(onnx_evaluator(model).changed(met=policy.description.met))
     if path.suffix.lower() == ".onnx":
         return NetworkAgent(onnx_evaluator(OnnxModel(str(path), read_model(path))))
     if path.suffix.lower() != ".zip":
@@ -183,36 +188,19 @@ def _number(what: str, text: str, most: int) -> int:
     return whole_number(what, int(text) if text.isdecimal() and len(text) < 12 else text, 1, most)
 
 
-def _guide_options(text: str) -> tuple[dict[str, Any], str]:
-    """The options that come before a guided search's policy, and that policy."""
-    from marblegym.agents.fox_and_geese import guides, mcts
-
-    kinds = {
-        "nudge": (float, r"\d*\.?\d+", 0, mcts.MAX_NUDGE),
-        "expect": (int, r"\d{1,9}", *guides.EXPECTED_DEPTHS),
-    }
-    options = {}
-    while found := re.match(rf"({'|'.join(kinds)})=([^:]*):?", text, re.IGNORECASE):
-        key, value, text = found[1].lower(), found[2], text[found.end() :]
-        kind, pattern, least, most = kinds[key]
-        if key in options:
-            raise UsageError(f"a guided search takes {key}= only once")
-        if not (text and re.fullmatch(pattern, value) and least <= kind(value) <= most):
-            raise UsageError(
-                f"mcts:SIMULATIONS:{key}=N:POLICY needs a policy, and an N from {least} to {most:g}"
-            )
-        options[key] = kind(value)
-    return options, text
-
-
 def _searcher(name: str, kind: str, size: str, extra: str, trust: _Trust) -> Agent:
     from marblegym.agents.core.expert import MAX_DEPTH
-    from marblegym.agents.fox_and_geese import mcts
+    from marblegym.agents.fox_and_geese.playout_search import PlayoutSearch
+    from marblegym.agents.search.search_agent import SearchAgent
+    from marblegym.agents.search.simulations import MAX_SIMULATIONS
 
     if kind == "mcts":
-        simulations = _number("SIMULATIONS in mcts:SIMULATIONS", size, mcts.MAX_SIMULATIONS)
-        options, policy = _guide_options(extra)
-        return mcts.Mcts(name, simulations, as_actor(_find(policy, trust)) if policy else None, **options)
+        simulations = _number("SIMULATIONS in mcts:SIMULATIONS", size, MAX_SIMULATIONS)
+        return (
+            SearchAgent(name, simulations, as_actor(_find(extra, trust)))
+            if extra
+            else PlayoutSearch(name, simulations)
+        )
     if extra and not re.fullmatch(r"\d*\.?\d+s?", extra):
         raise UsageError(f"SECONDS in alphabeta:DEPTH:SECONDS must be a number, not {quote(extra)}")
     depth = _number("DEPTH in alphabeta:DEPTH", size, MAX_DEPTH)

@@ -47,7 +47,7 @@ def report_searches(count=100):
             f"{1000 * seconds / count:.2g}",
             f"{results[:, 2].sum() / seconds / 1e6:.0f}",
         )
-    for name in ("mcts:1000", "mcts:800:pretrained:fox+pretrained:geese"):
+    for name in ("mcts:1000",):
         agent = load_actor(name)
         agent.choose(rules, games[:1], seeds[:1])
         print_row(f"`{name}`", f"{1000 * timed(agent.choose, rules, games, seeds)[0] / count:.2g}", "")

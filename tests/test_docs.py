@@ -75,5 +75,5 @@ def test_the_sample_variant_opens(command, tmp_path):
 
 
 def test_every_recipe_key_is_documented():
-    manual = (ROOT / "docs/training.md").read_text()
+    manual = (ROOT / "docs/training.md").read_text() + (ROOT / "docs/alphazero.md").read_text()
     assert [key for key in all_keys() if key.rpartition(".")[2] not in manual] == []

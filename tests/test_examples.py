@@ -9,9 +9,11 @@ import pytest
 from helpers import ROOT, run_python
 
 
-def run_example(name, *arguments, **environment):
+def run_example(name, *arguments, cwd=None, **environment):
     command = [sys.executable, ROOT / "examples" / name, *map(str, arguments)]
-    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment, timeout=900)
+    done = subprocess.run(
+        command, capture_output=True, text=True, cwd=cwd, env=os.environ | environment, timeout=900
+    )
     assert done.returncode == 0, done.stderr
     return done.stdout
 
@@ -28,8 +30,9 @@ def test_an_example_uses_only_public_names(script):
 
 
 @pytest.mark.slow
-def test_alphazero_learns():
-    assert gain(r"(\d+)%", run_example("alphazero.py", 15)) >= 15
+def test_a_module_of_ones_own_learns_to_blunder_less(tmp_path):
+    assert len((ROOT / "examples/alphazero.py").read_text().splitlines()) < 50
+    assert gain(r"blunders in ([\d.]+)%", run_example("alphazero.py", cwd=tmp_path)) <= -5
 
 
 @pytest.mark.libraries

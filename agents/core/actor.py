@@ -83,10 +83,6 @@ class Actor(Agent, ABC):
         """This agent, playing its best legal action even if it learnt without masks."""
         return self.with_evaluators(lambda evaluator: evaluator.changed(masked=True))
 
-    def options(self) -> dict[str, float]:
-        """What shapes its play and may not show in its name, for reports."""
-        return {key: value for part in self.parts for key, value in part.options().items()}
-
     def met(self, suite: str) -> set[int] | None:
         """Which of a suite's positions its training met; None if nobody counted."""
         counts = [part.met(suite) for part in self.parts] or [set() if self.always_legal else None]

@@ -38,12 +38,14 @@ class Evaluator(ABC):
     sides: Sequence[str] = ()  # if there is only one, it plays no other
     met: Mapping[str, list[int]] | None = None  # by suite, the positions that its training met, if counted
     temperature = 1.0  # divides the logits to give probabilities
+    discount, stall_cost = 1.0, 0.0  # under which its values were learnt, and so must be searched
     masked = True  # False if it learnt without masks, and so plays its best action even if that is illegal
     judges_both_sides = True  # False if it has seen only the positions in which its own side acts
     is_ours = False  # our own arithmetic, which neither fails nor rounds differently in another batch
     is_deterministic = True
     close_call = 1e-4  # logits nearer than this may change places by rounding
     rows_at_once = 4096
+    _has_values: bool | None = None
 
     @abstractmethod
     def check(self, rules: Rules) -> None:
@@ -72,23 +74,18 @@ class Evaluator(ABC):
 
     def has_values(self, rules: Rules) -> bool:
         """Only a call tells. If that fails it counts as having them, so that its failure gets reported."""
-        with contextlib.suppress(Exception):
-            return self(rules, rules.start).values is not None
-        return True
+        if self._has_values is None:
+            with contextlib.suppress(Exception):
+                self._has_values = self(rules, rules.start).values is not None
+        return self._has_values is not False
 
-    def priors_and_values(
-        self, rules: Rules, games: Games, least_temperature: float = 0.0
-    ) -> tuple[Array, Array]:
+    def priors_and_values(self, rules: Rules, games: Games) -> tuple[Array, Array]:
         """The probability of each legal action, and each game's value."""
         logits, values = self(rules, games)
         if values is None:
             raise UsageError(f"{self.name} gives no values")
         legal = logits if self.masked else np.where(rules.masks(games), logits, np.float32(-np.inf))
-        return softmax(legal / max(least_temperature, self.temperature)), values
-
-    def expected_values(self, rules: Rules, games: Games) -> Array:
-        """For the side that acts, if that plays as it did in training."""
-        return self.priors_and_values(rules, games)[1]
+        return softmax(legal / self.temperature), values
 
     def with_observation(self, observation: str, fixed: bool = False) -> Self:
         """For an env with that kind of observation. If `fixed`, for every env."""

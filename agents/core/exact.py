@@ -19,6 +19,7 @@ class Verdicts(NamedTuple):
 
 class Exact(ABC):
     is_complete = True  # False if it may answer NaN
+    heeds_turn_limit = False
 
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
@@ -41,7 +42,7 @@ class Exact(ABC):
 
     def judge_actions(self, games: Games) -> tuple[Rows, Actions, Verdicts]:
         """For the side that plays each legal action, in the order of `Rules.children`."""
-        games = self.rules.without_turn_limit(games)
+        games = games if self.heeds_turn_limit else self.rules.without_turn_limit(games)
         rows, actions, after = self.rules.children(games)
         values, distances = self.judge(after)
         values[self.rules.to_act(after) != self.rules.to_act(games)[rows]] *= -1

@@ -88,7 +88,7 @@ class ProofOracle(Exact):
     """Its distances count turns, and are the most that the winner needs."""
 
     rules: FoxAndGeese
-    is_complete = False
+    is_complete, heeds_turn_limit = False, True
 
     def _judge(self, games: Games) -> Verdicts:
         winners, _, turns, _ = prove(self.rules, games, quickest=True)

@@ -58,9 +58,3 @@ class AfterstateEvaluator(Evaluator):
         else:
             scores = Scores(logits, self.critic(afterstates.features(games)).ravel())
         return scores if self.is_ours else checked_scores(self.name, scores, rules.masks(games))
-
-    def expected_values(self, rules: Rules, games: Games) -> Array:
-        if self.critic is not None:
-            return super().expected_values(rules, games)
-        logits = self.scorer(self.afterstates.features(games)).ravel()
-        return self.afterstates.value(logits * self.afterstates.signs(games))

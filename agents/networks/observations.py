@@ -8,6 +8,7 @@ import numpy as np
 
 from marblegym.agents.core.evaluator import Evaluator, Scores, TrainingTask
 from marblegym.envs.core.arrays import Array, Games, Masks
+from marblegym.envs.core.jit import kernel
 from marblegym.envs.core.registry import own_ids
 from marblegym.envs.core.rules import OBSERVATIONS, Rules
 from marblegym.envs.ids import rules_of
@@ -19,6 +20,17 @@ _HUGE = np.float32(1e30)
 def _as_array(output: Any) -> Array:
     """A PyTorch tensor may need gradients, live on a GPU, or have a type that NumPy lacks."""
     return np.asarray(output.detach().cpu().float() if hasattr(output, "detach") else output, np.float32)
+
+
+@kernel
+def _mask(given: Array, allowed: Masks, logits: Array) -> bool:
+    """Copy the allowed logits, cut to a finite size, and give the others -inf. Returns whether one is NaN."""
+    has_nan, size = False, given.size
+    given, allowed, logits = given.reshape(size), allowed.reshape(size), logits.reshape(size)
+    for index in range(size):
+        has_nan |= (allowed[index] != 0) & (given[index] != given[index])
+        logits[index] = min(max(given[index], -_HUGE), _HUGE) if allowed[index] else np.float32(-np.inf)
+    return has_nan
 
 
 def checked_scores(name: str, reply: Any, allowed: Masks) -> Scores:
@@ -36,8 +48,9 @@ def checked_scores(name: str, reply: Any, allowed: Masks) -> Scores:
         raise bad("logits and values must be arrays of numbers") from None
     if logits.shape != allowed.shape:
         raise bad(f"logits must have the shape {allowed.shape}, not {logits.shape}")
-    logits = np.where(allowed, logits.clip(-_HUGE, _HUGE), np.float32(-np.inf))
-    if np.isnan(logits).any():
+    if _mask(
+        given := np.ascontiguousarray(logits), np.ascontiguousarray(allowed), logits := np.empty_like(given)
+    ):
         raise bad("the logit of a legal action is NaN")
     if values is None:
         return Scores(logits, None)

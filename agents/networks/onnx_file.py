@@ -13,9 +13,10 @@ from marblegym.envs.support.extras import require
 from marblegym.envs.support.stored_json import read_json, readable_version
 from marblegym.envs.support.text import quote
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 METADATA_KEY = "marblegym"
-EVALUATOR_NOTES = "sides", "met", "temperature", "masked", "judges_both_sides"  # named as its attributes are
+# Named as its attributes are.
+EVALUATOR_NOTES = "sides", "met", "temperature", "masked", "judges_both_sides", "discount", "stall_cost"
 _STANDARD_DOMAINS = ("", "ai.onnx", "ai.onnx.ml")  # ONNX Runtime's own has operators that open files
 _OPENS_FILES = ("StringNormalizer",)  # those of the locale that it names
 
@@ -33,6 +34,8 @@ class Notes(BaseModel):
     q_values: bool = False  # the logits are Q-values, and a position is worth its best legal one
     judges_both_sides: bool = True
     features: str | None = None  # of an afterstate network, which takes them in place of observations
+    discount: float = Field(1.0, ge=0, le=1)
+    stall_cost: float = Field(0.0, ge=0, le=1)
     folds: bool = True
     met: dict[str, list[NonNegativeInt]] | None = None
 

@@ -19,16 +19,18 @@ class MlpEvaluator(Evaluator):
     def __init__(self, name: str, rules: Rules, policy: Policy) -> None:
         self.name, self.rules, self.observation = name, rules, policy.description.observation
         inputs = rules.observation_high(self.observation).size
-        self.actor = ReluNetwork(policy.weights, "actor", inputs, rules.num_actions)
-        self.critic = ReluNetwork(policy.weights, "critic", inputs, 1)
+        joint = policy.description.network == "joint"  # its last output is the value, before a tanh
+        heads = {"joint": rules.num_actions + 1} if joint else {"actor": rules.num_actions, "critic": 1}
+        self.networks = [ReluNetwork(policy.weights, name, inputs, size) for name, size in heads.items()]
 
     def check(self, rules: Rules) -> None:
         require_rules(self.name, self.rules, rules)
 
     def _scores(self, rules: Rules, games: Games) -> Scores:
         observations, masks = rules.observe(games, self.observation)
-        inputs = observations.reshape(len(games), -1)
-        return Scores(np.where(masks, self.actor(inputs), np.float32(-np.inf)), self.critic(inputs)[:, 0])
+        outputs, *critic = (network(observations.reshape(len(games), -1)) for network in self.networks)
+        logits = np.where(masks, outputs[:, : rules.num_actions], np.float32(-np.inf))
+        return Scores(logits, critic[0][:, 0] if critic else np.tanh(outputs[:, -1]))
 
 
 def task_for(env_id: str, rules: Rules, options: Mapping[str, Any]) -> TrainingTask:
@@ -40,7 +42,7 @@ def task_for(env_id: str, rules: Rules, options: Mapping[str, Any]) -> TrainingT
 def policy_evaluator(name: str, policy: Policy) -> Evaluator:
     about, weights = policy
     rules, has_critic = make_rules(about.game, about.rules), "critic.0.bias" in weights
-    if about.network == "mlp":
+    if about.network != "afterstate":
         evaluator: Evaluator = MlpEvaluator(name, rules, policy)
     else:
         afterstates = afterstates_for(rules, about.features, about.folds)
@@ -52,5 +54,5 @@ def policy_evaluator(name: str, policy: Policy) -> Evaluator:
     evaluator.sides, evaluator.met, evaluator.temperature = about.sides, about.met, about.temperature
     # Value learning fits the positions before and after each action, so it has met both sides'.
     evaluator.is_ours, evaluator.judges_both_sides = True, not has_critic or len(about.sides) == 2
-    evaluator.policy = policy
+    evaluator.policy, evaluator.discount, evaluator.stall_cost = policy, about.discount, about.stall_cost
     return evaluator

@@ -6,27 +6,30 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 import safetensors.numpy
-from pydantic import BaseModel, NonNegativeInt, PositiveFloat
+from pydantic import BaseModel, Field, NonNegativeInt, PositiveFloat
 
 from marblegym.envs.core.arrays import Array
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import read_text, write_file
 from marblegym.envs.support.stored_json import read_json, readable_version
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+MODULE_FILE = "model.onnx"  # beside the policy of a user's own module, whose code it stands in for
 MAX_WEIGHT_BYTES = 500_000_000
 Weights = dict[str, Array]
 
 
 class Description(BaseModel):
     version: Annotated[int, readable_version(FORMAT_VERSION)]
-    network: Literal["mlp", "afterstate"]
+    network: Literal["mlp", "afterstate", "joint", "module"]
     env: str
     game: str
     rules: dict[str, Any]
     sides: list[str]  # empty for solitaire
     observation: Literal["flat", "planes"] = "flat"
     temperature: PositiveFloat = 1.0  # divides the scores to give probabilities
+    discount: Annotated[float, Field(ge=0, le=1)] = 1.0  # these two are for a search with it
+    stall_cost: Annotated[float, Field(ge=0, le=1)] = 0.0
     features: str = "basic"  # of an afterstate network
     folds: bool = True  # whether it sees mirror images as one
     recipe: str = ""

@@ -60,13 +60,10 @@ def _closing_lines(report: Report) -> list[str]:
 
     rate = report.get("perfect") or report.get("score")
     exact = ["Nothing here is random, so there is no interval."] if rate and not rate["interval"] else []
-    options = "".join(
-        f", {key} {value:g}" for own in report["agent_options"].values() for key, value in own.items()
-    )
     return [
         *exact,
         task_text(report["task"]),
-        f"marblegym {report['marblegym']}, protocol {report['protocol']}{options}; --json has the rules.",
+        f"marblegym {report['marblegym']}, protocol {report['protocol']}; --json has the rules.",
     ]
 
 

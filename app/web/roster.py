@@ -14,6 +14,7 @@ _BUILT_IN = (
     *("random", "greedy", "solver", "alphabeta:2", "alphabeta:4", "alphabeta:6", "alphabeta:8", "mcts:1000"),
     *(f"pretrained:{name}" for name in PRETRAINED),
     "mcts:800:pretrained:fox+pretrained:geese",
+    *(f"mcts:200:pretrained:{name}" for name in PRETRAINED if name.endswith("-zero")),
 )
 _STAND_INS = ("alphabeta:4", "greedy")  # never `solver`, which builds tables
 

@@ -67,5 +67,9 @@ def _known_games(*registries: object) -> dict[str, type[Rules]]:
     return {kind.rules_type.name: kind.rules_type for _, kind, _ in own_ids(most_options=0)}
 
 
+def first_game_for_two() -> type[Rules]:
+    return next(game for game in known_games().values() if len(game.players) == 2)
+
+
 def find_game(name: object) -> type[Rules]:
     return known_games()[one_of("game", name, known_games())]

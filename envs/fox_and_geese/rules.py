@@ -16,6 +16,7 @@ from marblegym.envs.core.arrays import (
     Rows,
     Seeds,
     State,
+    copy_games,
     place_words,
 )
 from marblegym.envs.core.boards import CROSS33, Move
@@ -91,6 +92,11 @@ class FoxAndGeese(Rules):
         images["last_action"] = np.append(symmetry.actions, -1)[games["last_action"]]
         batch_kernels.judge_all(images)
         return images
+
+    def without_turn_limit(self, games: Games) -> Games:
+        untimed = copy_games(games)
+        untimed["max_turns"] = np.iinfo(np.int32).max
+        return untimed
 
     def observation_high(self, observation: str) -> Array:
         return encoding.FLAT_HIGH if observation == "flat" else encoding.PLANES_HIGH

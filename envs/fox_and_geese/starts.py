@@ -5,7 +5,7 @@ from marblegym.envs.core.bits import below, nth_bit, scramble
 from marblegym.envs.core.instructions import popcount
 from marblegym.envs.core.jit import inline, kernel
 from marblegym.envs.fox_and_geese import state as t
-from marblegym.envs.fox_and_geese.kernels import judge
+from marblegym.envs.fox_and_geese.kernels import judge, neighbours
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
 
 _ATTEMPTS = 50
@@ -72,3 +72,26 @@ def remove_geese(games: Games, counts: Array, seeds: Seeds) -> None:
 def place_egg(games: Games, seeds: Seeds) -> None:
     for row in range(len(games)):
         games[row].egg = _one_of(games[row].flock, scramble(seeds[row] + 3))
+
+
+@kernel
+def _crowd_all(games: Games, start: Games, seeds: Seeds) -> None:
+    for row in range(len(games)):
+        game, seed = games[row], scramble(seeds[row] + 5)
+        game.fox, game.flock, looseness = _one_of(t.BOARD, seed), 0, 1 + below(scramble(~seed), 4)
+        for _ in range(popcount(start[0].flock)):
+            # The crowd grows by a neighbour of itself, or now and then by a goose that stands anywhere.
+            seed, taken = scramble(seed), game.flock | game.fox
+            holes = t.BOARD if below(scramble(~seed), 10) < looseness else neighbours(taken)
+            piece = _one_of(holes & ~taken, seed)
+            game.flock, game.egg = game.flock | piece, piece * (start[0].egg != 0)
+        judge(game)
+        if game.ending != t.PLAYING:
+            games[row] = start[0]
+
+
+def crowded(rules: FoxAndGeese, seeds: Seeds) -> Games:
+    """Geese to move, with the flock gathered at random around the fox."""
+    games = rules.start.repeat(len(seeds))
+    _crowd_all(games, rules.start, seeds)
+    return games

@@ -31,7 +31,7 @@ def test_the_known_results_of_fox_and_hounds(size, value, distance, positions, t
         table.unlink()
 
 
-@pytest.mark.parametrize("captures", ["optional", "compulsory"])
+@pytest.mark.parametrize("captures", ["optional", pytest.param("compulsory", marks=pytest.mark.slow)])
 def test_repetition_and_chains_as_the_reference_solves_them(captures):
     table = SMALL | {"captures": captures}
     game, reference = load_game("FoxGame-v0", variant=table), Reference(table)
@@ -104,6 +104,7 @@ def test_the_solvers_hounds_always_win_and_never_blunder(command):
     assert json.loads(command("solve", "hounds8", "--json")[1])["rounds"] == 22
 
 
+@pytest.mark.slow
 def test_a_draw_and_a_short_win_in_a_large_variant():
     reference = Reference(SMALL)
     drawn = next(at for at, (value, _) in reference.solve(reference.start).items() if not value)

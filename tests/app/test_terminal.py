@@ -85,8 +85,8 @@ def test_records_of_eval_and_match_replay_to_the_same_result(typing, command, tm
         assert [replayed["result"]["score"][side] for side in line["sides"]] == line["points"]
         assert replayed["notes"][line["sides"][0]] == "greedy"
     assert "already holds game records" in command("eval", "random", "--records", "games")[2]
-    (tmp_path / "triangle.txt").write_text("a3-a1")
-    assert "oracle knows only" in command("replay", "triangle.txt", "--board", "triangle15", "--annotate")[2]
+    (tmp_path / "large.txt").write_text("e3-e5")
+    assert "oracle knows only" in command("replay", "large.txt", "--board", "cross45", "--annotate")[2]
     typing([], "eval", "random", "--games", 1, "--records", "solo")
     assert typing([], "replay", "solo/game-0001.txt", "--annotate").count("LOSING") == 1
     assert typing(["", "", "q"], "replay", "solo/game-0001.txt", "--step").count("marbles left") == 3

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-LONG_NAME = "mcts:20:nudge=0.5:pretrained:fox-v2+pretrained:geese-v1"
+LONG_NAME = "mcts-v0:20:pretrained:fox-v2+pretrained:geese-v1"
 TO_A_CHAIN = "c3-c4 d4-d5 +c3 d3-d4 d5xd3"
 TO_A_CHAIN_WITH_A_HUFF = "c3-c4 d4-d5 pass d3-d4 d5xd3"  # c3 stays empty, so a pass can be huffed
 TO_A_TRAP = f"{TO_A_CHAIN} d3xb5 a4-b4 b5-c5 e3-d3 c5-b5 a3-a4 b5-c5 d3-e3 c5xa3 f3-f4"  # fox 3, geese 21

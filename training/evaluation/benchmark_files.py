@@ -44,11 +44,6 @@ def grouped(entries: Sequence[BenchmarkEntry]) -> dict[str, list[tuple[Benchmark
     return groups
 
 
-def label(entry: BenchmarkEntry) -> str:
-    options = [f"{key} {value:g}" for own in entry["agent_options"].values() for key, value in own.items()]
-    return entry["name"] + (f" ({', '.join(options)})" if options else "")
-
-
 def _plain(text: str) -> str:
     """A user's text, which must not become markup."""
     printable = "".join(letter if letter.isprintable() else " " for letter in text)
@@ -78,7 +73,7 @@ def _table(rows: list[tuple[BenchmarkEntry, str]]) -> list[str]:
         seeds = sum(run["training_seed"] is not None for run in entry["runs"])
         cells = [_cell(entry["figures"].get(side, {}).get(name)) for name in names]
         verdicts = [_verdicts(entry["exploit"].get(side, []))] * exploited
-        lines.append([_plain(label(entry)), str(seeds or ""), *cells, *verdicts])
+        lines.append([_plain(entry["name"]), str(seeds or ""), *cells, *verdicts])
     (entry, side), *_ = rows
     task: TaskNames = {**entry["task"], "sides": [side] if side in entry["task"]["sides"] else ["player"]}
     return [_plain(task_text(task)), "", *(f"| {' | '.join(line)} |" for line in lines)]
@@ -124,7 +119,7 @@ def plot_benchmark(title: str, entries: Sequence[BenchmarkEntry]) -> bytes:
                 for end in (0, 1)
             ]
             places, marker = [names.index(name) + shift for name in figures], "os^"[number // 10 % 3]
-            axis.errorbar(places, values, errors, fmt=marker, markersize=4, label=plain(label(entry)[-44:]))
+            axis.errorbar(places, values, errors, fmt=marker, markersize=4, label=plain(entry["name"][-44:]))
         axis.set_xticks(range(len(names)), names, fontsize="small")
         axis.set_title(plain(textwrap.fill(heading[:120], 60)), fontsize="medium")
         axis.set(ylim=(-0.03, 1.03), xlim=(-0.5, len(names) - 0.5), ylabel="share won")

@@ -136,7 +136,7 @@ def _entry(name: str, subject: Subject, protocol: Protocol, runs: list[Benchmark
     return {
         "name": name,
         "env": subject.env,
-        **provenance(subject.rules, protocol.name, subject.agent, sides=sides),
+        **provenance(subject.rules, protocol.name, sides=sides),
         "figures": {
             side: {key: _across([run["figures"][side][key] for run in runs]) for key in figures}
             for side, figures in runs[0]["figures"].items()

@@ -45,7 +45,7 @@ def play_match(
     totals = [sum(line["points"][player] for line in lines) for player in range(2)]
     report: Match = {
         "version": FORMAT_VERSION,
-        **provenance(rules, "match-v3", first, second, start=opening_text(subject)),
+        **provenance(rules, "match-v3", start=opening_text(subject)),
         "players": [first.name, second.name],
         "seed": seed,
         "points": totals,

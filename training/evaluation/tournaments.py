@@ -136,7 +136,7 @@ def tournament(
     failed = failures(own[number] for own in conduct.values() for number in sorted(own))
     report: Tournament = {
         "version": FORMAT_VERSION,
-        **provenance(first.rules, PROTOCOL, *players, start=opening_text(first)),
+        **provenance(first.rules, PROTOCOL, start=opening_text(first)),
         "yardstick_version": YARDSTICK_VERSION,
         "seed": seed,
         "games": games,

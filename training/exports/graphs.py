@@ -1,4 +1,4 @@
-"""Each kind of network as an ONNX graph, with the inputs and outputs that `OnnxAgent` reads."""
+"""Each kind of network as an ONNX graph, with the inputs and outputs that `OnnxModel` reads."""
 
 import contextlib
 import io
@@ -23,14 +23,22 @@ _BATCH = "batch"
 def relu_graph(source: str, shape: tuple[int, ...], policy: Weights) -> onnx.ModelProto:
     """From the weights of a policy file: a ReLU network from the input `source` to each output."""
     logits, values = layers_of(policy, "actor") or layers_of(policy, "scorer"), layers_of(policy, "critic")
+    if joint := layers_of(policy, "joint"):  # the value is its last output, and shares the hidden layers
+        weight, bias = joint[-1]
+        logits, values = [*joint[:-1], (weight[:, :-1], bias[:-1])], [(weight[:, -1:], bias[-1:])]
     nodes, weights, outputs = [helper.make_node("Flatten", [source], ["flat"])], [], []
     for output, layers in {"logits": logits, "values": values}.items():
-        signal = "flat"
+        squashed = bool(joint) and output == "values"
+        signal = f"logits.{len(joint) - 2}.relu" if squashed else "flat"
         for number, layer in enumerate(layers):
             stem, last = f"{output}.{number}", number == len(layers) - 1
             names = [f"{stem}.weight", f"{stem}.bias"]
             weights += [numpy_helper.from_array(np.array(a), n) for a, n in zip(layer, names, strict=True)]
-            nodes.append(helper.make_node("Gemm", [signal, *names], [output if last else stem]))
+            nodes.append(
+                helper.make_node("Gemm", [signal, *names], [output if last and not squashed else stem])
+            )
+            if squashed:
+                nodes.append(helper.make_node("Tanh", [stem], [output]))
             if last:
                 sizes: list[str | int] = [_BATCH, len(layer[1])]
                 outputs.append(helper.make_tensor_value_info(output, onnx.TensorProto.FLOAT, sizes))
@@ -71,7 +79,7 @@ def traced_graph(agent: Any, example: Array) -> onnx.ModelProto:
 
     # A module may keep its last outputs, which cannot be copied while they have gradients.
     with evaluating(agent.module):
-        agent.forward(torch.as_tensor(example, device=next(agent.module.parameters(), torch.zeros(0)).device))
+        agent.forward(torch.as_tensor(example).to(next(agent.module.parameters(), torch.zeros(0))))
     twin = copy.deepcopy(agent)
 
     class Exported(torch.nn.Module):

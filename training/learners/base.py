@@ -7,16 +7,17 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from marblegym.agents.core.evaluator import Evaluator
 from marblegym.agents.networks.policy_file import Weights
 from marblegym.envs.support.errors import UsageError
-from marblegym.training.learners.settings import LearnerSettings, MlpSettings
+from marblegym.training.learners.settings import LearnerSettings, NetworkSettings
 from marblegym.training.tasks.task import Figures, Task
 
 
 class Setup(NamedTuple):
     task: Task
     settings: LearnerSettings
-    network: MlpSettings
+    network: NetworkSettings
     device: str
     steps: int  # at which the run ends, and so does the learning rate's line
     weights: Weights  # of an earlier policy to begin with, if any
@@ -51,6 +52,10 @@ class Learner(ABC):
     @abstractmethod
     def restore(self, state: dict[str, Any]) -> None:
         """The task's games are in place again by then."""
+
+    def evaluator(self) -> Evaluator | None:
+        """For the run's tests, if its policy file alone cannot play."""
+        return None
 
     def take_weights(self, weights: Weights) -> None:
         for name, tensor in self.parameters().items():

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from marblegym.envs.support.errors import UsageError, WrongTypeError
 from marblegym.training.learners.base import Learner, Setup
-from marblegym.training.learners.settings import AfterstateSettings
+from marblegym.training.learners.settings import AfterstateSettings, MlpSettings
 from marblegym.training.sb3.afterstate_policy import AfterstatePolicy, policy_parameters
 from marblegym.training.sb3.muon import Muon
 from marblegym.training.tasks.task import Figures
@@ -46,6 +46,7 @@ class _UsersCallbacks(CallbackList):
 
 def _policy_settings(setup: Setup) -> dict[str, Any]:
     learner, network, rules = setup.settings, setup.network, setup.task.rules
+    assert isinstance(network, MlpSettings)
     settings: dict[str, Any] = {"net_arch": network.layers, "activation_fn": torch.nn.ReLU}
     if isinstance(network, AfterstateSettings):
         if setup.task.simulator.observation != "flat":

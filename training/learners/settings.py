@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 from pydantic import Field
 
 from marblegym.envs.support.errors import UsageError
-from marblegym.training.tasks.settings import Count, Learning, Section, Share, Weight
+from marblegym.training.tasks.settings import Count, Learning, Section, Share, Source, Weight
 
 if TYPE_CHECKING:
     from marblegym.training.learners.base import Learner
@@ -13,8 +13,15 @@ if TYPE_CHECKING:
 MAX_ROLLOUT = 1 << 22
 
 
-class MlpSettings(Section):
-    kind: Literal["mlp", "afterstate"] = "mlp"
+class NetworkSettings(Section):
+    kind: str = "mlp"
+
+
+class ModuleSettings(NetworkSettings):
+    module: str
+
+
+class MlpSettings(NetworkSettings):
     layers: Annotated[list[Annotated[int, Field(ge=1, le=4096)]], Field(min_length=1, max_length=8)] = [
         256,
         256,
@@ -28,7 +35,7 @@ class AfterstateSettings(MlpSettings):
 
 
 class LearnerSettings(Section):
-    learns_from: ClassVar[Literal["rewards", "wins", "a teacher"]]
+    learns_from: ClassVar[Source]
     networks: ClassVar[tuple[str, ...]] = ("afterstate",)
 
     algorithm: str = "ppo"
@@ -40,7 +47,7 @@ class LearnerSettings(Section):
     optimizer: Literal["adam", "muon"] = "adam"
     weight_decay: Weight = 0.0
 
-    def learning(self, network: MlpSettings) -> Learning:
+    def learning(self, network: NetworkSettings) -> Learning:
         if network.kind not in self.networks:
             raise UsageError(f"{self.algorithm} needs network.kind = {self.networks[0]!r}")
         return Learning(self.algorithm, self.learns_from, network.kind == "afterstate")
@@ -71,7 +78,7 @@ class ValueIterationSettings(LearnerSettings):
     exploration: Share = 0.0
     easy_share: Share = 1.0
 
-    def learning(self, network: MlpSettings) -> Learning:
+    def learning(self, network: NetworkSettings) -> Learning:
         return super().learning(network)._replace(gamma=self.gamma, drops_games=self.easy_share < 1)
 
     def learner_type(self) -> type["Learner"]:
@@ -87,7 +94,7 @@ class ImitationSettings(LearnerSettings):
     ranking: Weight = 0.0
     easy_share: Share = 1.0
 
-    def learning(self, network: MlpSettings) -> Learning:
+    def learning(self, network: NetworkSettings) -> Learning:
         if self.easy_share < 1 and self.ranking:
             raise UsageError("learner.easy_share does not go with learner.ranking")
         return super().learning(network)
@@ -98,9 +105,30 @@ class ImitationSettings(LearnerSettings):
         return ImitationLearner
 
 
-NETWORKS: dict[str, type[MlpSettings]] = {"mlp": MlpSettings, "afterstate": AfterstateSettings}
+class AlphaZeroSettings(LearnerSettings):
+    learns_from, networks = "search", ("mlp", "module")
+
+    simulations: Annotated[int, Field(ge=2, le=10_000)] = 16
+    gamma: Share = 0.99
+    gae_lambda: Share = 0.95
+    stall_cost: Annotated[float, Field(ge=0, le=0.1)] = 0.0
+    max_actions: Count = 1000
+    value_weight: Weight = 1.0
+
+    def learner_type(self) -> type["Learner"]:
+        from marblegym.training.learners.alphazero import AlphaZero
+
+        return AlphaZero
+
+
+NETWORKS: dict[str, type[NetworkSettings]] = {
+    "mlp": MlpSettings,
+    "afterstate": AfterstateSettings,
+    "module": ModuleSettings,
+}
 ALGORITHMS: dict[str, type[LearnerSettings]] = {
     "ppo": PpoSettings,
     "value_iteration": ValueIterationSettings,
     "imitation": ImitationSettings,
+    "alphazero": AlphaZeroSettings,
 }

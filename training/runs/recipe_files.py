@@ -118,7 +118,9 @@ def _take_shape_from_source(fields: dict[str, Any], overrides: Mapping[str, Any]
     if not isinstance(network, dict):
         return
     stated = [key.removeprefix("network.") for key in overrides] if "init_from" in overrides else network
-    if open_keys := [key for key in ("kind", "features", "layers") if key not in stated]:
+    if "module" not in network and (
+        open_keys := [key for key in ("kind", "features", "layers") if key not in stated]
+    ):
         from marblegym.training.runs.policies import earlier_policy, shape_of
 
         shape = shape_of(earlier_policy(fields["init_from"]))
@@ -133,6 +135,7 @@ def _code_named(fields: Mapping[str, Any]) -> list[str]:
     wrappers = fields.get("wrappers")
     found = [fields["env"]] if module_of_env(fields.get("env")) else []
     found += [fields["starts"]] if is_code(fields.get("starts")) else []
+    found += [str(module)] if (module := _section(fields, "network").get("module")) else []
     return found + [str(name) for name in (wrappers if isinstance(wrappers, list) else ())]
 
 
@@ -218,6 +221,10 @@ def load_recipe(recipe: PathLike, overrides: Mapping[str, Any] | None = None, tr
         raise UntrustedError(
             f"{recipe} imports and runs {', '.join(code)}; if you trust that code, add --trust (trust=True)"
         )
+    if "network.module" in changes:  # it replaces the recipe's network
+        fields["network"] = {"kind": "module"} | {
+            key[8:]: value for key, value in changes.items() if key.startswith("network.")
+        }
     if isinstance(fields.get("init_from"), str):
         _take_shape_from_source(fields, changes)
     try:

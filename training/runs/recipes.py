@@ -18,7 +18,7 @@ from marblegym.training.learners.settings import (
     MAX_ROLLOUT,
     NETWORKS,
     LearnerSettings,
-    MlpSettings,
+    NetworkSettings,
 )
 from marblegym.training.tasks.fox_and_geese.settings import FoxAndGeeseTaskSettings
 from marblegym.training.tasks.settings import Count, DuelTaskSettings, Learning, Section, TaskSettings, Weight
@@ -48,7 +48,7 @@ class RunSettings(Section):
 class Recipe:
     run: RunSettings
     task: TaskSettings
-    network: MlpSettings
+    network: NetworkSettings
     learner: LearnerSettings
     trusted: bool  # the user's word, which no file can give
 

@@ -85,9 +85,10 @@ def _learn(
                 metrics.gather(figures)
             _refuse_divergence(learner, metrics)
             if learner.steps // every > before // every or is_finished():
-                tested = task.test(
-                    NetworkAgent(policy_evaluator(recipe.run.name, learnt_policy(recipe, learner)))
+                network = learner.evaluator() or policy_evaluator(
+                    recipe.run.name, learnt_policy(recipe, learner)
                 )
+                tested = task.test(NetworkAgent(network))
                 metrics.add_row(
                     {"steps": learner.steps, "seconds": round(time.monotonic() - began, 2), **tested}
                 )

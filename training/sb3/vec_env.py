@@ -15,7 +15,7 @@ from marblegym.envs.adapters.methods import BatchMethods
 from marblegym.envs.adapters.reset_options import position_option
 from marblegym.envs.adapters.spaces import RESCALED, observation_box
 from marblegym.envs.core.arrays import Actions, Array, Rows, per_game
-from marblegym.envs.core.registry import full_id
+from marblegym.envs.core.registry import full_id, simulator_for
 from marblegym.envs.core.simulator import Simulator
 from marblegym.envs.ids import make_simulator
 from marblegym.envs.render.viewer import FRAMES_PER_SECOND, Viewer
@@ -167,12 +167,12 @@ def make_vec_env(
     if env_id in gym.registry and not env_id.startswith("marblegym/"):
         chosen = options if render_mode is None else {**options, "render_mode": render_mode}
         return env_util.make_vec_env(env_id, n_envs, seed, env_kwargs=chosen)
+    one_sided, preset = simulator_for(env_id, ["side"])
+    if side := one_sided.accepted_options().get("side"):  # the id may stand for both sides too
+        options = {"side": preset.get("side", side.default), **options}
     simulator = make_simulator(env_id, n_envs, options)
     if len(simulator.controlled) > 1:
-        raise UsageError(
-            f"{full_id(env_id)} has two agents; use marblegym/Fox-v0 or marblegym/Geese-v0, "
-            "or give a fox game a side"
-        )
+        raise UsageError(f"{full_id(env_id)} has two agents; use marblegym/Fox-v0 or marblegym/Geese-v0")
     env = NativeVecEnv(simulator, render_mode)
     if seed is not None:
         env.seed(seed)

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 Count = Annotated[int, Field(ge=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Weight = Annotated[float, Field(ge=0)]
+Source = Literal["rewards", "wins", "a teacher", "search"]
 Unused = Iterator[tuple[str, tuple[str, ...]]]  # reasons, each with the keys that it leaves without effect
 
 
@@ -38,7 +39,7 @@ class Learning(NamedTuple):
     """What a task must know about the learner that will play it."""
 
     algorithm: str
-    learns_from: Literal["rewards", "wins", "a teacher"]
+    learns_from: Source
     scores_afterstates: bool
     gamma: float = 1.0
     drops_games: bool = False
@@ -50,6 +51,12 @@ class Tests(Section):
 
 class DuelTests(Tests):
     games: Annotated[int, Field(ge=2, le=100_000, multiple_of=2)] = 200
+    opponent: str = "alphabeta:2"
+    stop_when_proved: str | None = None
+
+
+class ExploringStarts(Section):
+    branch_share: Share = 0.0
 
 
 class TaskSettings(Section):
@@ -85,7 +92,11 @@ class TaskSettings(Section):
             raise UsageError(
                 "starts cannot be given with env_options.marbles or opening_turns, which choose starts too"
             )
-        if learning.learns_from == "a teacher":
+        if learning.learns_from == "search" and (self.wrappers or not self.base().native):
+            raise UsageError(
+                f"{learning.algorithm} searches the game itself, so it takes no wrappers or env of yours"
+            )
+        if learning.learns_from in ("a teacher", "search"):
             yield f"{learning.algorithm} learns from no reward", ("env_options.reward",)
 
     def make_task(self, learning: Learning) -> "Task":
@@ -96,11 +107,23 @@ class DuelTaskSettings(TaskSettings):
     """For any game for two."""
 
     evaluation: DuelTests = DuelTests()
+    exploring_starts: ExploringStarts = ExploringStarts()
+
+    def agents(self) -> list[object]:
+        return [*super().agents(), self.evaluation.opponent]
 
     def test_sizes(self) -> dict[str, int]:
-        return dict.fromkeys(("eval/wins", "eval/truncations"), self.evaluation.games)
+        each_side = dict.fromkeys(("eval/fox_wins", "eval/geese_wins"), self.evaluation.games // 2)
+        return dict.fromkeys(("eval/wins", "eval/truncations"), self.evaluation.games) | each_side
+
+    def settle(self, learning: Learning) -> Unused:
+        yield from super().settle(learning)
+        if learning.learns_from != "search":
+            shares = (f"exploring_starts.{name}" for name in type(self.exploring_starts).model_fields)
+            yield "it is for alphazero", ("evaluation.opponent", "evaluation.stop_when_proved", *shares)
 
     def make_task(self, learning: Learning) -> "Task":
         from marblegym.training.tasks.opponent_task import OpponentTask
+        from marblegym.training.tasks.search_task import SearchTask
 
-        return OpponentTask(self, learning)
+        return (SearchTask if learning.learns_from == "search" else OpponentTask)(self, learning)

@@ -6,9 +6,7 @@ import pytest
 
 from marblegym.agents import load
 from marblegym.agents.fox_and_geese import alphabeta
-from marblegym.agents.fox_and_geese.guides import guide_for
 from marblegym.agents.fox_and_geese.heuristic import flock_score
-from marblegym.agents.names import load_actor
 from marblegym.envs.core.starts import RandomOpenings
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
 from marblegym.envs.text.history import History
@@ -125,29 +123,6 @@ def test_noise_varies_the_choice_and_costs_no_more_than_its_size():
     assert (lost == 0).mean() > 0.4
 
 
-def test_a_guide_that_expects_a_search_ranks_the_replies_as_it_does():
-    games, policy = RandomOpenings(RULES, 10)(seeds_for(1, 10)), load_actor("pretrained:fox")
-    priors, scores = guide_for(policy, RULES, 1, 2)(games)[0], searched_by_action(games, 2)
-    weights = np.exp((scores - scores.max(axis=1, keepdims=True)) / 4)
-    assert priors == pytest.approx(weights / weights.sum(axis=1, keepdims=True), abs=1e-5)
-    # The policy's value of the geese's position is the opposite of its score for the move that led there.
-    before = RandomOpenings(RULES, 3)(seeds_for(1, 10))
-    rows, actions, after = RULES.children(before)
-    ends = np.flatnonzero((RULES.to_act(after) == 0) & (after["ending"] == 0))
-    values = guide_for(policy, RULES, 1, 2)(after.take(ends))[1]
-    assert values == pytest.approx(
-        -np.tanh(policy.network(RULES, before)[0][rows[ends], actions[ends]] / 2), abs=1e-5
-    )
-
-
-@pytest.mark.parametrize("policy", ["pretrained:geese", "pretrained:fox+pretrained:geese"])
-def test_the_options_of_a_guided_search_are_reported(policy):
-    name = f"mcts:4:Expect=3:nudge=2:{policy}"
-    report = evaluate(name, games=4, options={"max_cycles": 10})
-    assert report["agent_options"] == {name: {"nudge": 2, "expect": 3}}
-    assert not report["failures"]
-
-
 def test_a_node_limit_stops_the_search():
     assert alphabeta.search(RULES.start, np.zeros(1, np.int64), 12, limit=1000)[0, 0] == -1
 
@@ -160,10 +135,6 @@ def test_a_node_limit_stops_the_search():
         ("alphabeta:4:soon", "SECONDS"),
         ("alphabeta-v1:4", "only version 0"),
         ("mcts:-5", "SIMULATIONS"),
-        ("mcts:5:expect=3", "needs a policy"),
-        ("mcts:5:expect=1:pretrained:fox", "from 2 to 6"),
-        ("mcts:5:expect=2.5:pretrained:fox", "from 2 to 6"),
-        ("mcts:5:expect=3:expect=2:pretrained:fox", "only once"),
     ],
 )
 def test_bad_names(name, cause):

@@ -13,8 +13,7 @@ from networks import Contrary, OwnPolicy, TwoHeads, positions, predicted, small_
 from sb3_contrib import ARS, QRDQN, TRPO, RecurrentPPO
 from stable_baselines3 import A2C, DQN, PPO
 
-from marblegym.agents import load
-from marblegym.agents.fox_and_geese.guides import guide_for
+from marblegym.agents import load, tree_search
 from marblegym.envs import load_game
 from marblegym.envs.adapters.states import unwrap
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
@@ -207,18 +206,16 @@ def test_a_setting_that_cannot_apply_is_refused(arguments, cause):
         match(load(**arguments), "random")
 
 
-def test_a_one_sided_guide_is_asked_only_about_its_side_and_expects_the_best_reply():
+def test_a_one_sided_guide_is_asked_only_about_its_side_and_sees_a_whole_chain():
     def geese_count(observations):
         assert not observations[:, [133, 135]].any()  # the phases in which the fox acts
         return np.zeros((len(observations), RULES.num_actions)), observations[:, :33].sum(axis=1) / 20
 
-    chain = load_game(TWO_PLAYER).parse("GEG/.../......./FG.G.../......./G.G/... fox 0")
-    rules, games = unwrap(chain)
-    priors, values = guide_for(
-        load(geese_count).with_evaluators(lambda own: own.changed(judges_both_sides=False)), rules, 0
-    )(games)
-    assert rules.notation.move_names[priors.argmax()] == "a4xc4"
-    assert values[0] == pytest.approx(-4 / 20)  # both geese of the chain are gone
+    guide = load(geese_count).with_evaluators(lambda own: own.changed(judges_both_sides=False))
+    before = load_game(TWO_PLAYER).parse("GEG/.../.G...../F..G.../......./G.G/... geese 0")
+    found, offer = tree_search(before, guide, 400), before.game.parse_move("b3-b4")
+    assert found.visits[0, offer] > 1
+    assert found.action_weights[0, offer] < found.action_weights.max() / 2
 
 
 def test_a_network_guides_the_search_as_the_policy_that_it_copies():
@@ -226,7 +223,7 @@ def test_a_network_guides_the_search_as_the_policy_that_it_copies():
 
     def same(observations):
         logits, values = policy.network(RULES, policy.network.afterstates.decode(observations))
-        return logits / max(0.1, policy.network.temperature), values
+        return logits / max(0.25, policy.network.temperature), values
 
     states = positions("Geese-v0", 2)
     guided = [load("mcts:20", 0, guide=guide).act(states).tolist() for guide in (same, policy, linear)]

@@ -126,7 +126,7 @@ def test_a_damaged_file_is_rebuilt(tmp_path, monkeypatch, built, damage):
 def test_it_answers_without_a_writable_cache(tmp_path, monkeypatch, built, caplog):
     monkeypatch.setattr(oracle, "_build_table", lambda: built[1])
     (tmp_path / "file").touch()
-    assert oracle.load_table(tmp_path / "file" / "cache") is built[1]
+    assert (oracle.load_table(tmp_path / "file" / "cache") == built[1]).all()
     assert f"cannot keep {FILE} in {tmp_path}" in caplog.text
 
 

@@ -6,7 +6,6 @@ from helpers import QUICK
 from PIL import Image
 
 import marblegym
-from marblegym.agents import load
 from marblegym.training import benchmark, evaluate, exploit, match, sweep, tournament
 from marblegym.training.evaluation.benchmark_files import markdown
 
@@ -24,18 +23,6 @@ def test_every_report_says_how_to_repeat_it():
     ):
         assert (report["marblegym"], report["rules"]["huffing"]) == (marblegym.__version__, False)
         assert "-v" in report["protocol"]
-
-
-def test_the_nudge_is_an_option_that_reports_name():
-    late = {"max_cycles": 12}
-    games = {}
-    for name, nudge in (("mcts:4:pretrained:geese-v1", 6), ("mcts:4:nudge=0:pretrained:geese-v1", 0)):
-        report = evaluate(name, "Geese-v0", opponent="greedy", games=20, options=late)
-        assert report["agent_options"] == {name: {"nudge": nudge}}
-        games[nudge] = exploit(name, budget=10**4, options=late | {"max_cycles": 3})["moves"], report["sides"]
-    assert games[0] != games[6]
-    with pytest.raises(ValueError, match="N from 0 to 50"):
-        load("mcts:4:nudge=lots:pretrained:geese")
 
 
 def test_a_sweep_gets_intervals_across_its_seeds(tmp_path, command):
@@ -82,7 +69,7 @@ def test_solitaire_and_a_name_that_stays_text():
     [
         ({"skip": ["ladders"]}, "did you mean 'ladder'"),
         ({"env": "SolitaireRandom-v0"}, "the protocol chooses the starts"),
-        ({"env": "Solitaire-v0"}, "plays Fox and Geese"),
+        ({"env": "Solitaire-v0"}, "plays games for two"),
         ({"skip": ["ladder", "exploit"], "quick": True}, "nothing to measure"),
     ],
 )

@@ -86,7 +86,7 @@ def judge(subject: Subject, request: Request) -> tuple[Evaluation, list[Played]]
     # Both sides play the same openings, so the samples are the openings and not the games.
     points = np.array([played.points(side)[: reports[side]["games"]] for side, played in rounds.items()])
     summary = {
-        **provenance(rules, PROTOCOL, subject.agent, opponent, start=opening_text(subject), sides=sides),
+        **provenance(rules, PROTOCOL, start=opening_text(subject), sides=sides),
         "opponent": opponent.name,
         "games": points.size,
         "repeats": games - points.size,

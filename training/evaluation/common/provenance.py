@@ -3,13 +3,12 @@
 import importlib.metadata
 from collections.abc import Sequence
 
-from marblegym.agents.core.actor import Actor
 from marblegym.envs.core.rules import Rules
 from marblegym.training.evaluation.common.reports import Provenance
 
 
 def provenance(
-    rules: Rules, protocol: str, *agents: Actor | None, start: str | None = None, sides: Sequence[str] = ()
+    rules: Rules, protocol: str, start: str | None = None, sides: Sequence[str] = ()
 ) -> Provenance:
     """By default the games begin at the start of the rules, and every side is judged."""
     return {
@@ -22,5 +21,4 @@ def provenance(
             "sides": list(sides or rules.players),
         },
         "protocol": protocol,
-        "agent_options": {agent.name: agent.options() for agent in agents if agent and agent.options()},
     }

@@ -25,7 +25,6 @@ class Provenance(TypedDict, total=False):
     rules: dict[str, Any]
     task: TaskNames
     protocol: str  # how the games were chosen and counted
-    agent_options: dict[str, dict[str, float]]  # by name, for the agents that have any
 
 
 class NeverMet(TypedDict):

@@ -102,7 +102,7 @@ def judge(subject: Subject, request: Request) -> tuple[Evaluation, list[Played]]
         figures["never_met"] = never_met(played.points(side) == 1, agent.met(suite), first)
     protocol, start = f"{suite}-v{SUITE_VERSION}", f"the suite {suite}"
     report = {
-        **provenance(rules, protocol, agent, start=start, sides=list(results)),
+        **provenance(rules, protocol, start=start, sides=list(results)),
         "opponent": "solver",
         "suite": suite,
         "suite_version": SUITE_VERSION,

@@ -78,7 +78,7 @@ def judge(subject: Subject, request: Request) -> tuple[Evaluation, list[Played]]
     }
     protocol = "starts-v3" if request.suite is None else f"{source}-v{request.suite.version}"
     report = {
-        **provenance(rules, protocol, agent, start=in_words),
+        **provenance(rules, protocol, start=in_words),
         "starts": source,
         **_summary(rules, played, losing, rows, sampled),
         "by_marbles": by_marbles,

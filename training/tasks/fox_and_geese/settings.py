@@ -9,6 +9,7 @@ from marblegym.envs.support.errors import UsageError
 from marblegym.training.tasks.settings import (
     Count,
     DuelTaskSettings,
+    ExploringStarts,
     Learning,
     Section,
     Share,
@@ -64,7 +65,12 @@ class FlockShaping(Section):
         return max(12 * self.capture, 50 * self.advance, sum(gamma**move for move in range(300)) * self.stall)
 
 
+class FlockStarts(ExploringStarts):
+    crowded_share: Share = 0.0
+
+
 class FoxAndGeeseTaskSettings(DuelTaskSettings):
+    exploring_starts: FlockStarts = FlockStarts()
     selfplay: SelfPlay | None = None
     teaching: Teaching | None = None
     shaping: FlockShaping = FlockShaping()
@@ -77,12 +83,14 @@ class FoxAndGeeseTaskSettings(DuelTaskSettings):
     def agents(self) -> list[object]:
         return [*super().agents(), *(self.selfplay.baselines + self.selfplay.ladder if self.selfplay else ())]
 
-    def test_sizes(self) -> dict[str, int]:
-        each_side = dict.fromkeys(("eval/fox_wins", "eval/geese_wins"), self.evaluation.games // 2)
-        return super().test_sizes() | each_side
-
     def settle(self, learning: Learning) -> Unused:
         yield from super().settle(learning)
+        if learning.learns_from == "search":
+            yield (
+                "it is not for alphazero",
+                ("selfplay", "teaching", "shaping.capture", "shaping.advance", "shaping.stall"),
+            )
+            return
         if bool(self.selfplay) == ("opponent" in simulator_for(self.base().env_id)[0].accepted_options()):
             raise UsageError(
                 "the selfplay section and an env for both sides, such as FoxAndGeese-v0, go together"
@@ -105,10 +113,13 @@ class FoxAndGeeseTaskSettings(DuelTaskSettings):
             )
 
     def make_task(self, learning: Learning) -> "Task":
+        from marblegym.training.tasks.fox_and_geese.search_task import FoxAndGeeseSearchTask
         from marblegym.training.tasks.fox_and_geese.selfplay import SelfPlayTask
         from marblegym.training.tasks.fox_and_geese.task import FoxAndGeeseTask
         from marblegym.training.tasks.fox_and_geese.teaching import TaughtGeeseTask
 
+        if learning.learns_from == "search":
+            return FoxAndGeeseSearchTask(self, learning)
         taught = learning.learns_from == "a teacher"
         return (SelfPlayTask if self.selfplay else TaughtGeeseTask if taught else FoxAndGeeseTask)(
             self, learning

@@ -13,6 +13,7 @@ from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.envs.solitaire.state import PERFECT, STUCK, count_marbles
 from marblegym.envs.support.errors import UsageError
 from marblegym.training.evaluation.common.arena import play_games
+from marblegym.training.evaluation.common.blunders import find_blunders
 from marblegym.training.evaluation.solitaire.suites import heldout, unreachable, validation
 from marblegym.training.tasks.settings import Learning
 from marblegym.training.tasks.solitaire.curriculum import ReverseCurriculum
@@ -76,11 +77,14 @@ class SolitaireTask(Task):
     def test(self, agent: Actor) -> dict[str, float]:
         """One game is enough: a greedy policy repeats itself from a fixed start."""
         starts = [self.rules.start, *([validation().games] if self.settings.evaluation.validation else ())]
-        finals = play_games(
-            self.rules, games := join_games(starts), [agent], self.test_seeds(len(games))
-        ).finals
-        won = finals["ending"] == PERFECT
-        figures = {"eval/marbles_left": int(count_marbles(finals["marbles"])[0]), "eval/perfect": int(won[0])}
+        played = play_games(self.rules, games := join_games(starts), [agent], self.test_seeds(len(games)))
+        won = played.finals["ending"] == PERFECT
+        figures: dict[str, float] = {
+            "eval/marbles_left": int(count_marbles(played.finals["marbles"])[0]),
+            "eval/perfect": int(won[0]),
+        }
+        if self.learning.learns_from == "search" and (found := find_blunders(played)) and found.chances.any():
+            figures["eval/blunder_rate"] = float(found.blunders.sum() / found.chances.sum())
         return figures | ({"eval/validation": float(won[1:].mean())} if len(won) > 1 else {})
 
     def is_done(self, tested: Mapping[str, float]) -> bool:

@@ -1,0 +1,1 @@
+"""Tree search, for any game and any network."""

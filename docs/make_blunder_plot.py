@@ -1,0 +1,39 @@
+"""Plots the exact blunder rate of each AlphaZero policy against the simulations of its search."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from marblegym.agents import load
+from marblegym.envs import load_game
+from marblegym.training import dataset
+from marblegym.training.evaluation.common.plots import panels, png
+from marblegym.training.evaluation.common.statistics import rate
+
+POLICIES = {"pretrained:hounds-zero": "FoxAndHounds-v0"}
+SIMULATIONS = (0, 4, 16, 64, 256)
+
+
+def blunder_rates(policy, env):
+    """On the positions of a data set's test part in which some action is a blunder."""
+    with tempfile.TemporaryDirectory() as folder:
+        dataset(env, 20_000, Path(folder, "data.npz"))
+        data = dict(np.load(Path(folder, "data.npz")))
+    rows = np.flatnonzero((data["split"] == "test") & (data["difficulty"] != "trivial"))
+    states = load_game(env).parse(data["position"][rows].tolist())
+    for simulations in SIMULATIONS:
+        actions = load(f"mcts:{simulations}:{policy}" if simulations else policy).act(states)
+        yield rate(data["action_values"][rows, actions] < data["value"][rows])
+
+
+if __name__ == "__main__":
+    axes = panels("Blunder rate, with 95% intervals", len(POLICIES))
+    for axis, (policy, env) in zip(axes, POLICIES.items(), strict=True):
+        rates = list(blunder_rates(policy, env))
+        print(policy, *(f"{own['rate']:.1%}" for own in rates))
+        places = [str(count or "none") for count in SIMULATIONS]
+        axis.plot(places, [own["rate"] for own in rates], marker="o")
+        axis.fill_between(places, *np.array([own["interval"] for own in rates]).T, alpha=0.2)
+        axis.set(title=policy, xlabel="simulations", ylabel="share of positions", ylim=(0, None))
+    Path(__file__).with_name("images").joinpath("blunders.png").write_bytes(png(axes))
