@@ -1,5 +1,6 @@
 """The env ids. Entry points are strings, so registering loads no game and compiles nothing."""
 
+import functools
 from typing import Any
 
 import gymnasium as gym
@@ -37,7 +38,24 @@ PETTINGZOO_IDS: dict[str, tuple[str, dict[str, Any], str]] = {
 }
 
 
+def _for_pettingzoo(env_id: str, *args: Any, **options: Any) -> Any:
+    from marblegym.envs.support.errors import UsageError
+
+    own = PETTINGZOO_IDS[env_id][1]
+    sides = (
+        name
+        for name, (entry, given, _) in GYMNASIUM_IDS.items()
+        if entry == _SEATED and given == own | {"side": given["side"]}
+    )
+    raise UsageError(
+        f'{env_id} has two agents, so make it with pettingzoo.make("aec", "{env_id}"). '
+        f"For one side against an opponent in Gymnasium, use {' or '.join(sides)}"
+    )
+
+
 def register_envs() -> None:
+    for env_id in (name for name in PETTINGZOO_IDS if name not in GYMNASIUM_IDS and name not in gym.registry):
+        gym.register(env_id, functools.partial(_for_pettingzoo, env_id))
     for env_id, (entry, options, _) in GYMNASIUM_IDS.items():
         if env_id not in gym.registry:
             # The envs check their own actions and call order, and `make`'s wrappers would slow each step.

@@ -25,8 +25,8 @@ class Network(nn.Module):
 
 
 def report(name, agent):
-    geese = evaluate(agent, ENV, games=400, options=VARIANT)["sides"]["geese"]
-    print(f"{name}: blunders in {geese['blunders']['rate']:.1%} of its chances as the hounds")
+    fox = evaluate(agent, ENV, games=400, options=VARIANT)["sides"]["fox"]
+    print(f"{name}: blunders in {fox['blunders']['rate']:.1%} of its chances as the fox")
 
 
 torch.manual_seed(0)

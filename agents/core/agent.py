@@ -73,12 +73,16 @@ class Agent:
 
 def checked_reply(name: str, reply: Any, rules: Rules, games: Games) -> Actions:
     """The reply of a user's code, if it is one legal action for each game."""
+    alone = np.isscalar(reply) or getattr(reply, "ndim", 1) == 0
     try:
-        alone = np.isscalar(reply) or getattr(reply, "ndim", 1) == 0
         actions = check_actions(rules, [reply] if alone else reply, len(games))
         refuse_illegal(rules, games, actions)
     except (WrongTypeError, UsageError) as error:
-        raise UsageError(f"the agent {name} gave a bad reply: {error}") from None
+        fits = not alone and hasattr(reply, "__len__") and len(reply) == len(games)
+        batch = f". It gets a batch of {len(games):,} positions, one in each row, and must answer for each"
+        raise UsageError(
+            f"the agent {name} gave a bad reply: {error}{'' if fits or len(games) == 1 else batch}"
+        ) from None
     return actions
 
 

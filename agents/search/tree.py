@@ -169,7 +169,7 @@ def _expand(node: Entry, edges: Array, first: int, logits: Array) -> None:
     for offset in range(0, len(logits), 64):  # the first loop is vectorized
         part, legal = logits[offset : offset + 64], 0
         for index in range(len(part)):
-            legal |= np.int64(part[index] > -np.inf) << index
+            legal |= int(np.int64(part[index] > -np.inf)) << index
         while legal:
             edges[end].action = offset + lowest_bit(legal)
             end, legal = end + 1, legal & legal - 1

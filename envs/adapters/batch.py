@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from marblegym.envs.adapters.illegal_actions import explained
 from marblegym.envs.adapters.methods import BatchMethods
 from marblegym.envs.adapters.states import Position
 from marblegym.envs.core.arrays import Flags, Masks, Observations, Players, Rewards, Rows
@@ -76,4 +77,6 @@ class TwoSidedBatch(BatchMethods):
         finished = (terminated | truncated).nonzero()[0]
         results, results["final_obs"], _ = simulator.finish(finished)
         to_act = rules.to_act(simulator.games)
-        return BatchStep(*simulator.observe(), to_act, rewards, terminated, truncated, finished, results)
+        return BatchStep(
+            *simulator.observe(), to_act, rewards, terminated, truncated, finished, explained(results)
+        )

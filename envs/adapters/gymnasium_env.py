@@ -4,6 +4,7 @@ from typing import Any
 
 import gymnasium as gym
 
+from marblegym.envs.adapters.illegal_actions import explained
 from marblegym.envs.adapters.methods import SingleEnvMethods
 from marblegym.envs.adapters.reset_options import position_option
 from marblegym.envs.adapters.seeding import SeededByGenerator
@@ -70,7 +71,7 @@ class SingleEnv(SingleEnvMethods, SeededByGenerator, gym.Env[Array, Any]):
 
     def _show(self) -> tuple[Array, dict[str, Any]]:
         observations, masks = self._simulator.observe()
-        info = {} if self._playing else self._simulator.rules.result(self._simulator.games[0])
+        info = {} if self._playing else explained(self._simulator.rules.result(self._simulator.games[0]))
         if self.render_mode == "human":
             self.render()
         return observations[0], {"action_mask": masks[0], **info}

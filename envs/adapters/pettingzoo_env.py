@@ -7,6 +7,7 @@ import pettingzoo
 from gymnasium import error, spaces
 from pettingzoo.utils.env_logger import EnvLogger
 
+from marblegym.envs.adapters.illegal_actions import explained
 from marblegym.envs.adapters.methods import SingleEnvMethods
 from marblegym.envs.adapters.reset_options import position_option
 from marblegym.envs.adapters.spaces import observation_box
@@ -99,7 +100,7 @@ class TwoPlayerEnv(SingleEnvMethods):
             dict(zip(self._seats, rewards[0].tolist(), strict=True)),
             dict.fromkeys(self._seats, bool(terminated[0])),
             dict.fromkeys(self._seats, bool(truncated[0])),
-            {agent: self._rules.result(simulator.games[0]) for agent in self._seats},
+            {agent: explained(self._rules.result(simulator.games[0])) for agent in self._seats},
         )
 
 

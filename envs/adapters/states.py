@@ -26,7 +26,7 @@ from marblegym.envs.core.arrays import (
 from marblegym.envs.core.bits import random_words
 from marblegym.envs.core.rules import OBSERVATIONS, Rules, difference, outcomes
 from marblegym.envs.support.errors import UsageError, WrongTypeError
-from marblegym.envs.support.text import check_seed, flag, one_of, quote, whole_number
+from marblegym.envs.support.text import check_seed, counted, flag, one_of, quote, whole_number
 from marblegym.envs.text.moves import read_action
 from marblegym.envs.text.notices import notices_if_read
 from marblegym.envs.text.positions import read_position
@@ -77,6 +77,13 @@ class States:
     def __repr__(self) -> str:
         shown = self.positions[0] if len(self) == 1 else f"{len(self):,} positions"
         return f"<States of {self._rules.title}: {shown}>"
+
+    def _repr_html_(self) -> str:
+        from marblegym.envs.render.notebook import boards_html
+
+        return boards_html(
+            self._rules, self._games, f"{counted(len(self), 'position')} of {self._rules.title}"
+        )
 
     @staticmethod
     def concatenate(parts: Iterable["States"]) -> "States":
@@ -238,6 +245,11 @@ class Game(MoveMethods):
 
     def __repr__(self) -> str:
         return f"<Game {self._rules.title}: {dict(self._rules.settings)}>"
+
+    def _repr_html_(self) -> str:
+        from marblegym.envs.render.notebook import boards_html
+
+        return boards_html(self._rules, self._rules.start, f"The start of {self._rules.notation.summary()}")
 
     @property
     def players(self) -> tuple[str, ...]:

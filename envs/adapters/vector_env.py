@@ -6,6 +6,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
+from marblegym.envs.adapters.illegal_actions import explained
 from marblegym.envs.adapters.methods import BatchMethods, ViewedMethods
 from marblegym.envs.adapters.reset_options import position_option
 from marblegym.envs.adapters.seeding import SeededByGenerator
@@ -136,7 +137,7 @@ class VectorEnv(BatchMethods, ViewedMethods, SeededByGenerator, gym.vector.Vecto
         over = simulator.games["ending"] != 0 if self._limit else ended
         if len(decided := over.nonzero()[0] if self._limit else rows):
             info = _with_masks(
-                simulator.rules.results(simulator.games, decided, decided, self.num_envs), over
+                explained(simulator.rules.results(simulator.games, decided, decided, self.num_envs)), over
             )
         if self.autoreset_mode is AutoresetMode.SAME_STEP and len(rows):
             info, self._finished = self._final_info(info, rows, ended), rows[:0]

@@ -18,10 +18,13 @@ DEFAULT_GAME = "solitaire"  # where nothing says which game is meant
 
 
 def _specs(one_sided: bool = False) -> dict[str, Any]:
-    """An id that both libraries have stands for both sides, unless one side is asked for."""
+    """An id that both libraries have stands for both sides, unless one side is asked for.
+
+    Gymnasium's entry may also be a function that only points to PettingZoo.
+    """
     both = pettingzoo.aec_registry
     specs = (
-        {**both, **gym.registry}
+        {**both, **{n: s for n, s in gym.registry.items() if n not in both or isinstance(s.entry_point, str)}}
         if one_sided
         else {**{n: s for n, s in gym.registry.items() if n not in both}, **both}
     )

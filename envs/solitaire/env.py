@@ -6,6 +6,7 @@ from gymnasium.vector import AutoresetMode
 from numpy import dtype, empty
 
 from marblegym.envs.adapters.gymnasium_env import SingleEnv, Step
+from marblegym.envs.adapters.illegal_actions import explained
 from marblegym.envs.adapters.vector_env import VectorEnv
 from marblegym.envs.core.settings import spells_out
 from marblegym.envs.solitaire.batch_kernels import step_one
@@ -40,7 +41,13 @@ class SolitaireEnv(SingleEnv):
         if not ending:
             return flat, reward, False, False, {"action_mask": mask}
         self._playing = False
-        return flat, reward, True, False, {"action_mask": mask, **simulator.rules.result(simulator.games[0])}
+        return (
+            flat,
+            reward,
+            True,
+            False,
+            {"action_mask": mask, **explained(simulator.rules.result(simulator.games[0]))},
+        )
 
 
 class SolitaireVectorEnv(VectorEnv):

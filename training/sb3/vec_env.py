@@ -11,6 +11,7 @@ from stable_baselines3.common import env_util
 from stable_baselines3.common.vec_env import VecNormalize
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
+from marblegym.envs.adapters.illegal_actions import explained
 from marblegym.envs.adapters.methods import BatchMethods
 from marblegym.envs.adapters.reset_options import position_option
 from marblegym.envs.adapters.spaces import RESCALED, observation_box
@@ -93,7 +94,7 @@ class NativeVecEnv(BatchMethods, VecEnv):
     def _finish(self, rows: Rows, truncated: Array) -> list[dict[str, Any]]:
         """Restart the games that ended, and return their last infos."""
         results, last_seen, last_masks = self._simulator.finish(rows, self._restart)
-        endings, seconds = per_game(results), round(time.time() - self._began, 6)
+        endings, seconds = per_game(explained(results)), round(time.time() - self._began, 6)
         columns = self.returns[rows].tolist(), self.lengths[rows].tolist(), truncated[rows].tolist()
         for index, (ending, earned, length, cut_off) in enumerate(zip(endings, *columns, strict=True)):
             ending["episode"] = {"r": earned, "l": length, "t": seconds}

@@ -88,7 +88,7 @@ def test_a_policy_for_another_game_is_refused_by_name(run, env, options, cause):
     ("name", "old", "new", "cause"),
     [
         ("policy.safetensors", b"actor", b"actar", "damaged"),
-        ("policy.json", b'"version": 2', b'"version": 3', "format version 3"),
+        ("policy.json", b'"version": 3', b'"version": 4', "format version 4"),
         ("policy.json", b"{", b"[", "not JSON"),
         ("policy.json", b'"flat"', b'"planes"', "do not fit"),
     ],
