@@ -8,7 +8,7 @@ AT_THE_BOUNDS := tests/envs/adapters tests/envs/test_wrappers.py tests/envs/rend
 	tests/training/runs/test_recipes.py tests/training/runs/test_training.py tests/released \
 	tests/training/runs/test_sweeps.py::test_a_tournament_is_the_same_here_in_processes_and_on_ray
 
-.PHONY: demo hounds test test-slow test-examples test-oldest proof lint check-install images results bench
+.PHONY: demo hounds test test-slow test-examples test-oldest proof lint check-install notebook images results bench
 
 demo: $(VENV)/.ready
 	$(BIN)/marblegym train solitaire --out $(DEMO)
@@ -49,6 +49,9 @@ check-install: $(VENV)/.ready
 results: $(VENV)/.ready
 	$(BIN)/python docs/make_results.py
 	$(BIN)/python docs/make_blunder_plot.py
+
+notebook: $(VENV)/.ready
+	$(BIN)/jupytext --to ipynb --update-metadata '{"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}' examples/tutorial.py
 
 images: $(VENV)/.ready
 	$(BIN)/python docs/make_images.py

@@ -1,9 +1,8 @@
 """Agents by name. Each kind is imported when it is asked for, which keeps the start of an env quick."""
 
-import copy
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
@@ -13,7 +12,15 @@ from marblegym.agents.core.agent import Agent
 from marblegym.agents.networks.agent import NetworkAgent
 from marblegym.agents.networks.function import Chooser
 from marblegym.agents.pair import Pair
-from marblegym.agents.user_code import CODE_NAME, Model, as_actor, from_object, import_agent, loading
+from marblegym.agents.user_code import (
+    CODE_NAME,
+    Model,
+    agent_in_file,
+    as_actor,
+    from_object,
+    import_agent,
+    loading,
+)
 from marblegym.envs.core.rules import OBSERVATIONS
 from marblegym.envs.support.errors import UntrustedError, UsageError, WrongTypeError
 from marblegym.envs.support.extras import require
@@ -47,6 +54,7 @@ AGENTS = {
     "MODEL.zip": "a Stable-Baselines3 model, with --trust",
     "MODEL.onnx": "a network from `marblegym export` or any framework; it needs no --trust",
     "package.module:callable": "your function, PyTorch module, SB3 model or Agent",
+    "FILE.py": "the same, which that file calls `agent` or `act`, or its only subclass of Agent",
     "FOX+GEESE": "one agent for each side",
 }
 
@@ -54,6 +62,15 @@ AGENTS = {
 class _Trust(NamedTuple):
     zips: bool
     imports: bool
+    only_ours: bool = False
+
+    def admit_foreign(self) -> None:
+        if self.only_ours:
+            raise _ForeignError
+
+
+class _ForeignError(Exception):
+    """The agent is a user's code, or a file that holds a program."""
 
 
 def load(
@@ -106,25 +123,18 @@ def load_actor(agent: AgentLike, *, trust: bool = False, imports: bool = True) -
     return as_actor(_find(agent, _Trust(trust, imports)))
 
 
-def load_rivals(agents: Iterable[AgentLike], *, trust: bool = False) -> list[Actor]:
-    """Different objects of one name, such as two models of one algorithm, are numbered."""
-    given: dict[str, list[AgentLike]] = {}
-    actors = []
-    for agent in agents:
-        actor = load_actor(agent, trust=trust)
-        namesakes = given.setdefault(actor.name, [])
-        is_object = not (actor.always_legal or isinstance(agent, str | os.PathLike))
-        if is_object and namesakes and not any(agent is other for other in namesakes):
-            actor = copy.copy(actor)
-            actor.name += f" #{len(namesakes) + 1}"
-        namesakes.append(agent)
-        actors.append(actor)
-    return actors
+def load_if_ours(agent: AgentLike, trust: bool) -> Actor | None:
+    """None for an agent that might hang or crash, of which nothing is run."""
+    try:
+        actor = as_actor(_find(agent, _Trust(trust, imports=True, only_ours=True)))
+    except _ForeignError:
+        return None
+    return actor if actor.always_legal else None
 
 
 def _find(agent: AgentLike, trust: _Trust) -> Agent:
     if isinstance(agent, os.PathLike):
-        return _from_path(Path(agent), trust.zips)
+        return _from_path(Path(agent), trust)
     if isinstance(agent, str):
         return _from_name(agent.strip(), trust)
     if (found := from_object(agent)) is None:
@@ -148,7 +158,7 @@ def _guided(
     return SearchAgent(f"{plain.name}:{whole.name}", plain.simulations, whole)
 
 
-def _from_path(path: Path, trust: bool, name: str | None = None) -> Agent:
+def _from_path(path: Path, trust: _Trust, name: str | None = None) -> Agent:
     from marblegym.agents.networks.onnx_file import read_model
     from marblegym.agents.networks.onnx_model import OnnxModel, onnx_evaluator
     from marblegym.agents.networks.policies import policy_evaluator
@@ -160,21 +170,35 @@ def _from_path(path: Path, trust: bool, name: str | None = None) -> Agent:
         policy = read_policy(folder := path if path.is_dir() else path.parent)
         if policy.description.network != "module":
             return NetworkAgent(policy_evaluator(name or str(path), policy))
+        trust.admit_foreign()
         model = OnnxModel(str(path), read_model(folder / MODULE_FILE))
         return NetworkAgent(onnx_evaluator(model).changed(met=policy.description.met))
+    if path.suffix.lower() == ".py":
+        return _from_code(str(path), trust, agent_in_file)
     if path.suffix.lower() == ".onnx":
+        trust.admit_foreign()
         return NetworkAgent(onnx_evaluator(OnnxModel(str(path), read_model(path))))
     if path.suffix.lower() != ".zip":
-        raise UsageError(f"{path} is neither a run folder, an ONNX file nor an SB3 zip")
-    if not trust:
+        raise UsageError(f"{path} is neither a run folder, an ONNX file, a Python file nor an SB3 zip")
+    if not trust.zips:
         raise UntrustedError(
             f"loading {path} can run code hidden in it; if you trust it, add --trust (trust=True)"
         )
     require("train", "an SB3 model")
+    trust.admit_foreign()
     from marblegym.agents.networks.sb3_zip import zip_evaluator
 
     with loading(f"{path} as an SB3 model"):  # its policy may be the user's own
         return NetworkAgent(zip_evaluator(path))
+
+
+def _from_code(name: str, trust: _Trust, load_code: Callable[[str], Agent]) -> Agent:
+    if not trust.imports:
+        raise UntrustedError(
+            f"a file imports and runs {name}; if you trust that code, add --trust (trust=True)"
+        )
+    trust.admit_foreign()
+    return load_code(name)
 
 
 def _shipped(name: str) -> Path:
@@ -226,17 +250,13 @@ def _from_name(name: str, trust: _Trust) -> Agent:
 
         return Solver()
     if name.lower().startswith("pretrained:") and "+" not in name:
-        return _from_path(_shipped(name.lower().removeprefix("pretrained:")), False, name.lower())
+        return _from_path(_shipped(name.lower().removeprefix("pretrained:")), trust, name.lower())
     if name and os.path.exists(name):  # noqa: PTH110  (`Path.exists` raises for a very long name)
-        return _from_path(Path(name), trust.zips)
+        return _from_path(Path(name), trust)
     if name.count("+") == 1:
         return Pair(*(as_actor(_find(part, trust)) for part in name.split("+")))
     if CODE_NAME.fullmatch(name):
-        if not trust.imports:
-            raise UntrustedError(
-                f"a file imports and runs {name}; if you trust that code, add --trust (trust=True)"
-            )
-        return import_agent(name)
-    if "/" in name or os.sep in name or name.lower().endswith((".zip", ".onnx")):
+        return _from_code(name, trust, import_agent)
+    if "/" in name or os.sep in name or name.lower().endswith((".zip", ".onnx", ".py")):
         raise UsageError(f"there is no agent at {name}")
     raise UsageError(unknown("agent", name, AGENTS))

@@ -1,13 +1,17 @@
 """Agents made of a user's objects, and finding a user's code by name."""
 
 import contextlib
+import importlib.util
 import pkgutil
 import re
+import secrets
 import sys
 from collections.abc import Iterator
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import Any, Protocol
 
+import cloudpickle
 import numpy as np
 
 from marblegym.agents.core.actor import Actor
@@ -87,7 +91,7 @@ def loading(what: str) -> Iterator[None]:
     look_in_current_folder()
     try:
         yield
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise UsageError(f"cannot load {what}: {type(error).__name__}: {error}") from error
 
 
@@ -100,6 +104,29 @@ def import_callable(name: str, kind: str) -> Any:
     if not callable(found):
         raise UsageError(f"the {kind} {name} is a {type(found).__name__}, not a callable")
     return found
+
+
+def agent_in_file(path: str) -> Agent:
+    """What a Python file calls `agent` or `act`, or else its only subclass of `Agent`."""
+    name = f"marblegym_agent_{secrets.token_hex(8)}"  # the file's own name may be that of any library
+    spec = importlib.util.spec_from_loader(name, loader := SourceFileLoader(name, path))
+    assert spec is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    sys.path.append(str(Path(path).resolve().parent))
+    with loading(f"the agent {path}"):
+        loader.exec_module(module)
+        cloudpickle.register_pickle_by_value(module)  # a worker cannot import it by that name
+        own = vars(module)
+        found = [own[key] for key in ("agent", "act") if key in own][:1] or [
+            kind
+            for kind in own.values()
+            if isinstance(kind, type) and issubclass(kind, Agent) and kind.__module__ == name
+        ]
+        agent = from_object(found[0], path) if len(found) == 1 else None
+    if agent is None:
+        raise UsageError(f"{path} must define a function `act`, an `agent`, or exactly one subclass of Agent")
+    agent.name = path
+    return agent
 
 
 def import_agent(name: str) -> Agent:

@@ -9,7 +9,7 @@ import workloads as w
 from timing import print_header, print_row, rates, ratios, spread
 
 from marblegym.envs.support.files import write_file
-from marblegym.training.evaluation.common.plots import panels, png
+from marblegym.training.evaluation.common.plots import panels, picture
 
 SIZES = [10**power for power in range(7)]
 WORKLOADS = {
@@ -47,7 +47,7 @@ def plot_sizes(path):
             axis.loglog(SIZES, [row[column][which] for row in table], marker="o", label=name)
         axis.set(title=title, xlabel="envs")
     axes[0].legend()
-    write_file(path, png(axes), replace=True)
+    write_file(path, picture(axes), replace=True)
 
 
 def report_threads(count=524_288):

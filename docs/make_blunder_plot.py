@@ -8,7 +8,7 @@ import numpy as np
 from marblegym.agents import load
 from marblegym.envs import load_game
 from marblegym.training import dataset
-from marblegym.training.evaluation.common.plots import panels, png
+from marblegym.training.evaluation.common.plots import panels, picture
 from marblegym.training.evaluation.common.statistics import rate
 
 POLICIES = {"pretrained:hounds-zero": "FoxAndHounds-v0"}
@@ -36,4 +36,4 @@ if __name__ == "__main__":
         axis.plot(places, [own["rate"] for own in rates], marker="o")
         axis.fill_between(places, *np.array([own["interval"] for own in rates]).T, alpha=0.2)
         axis.set(title=policy, xlabel="simulations", ylabel="share of positions", ylim=(0, None))
-    Path(__file__).with_name("images").joinpath("blunders.png").write_bytes(png(axes))
+    Path(__file__).with_name("images").joinpath("blunders.png").write_bytes(picture(axes))

@@ -5,8 +5,11 @@ import re
 import sys
 from pathlib import Path
 
+from marblegym.envs.support.blocks import as_markdown
 from marblegym.training import benchmark
 from marblegym.training.evaluation.benchmark_files import plot_benchmark, tables
+from marblegym.training.evaluation.common.plots import picture
+from marblegym.training.evaluation.comparison import put_on_same_positions
 
 DOCS = Path(__file__).parent
 SHIPPED = sorted(path.name for path in (DOCS.parent / "agents/networks/pretrained").iterdir())
@@ -27,7 +30,9 @@ def report_path(agent):
 
 
 def entries():
-    return [entry for agent in AGENTS for entry in json.loads(report_path(agent).read_text())["entries"]]
+    found = [entry for agent in AGENTS for entry in json.loads(report_path(agent).read_text())["entries"]]
+    put_on_same_positions(found)
+    return found
 
 
 if __name__ == "__main__":
@@ -39,6 +44,11 @@ if __name__ == "__main__":
         page = DOCS / "results.md"
         between = r"(?<=<!-- tables -->\n).*(?=\n<!-- end -->)"
         page.write_text(
-            re.sub(between, lambda _: tables(entries()), page.read_text("utf-8"), flags=re.DOTALL), "utf-8"
+            re.sub(
+                between, lambda _: as_markdown(tables(entries())), page.read_text("utf-8"), flags=re.DOTALL
+            ),
+            "utf-8",
         )
-        (DOCS / "images/benchmark.png").write_bytes(plot_benchmark("Wins with 95% intervals", entries()))
+        (DOCS / "images/benchmark.png").write_bytes(
+            picture(plot_benchmark("Wins with 95% intervals", entries()))
+        )

@@ -83,3 +83,13 @@ def test_the_manuals_blocks_for_other_libraries_run():
     assert blocks
     for code in blocks:
         run_python(code)
+
+
+def test_the_notebook_is_the_tutorial():
+    """`make notebook` writes it again. `.ci/check-install` runs the tutorial."""
+    import jupytext  # the other libraries' environment lacks it
+
+    source, notebook = (jupytext.read(ROOT / f"examples/tutorial.{kind}").cells for kind in ("py", "ipynb"))
+    assert [(cell.cell_type, cell.source) for cell in notebook] == [
+        (cell.cell_type, cell.source) for cell in source
+    ]

@@ -3,6 +3,7 @@
 import ast
 import graphlib
 import inspect
+import pickle
 import pydoc
 import tomllib
 import types
@@ -46,6 +47,10 @@ def test_help_shows_every_option_with_its_default(env_id):
         classes += [envs.FoxAndGeeseBatch, fox_and_geese_v0.env, fox_and_geese_v0.parallel_env]
     for kind in classes:
         parameters, page = inspect.signature(kind).parameters, pydoc.render_doc(kind)
+        if kind is not envs.FoxAndGeeseBatch:
+            sections = "Action Space", "Observation Space", "Rewards", "Episode End", "Arguments"
+            assert all(f"\n## {section}\n" in kind.__doc__ for section in sections)
+            assert "max_cycles: " in kind.__doc__ or "marbles: " in kind.__doc__
         for name in options.keys() - ({"side", "opponent"} if kind in classes[2:] else set()):
             assert parameters[name].default == options[name].default
             assert f"{name}: {options[name].meaning}" in page
@@ -55,7 +60,7 @@ def conforms(value, kind):
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if typing.is_typeddict(kind):
         hints = typing.get_type_hints(kind)
-        fits = type(value) is dict and kind.__required_keys__ <= value.keys() <= hints.keys()
+        fits = isinstance(value, dict) and kind.__required_keys__ <= value.keys() <= hints.keys()
         return fits and all(conforms(item, hints[key]) for key, item in value.items())
     if origin in (types.UnionType, typing.Union):
         return any(conforms(value, choice) for choice in arguments)
@@ -83,6 +88,10 @@ def test_reports_are_plain_dicts_of_their_declared_types(tmp_path):
         kind = typing.get_type_hints(function)["return"]
         assert conforms(report, kind), report
         assert not conforms(report | {"surprise": 1}, kind)
+        assert type(pickle.loads(pickle.dumps(report))) is dict
+        assert (
+            function is agents.solve or "<table>" in report._repr_html_() or "Beaten" in report._repr_html_()
+        )
 
 
 def sources():

@@ -9,6 +9,7 @@ from helpers import ROOT
 
 from marblegym.agents import load
 from marblegym.agents.names import load_actor
+from marblegym.envs.support.blocks import as_markdown
 from marblegym.training import exploit
 from marblegym.training.evaluation.benchmark_files import tables
 from marblegym.training.evaluation.common.subject import subject_for
@@ -21,7 +22,7 @@ SLOW_FIGURES = {"heldout": "suites", "alphabeta:2": "ladder", "alphabeta:6": "la
 
 
 def test_the_page_holds_the_reports():
-    assert tables(MAKER["entries"]()) in (ROOT / "docs/results.md").read_text(encoding="utf-8")
+    assert as_markdown(tables(MAKER["entries"]())) in (ROOT / "docs/results.md").read_text(encoding="utf-8")
 
 
 def cases():
@@ -35,7 +36,7 @@ def test_a_shipped_policy_scores_as_published(name, parts):
     """Another processor may round a close choice the other way, and so play some games differently."""
     (entry,) = json.loads(MAKER["report_path"](name).read_text())["entries"]
     subject = subject_for(load_actor(entry["name"]), None, None)
-    side, figures = next(iter(entry["figures"].items()))
+    side, figures = next(iter(entry["runs"][0]["figures"].items()))
     checked = parts.keys() & figures.keys()
     assert checked
     for key in checked:

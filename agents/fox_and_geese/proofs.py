@@ -11,7 +11,7 @@ from marblegym.agents.fox_and_geese.clean_wins import no_table
 from marblegym.agents.fox_and_geese.flock_tables import table_for
 from marblegym.agents.fox_and_geese.heuristic import WIN
 from marblegym.agents.fox_and_geese.known_scores import Tables
-from marblegym.envs.core.arrays import Actions, Array, Games, Players, copy_games
+from marblegym.envs.core.arrays import Array, Games, copy_games
 from marblegym.envs.fox_and_geese import state as t
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
 
@@ -22,10 +22,10 @@ TABLE_DEPTH, SEARCH_DEPTH = (1, 2), (7, 6)
 class Proofs(NamedTuple):
     """For each game."""
 
-    winners: Players  # NOBODY without a proof
+    winners: Array  # NOBODY without a proof
     rounds: Array  # the most turns that the winner needs
     turns: Array  # those of both sides
-    actions: Actions  # the quickest proved win, else the best by the heuristic, else the longest resistance
+    actions: Array  # the quickest proved win, else the best by the heuristic, else the longest resistance
 
 
 def tables_near(game: Games, build: bool) -> Tables:

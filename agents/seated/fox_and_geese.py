@@ -12,12 +12,13 @@ from marblegym.envs.adapters.vector_env import VectorEnv
 from marblegym.envs.core.arrays import Actions, Array, Flags, Games, Seeds
 from marblegym.envs.core.bits import draw
 from marblegym.envs.core.jit import kernel
-from marblegym.envs.core.settings import spells_out
+from marblegym.envs.core.settings import documented_like, spells_out
 from marblegym.envs.core.threads import in_slices
 from marblegym.envs.fox_and_geese import kernels
 from marblegym.envs.fox_and_geese import state as t
 from marblegym.envs.fox_and_geese.kernels import side_to_act
 from marblegym.envs.fox_and_geese.simulator import FoxAndGeeseOptions, FoxAndGeeseSimulator
+from marblegym.envs.fox_and_geese_v0 import FoxAndGeeseAEC
 
 
 @kernel
@@ -50,6 +51,7 @@ class SeatedSimulator(Seated, FoxAndGeeseSimulator):
         return was_playing
 
 
+@documented_like(FoxAndGeeseAEC)
 class SeatedEnv(SingleEnv):
     """One side of Fox and Geese. A step includes the opponent's whole reply."""
 
@@ -60,6 +62,7 @@ class SeatedEnv(SingleEnv):
         super().__init__(render_mode, **options)
 
 
+@documented_like(FoxAndGeeseAEC)
 class SeatedVectorEnv(VectorEnv):
     """One side of many games of Fox and Geese, against one opponent."""
 

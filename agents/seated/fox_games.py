@@ -7,7 +7,8 @@ from gymnasium.vector import AutoresetMode
 from marblegym.agents.seated.base import Seated, SeatOptions
 from marblegym.envs.adapters.gymnasium_env import SingleEnv
 from marblegym.envs.adapters.vector_env import VectorEnv
-from marblegym.envs.core.settings import spells_out
+from marblegym.envs.core.settings import documented_like, spells_out
+from marblegym.envs.fox_games.env import FoxGameAEC
 from marblegym.envs.fox_games.simulator import FoxGameOptions, FoxGameSimulator
 
 
@@ -19,6 +20,7 @@ class OneSideSimulator(Seated, FoxGameSimulator):
     options_type = OneSideOptions
 
 
+@documented_like(FoxGameAEC)
 class FoxGameEnv(SingleEnv):
     """One side of a fox game. A step includes the opponent's whole reply."""
 
@@ -29,6 +31,7 @@ class FoxGameEnv(SingleEnv):
         super().__init__(render_mode, **options)
 
 
+@documented_like(FoxGameAEC)
 class FoxGameVectorEnv(VectorEnv):
     """One side of many fox games, against one opponent."""
 

@@ -6,7 +6,7 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
@@ -15,24 +15,30 @@ from marblegym.envs.support.terminal import printable
 from marblegym.envs.support.text import MAX_TEXT_LENGTH
 
 if TYPE_CHECKING:
-    from marblegym.agents.core.actor import Actor
     from marblegym.envs.core.arrays import Games
     from marblegym.envs.core.rules import Rules
 
 Result = TypeVar("Result")
 Report = Mapping[str, Any]
+MOVE_SECONDS = 5.0
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Seed = Annotated[int, typer.Option(min=0, help="The random seed.")]
 Options = Annotated[
     list[str] | None,
     typer.Option("--option", metavar="KEY=VALUE", help="An env option, such as huffing=false."),
 ]
-Trust = Annotated[bool, typer.Option("--trust", help="Allow SB3 zips, which can run code when loaded.")]
+Trust = Annotated[
+    bool, typer.Option("--trust", help="Allow SB3 zips and a folder's Python files, which can run code.")
+]
 Mask = Annotated[
     bool, typer.Option("--mask", help="A model that learnt without masks plays its best legal action.")
 ]
 Env = Annotated[str | None, typer.Option(metavar="ID", help="Default: where the agent was trained.")]
 Workers = Annotated[int | None, typer.Option(help="Local processes. Default: one for each core.")]
+MoveSeconds = Annotated[
+    float,
+    typer.Option(help="The time limit for one position, for code and files; inf runs them in this process."),
+]
 Ray = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster.")]
 BoardName = Annotated[
     str | None, typer.Option("--board", help="A board's name, a drawing, or a file with one.")
@@ -67,13 +73,6 @@ def assignments(texts: list[str] | None) -> dict[str, Any]:
     from marblegym.training.runs.recipe_files import parse_assignment
 
     return dict(parse_assignment(text) for text in texts or [])
-
-
-def load_named(name: str, trust: bool, mask: bool) -> "Actor":
-    from marblegym.agents.names import load_actor
-
-    agent = load_actor(name, trust=trust)
-    return agent.masked() if mask else agent
 
 
 @contextlib.contextmanager
@@ -111,17 +110,3 @@ def show_understood(rules: "Rules", games: "Games") -> None:
     from marblegym.envs.render.text import understood
 
     tell(understood(rules, games))
-
-
-def table(rows: Iterable[Sequence[object]]) -> str:
-    from tabulate import tabulate
-
-    cells = [[printable(str(cell)).replace("\n", "\\n") for cell in row] for row in rows]
-    return tabulate(cells, tablefmt="plain", disable_numparse=True, preserve_whitespace=True)
-
-
-def percent(rate: Mapping[str, Any]) -> str:
-    if rate["interval"] is None:
-        return f"{rate['rate']:.1%}"
-    low, high = rate["interval"]
-    return f"{rate['rate']:.1%} ({100 * low:.1f}-{100 * high:.1f})"

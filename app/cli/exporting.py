@@ -13,7 +13,6 @@ from marblegym.cli.common import (
     Seed,
     Trust,
     assignments,
-    load_named,
     show,
     users_code_running,
 )
@@ -45,9 +44,10 @@ def export(
 ) -> None:
     """Write a network as an ONNX file, which plays without PyTorch and without --trust."""
     from marblegym import training
+    from marblegym.agents.entrants import Loader
 
     with users_code_running():
-        report = training.export(load_named(model, trust, mask), out, env, options=assignments(options))
+        report = training.export(Loader(trust, mask).one(model), out, env, options=assignments(options))
     show(report, as_json, _text)
 
 

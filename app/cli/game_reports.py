@@ -1,11 +1,11 @@
 """One game as text or as a GIF."""
 
 import itertools
-import textwrap
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from marblegym.cli.common import Report, table, tell
+from marblegym.cli.common import Report, tell
+from marblegym.envs.support.blocks import table, wrapped
 
 if TYPE_CHECKING:
     from marblegym.agents.core.expert import Expert
@@ -22,10 +22,6 @@ def describe_game(game: "History", expert: "Expert | None") -> dict[str, Any]:
         "verdicts": expert and expert.verdicts(game),
         "board": game.text(),
     }
-
-
-def wrapped(moves: list[str]) -> str:
-    return textwrap.fill(" ".join(moves), 100, break_on_hyphens=False)
 
 
 def game_text(game: Report) -> str:

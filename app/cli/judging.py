@@ -7,25 +7,36 @@ import typer
 
 from marblegym.cli import game_reports, reports
 from marblegym.cli.common import (
+    MOVE_SECONDS,
     Env,
     Json,
     Mask,
+    MoveSeconds,
     Options,
     Ray,
     Seed,
     Trust,
     Workers,
     assignments,
-    load_named,
     show_understood,
     tell,
     users_code_running,
 )
+from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import require_new, write_file
+from marblegym.training.evaluation.common.report_text import (
+    describe_evaluation,
+    describe_exploit,
+    describe_match,
+    describe_tournament,
+)
 
 if TYPE_CHECKING:
+    from marblegym.agents.names import AgentLike
     from marblegym.envs.core.arrays import Games
     from marblegym.envs.core.rules import Rules
+    from marblegym.training.evaluation.common.arena import Played
+    from marblegym.training.evaluation.common.reports import Evaluation
 
 Records = Annotated[Path | None, typer.Option(metavar="DIR", help="Save a record of each game here.")]
 AgentName = Annotated[str, typer.Argument(help="A name from `marblegym list`, or a run folder.")]
@@ -54,23 +65,33 @@ def evaluate(
     records: Records = None,
     options: Options = None,
     seed: Seed = 0,
+    move_seconds: MoveSeconds = MOVE_SECONDS,
     trust: Trust = False,
     mask: Mask = False,
     as_json: Json = False,
 ) -> None:
-    """Judge one agent."""
+    """Judge one agent, or each in a folder."""
     from marblegym.agents.by_game import expert_for
+    from marblegym.agents.entrants import Loader, agents_in
     from marblegym.training.evaluation.evaluate import play_evaluation, telling_game
 
     reports.check_records_folder(records)
     require_new(gif)
-    settings = assignments(options)
-    with users_code_running():
-        player, rival = (
-            load_named(agent, trust, mask),
-            None if opponent is None else load_named(opponent, trust, mask),
-        )
-        report, rounds = play_evaluation(player, env, rival, games, seed, suite, positions, settings)
+    settings, loader = assignments(options), Loader(trust, mask, move_seconds)
+
+    def judge(player: "AgentLike") -> "tuple[Evaluation, list[Played]]":
+        with users_code_running():
+            agents = loader.rivals([player] if opponent is None else [player, opponent])
+            return play_evaluation(agents, env, games, seed, suite, positions, settings)
+
+    if several := agents_in(agent, trust):
+        if show_game or gif or records:
+            raise UsageError(
+                f"--show, --gif and --records are for one agent, and {agent} is a folder of them"
+            )
+        reports.show_each(several, lambda player: judge(player)[0], as_json)
+        return
+    report, rounds = judge(agent)
     _show_what_was_drawn(rounds[0].rules, settings, rounds[0].starts if positions else None)
     game = telling_game(report, rounds[0])
     shown = (
@@ -78,7 +99,8 @@ def evaluate(
         if show_game
         else {}
     )
-    with reports.showing({**report, **shown}, as_json, reports.evaluation_text):
+    lines = [*map(game_reports.game_text, shown.values()), *describe_evaluation(report)]
+    with reports.showing({**report, **shown}, as_json, lambda _: lines):
         if records:
             reports.write_records(records, rounds)
         if gif:
@@ -100,18 +122,19 @@ def exploit(
 ) -> None:
     """Search for a way to beat an agent in a game for two, or prove that there is none."""
     from marblegym import training
+    from marblegym.agents.entrants import Loader
     from marblegym.envs.text.positions import make_rules, read_unfinished
 
     require_new(save)
     settings = assignments(options)
     with users_code_running():
-        player = load_named(agent, trust, mask)
+        player = Loader(trust, mask).one(agent)
         report = training.exploit(
             player, side, env=env, position=position, budget=budget, seed=seed, options=settings
         )
     rules = make_rules(report["game"], report["rules"])
     _show_what_was_drawn(rules, settings, None if position is None else read_unfinished(rules, position))
-    with reports.showing(report, as_json, reports.exploit_text):
+    with reports.showing(report, as_json, describe_exploit):
         if save and report["record"]:
             write_file(save, report["record"])
             tell(f"Saved {save}")
@@ -125,26 +148,28 @@ def match(
     records: Records = None,
     options: Options = None,
     seed: Seed = 0,
+    move_seconds: MoveSeconds = MOVE_SECONDS,
     trust: Trust = False,
     mask: Mask = False,
     as_json: Json = False,
 ) -> None:
     """Play a match for points. The first agent begins as the fox."""
+    from marblegym.agents.entrants import Loader
     from marblegym.training.evaluation.matches import play_match
 
     reports.check_records_folder(records)
     settings = assignments(options)
     with users_code_running():
-        players = load_named(first, trust, mask), load_named(second, trust, mask)
+        players = Loader(trust, mask, move_seconds).rivals([first, second])
         report, rounds = play_match(players, games, env, seed, settings)
     _show_what_was_drawn(rounds[0].rules, settings)
-    with reports.showing(report, as_json, reports.match_text):
+    with reports.showing(report, as_json, describe_match):
         if records:
             reports.write_records(records, rounds)
 
 
 def tournament(
-    agents: Annotated[list[str], typer.Argument(help="Two or more agents.")],
+    agents: Annotated[list[str], typer.Argument(help="Two or more agents, or a folder of them.")],
     games: Annotated[int, typer.Option(help="For each pair; an even number.")] = 100,
     env: Env = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Save JSON, CSV and a plot here.")] = None,
@@ -152,24 +177,33 @@ def tournament(
     seed: Seed = 0,
     workers: Workers = None,
     ray: Ray = None,
+    move_seconds: MoveSeconds = MOVE_SECONDS,
     trust: Trust = False,
     mask: Mask = False,
     as_json: Json = False,
 ) -> None:
-    """Rate agents in a round robin."""
+    """Rate agents in a round robin. One that hangs or crashes forfeits. This is no sandbox."""
+    from marblegym.envs.text.positions import make_rules
     from marblegym.training.evaluation import tournaments
-    from marblegym.training.evaluation.common.subject import rivals_in
 
     require_new(*(out / name for name in tournaments.FILES if out))
 
     settings = assignments(options)
     with users_code_running():
-        players = [load_named(agent, trust, mask) for agent in agents]
-        _show_what_was_drawn(rivals_in(players, env, settings)[0].rules, settings)
         report = tournaments.tournament(
-            players, games, env=env, seed=seed, options=settings, workers=workers, ray=ray
+            agents,
+            games,
+            env=env,
+            seed=seed,
+            options=settings,
+            workers=workers,
+            ray=ray,
+            move_seconds=move_seconds,
+            trust=trust,
+            mask=mask,
         )
-    with reports.showing(report, as_json, reports.tournament_text):
+    _show_what_was_drawn(make_rules(report["game"], report["rules"]), settings)
+    with reports.showing(report, as_json, describe_tournament):
         if out:
             tournaments.save_tournament(out, report)
             tell(f"Saved {out}")

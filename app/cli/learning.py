@@ -2,18 +2,18 @@
 
 import itertools
 import re
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from marblegym.cli.common import Json, Ray, Workers, assignments, show, table, tell, users_code_running
+from marblegym.cli.common import Json, Ray, Workers, assignments, show, tell, users_code_running
+from marblegym.envs.support.blocks import as_text, table
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.shell import command_line
 from marblegym.envs.support.signals import sigterm_raises
 from marblegym.registration import GYMNASIUM_IDS, PETTINGZOO_IDS
-from marblegym.training.evaluation.common.reports import task_text
+from marblegym.training.evaluation.common.report_text import describe_run, describe_sweep
 
 RecipeName = Annotated[
     str, typer.Argument(metavar="RECIPE", help="A name from `marblegym list`, or a TOML file.")
@@ -45,18 +45,6 @@ def list_everything(as_json: Json = False) -> None:
 def _free_folder(name: str) -> Path:
     candidates = (Path("runs", f"{Path(name).name}-{number}") for number in itertools.count(1))
     return next(path for path in candidates if not path.exists())
-
-
-def _summary_text(summary: Mapping[str, Any]) -> str:
-    figures = [
-        (key.removeprefix("eval/"), f"{value:g}") for key, value in summary.items() if key.startswith("eval/")
-    ]
-    rows = [("steps", f"{summary['steps']:,}"), ("seconds", f"{summary['seconds']:.0f}"), *figures]
-    task = [task_text(summary["task"])] if "task" in summary else []  # an earlier release's run has none
-    return (
-        "\n".join([table(rows), *task, ""])
-        + f"Saved. To judge it: {command_line('marblegym', 'eval', summary['out'])}"
-    )
 
 
 def train(
@@ -93,7 +81,8 @@ def train(
         if (out / "config.toml").exists():
             tell(f"Stopped. To go on from the last checkpoint: {again}")
         raise
-    show(summary, as_json, _summary_text)
+    saved = f"Saved. To judge it: {command_line('marblegym', 'eval', summary['out'])}"
+    show(summary, as_json, lambda _: as_text([*describe_run(summary), saved]))
 
 
 def _parse_seeds(text: str) -> list[int]:
@@ -123,25 +112,6 @@ def _parse_grid(texts: list[str]) -> dict[str, list[Any]]:
     return grid
 
 
-def _sweep_text(report: Mapping[str, Any]) -> str:
-    rows = [["settings", "runs", "at the end", "mean", "95% interval"]]
-    for label, group in report["settings"].items():
-        for name, figure in group["final"].items():
-            interval = "{:g} to {:g}".format(*figure["interval"]) if figure["interval"] else "-"
-            rows.append([label, group["runs"], name, f"{figure['mean']:g}", interval])
-    statuses = [run["status"] for run in report["runs"]]
-    tally = ", ".join(f"{statuses.count(status)} {status}" for status in dict.fromkeys(statuses))
-    failures = [f"{run['folder']} failed: {run['error']}" for run in report["runs"] if "error" in run]
-    return "\n".join(
-        [
-            table(rows),
-            task_text(report["task"]),
-            *failures,
-            f"Runs: {tally}. The report is in {report['out']}.",
-        ]
-    )
-
-
 def sweep(
     context: typer.Context,
     recipe: RecipeName,
@@ -151,6 +121,9 @@ def sweep(
         list[str] | None, typer.Option(metavar="KEY=A,B", help="Try each of these values.")
     ] = None,
     settings: Settings = None,
+    baselines: Annotated[
+        list[str] | None, typer.Option("--baseline", metavar="AGENT", help="Draw a line for this agent.")
+    ] = None,
     workers: Workers = None,
     ray: Ray = None,
     trust: Trust = False,
@@ -169,6 +142,7 @@ def sweep(
                 numbers,
                 grid=points,
                 overrides=assignments(settings),
+                baselines=baselines or (),
                 workers=workers,
                 ray=ray,
                 trust=trust,
@@ -181,9 +155,11 @@ def sweep(
             ("--ray", ray),
         ]
         flags += [("--grid", text) for text in grid or []] + [("--set", text) for text in settings or []]
+        flags += [("--baseline", name) for name in baselines or []]
         words = [word for flag in flags if flag[1] is not None for word in flag] + ["--trust"] * trust
         tell(f"Stopped. To finish what is left: {command_line('marblegym', 'sweep', recipe, *words)}")
         raise
-    show({**report, "out": str(out)}, as_json, _sweep_text)
+    lines = [*describe_sweep(report), f"The table, the curves and their plots are in {out}."]
+    show({**report, "out": str(out)}, as_json, lambda _: as_text(lines))
     if any(run["status"] == "failed" for run in report["runs"]):
         raise typer.Exit(1)

@@ -17,7 +17,6 @@ from marblegym.cli.common import (
     Trust,
     assignments,
     board_settings,
-    load_named,
     show,
     show_understood,
     typed_or_file,
@@ -105,8 +104,10 @@ def play(
     if opponent and not others:
         raise UsageError(f"{game} has no opponent; to watch an agent, use --watch")
     seats = {mine: watch, **dict.fromkeys(others, opponent or (side and _DEFAULT_OPPONENT))}
+    from marblegym.agents.entrants import Loader
+
     agents = {
-        side: load_named(name, trust, mask)
+        side: Loader(trust, mask).one(name)
         for side, name in seats.items()
         if name and name.lower() != "human"
     }
@@ -198,6 +199,7 @@ def serve(
     from marblegym.envs.support.extras import require
 
     require("web", "marblegym serve")
+    from marblegym.agents.entrants import Loader
     from marblegym.web.server import run_server
 
-    run_server([load_named(run, trust, mask) for run in runs or []], host, port)
+    run_server([Loader(trust, mask).one(run) for run in runs or []], host, port)

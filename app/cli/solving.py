@@ -19,7 +19,7 @@ from marblegym.cli.common import (
     show_understood,
     typed_or_file,
 )
-from marblegym.cli.game_reports import wrapped
+from marblegym.envs.support.blocks import wrapped
 from marblegym.envs.support.errors import UsageError
 
 

@@ -5,6 +5,7 @@ Editors read the types through `Unpack`. Envs, records, policies and `help()` re
 
 import functools
 import inspect
+import re
 import textwrap
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple, TypeVar, cast, get_type_hints
@@ -13,6 +14,7 @@ from marblegym.envs.support.text import one_of
 
 Settings = TypeVar("Settings", bound=Mapping[str, Any])
 Function = TypeVar("Function", bound=Callable[..., Any])
+Kind = TypeVar("Kind", bound=type)
 FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
@@ -52,6 +54,24 @@ def parse_setting(option: Option | None, text: str) -> Any:
     if option and option.type is bool:
         return FLAGS.get(text.lower(), text)
     return int(text) if option and option.type is int and text.isdecimal() and len(text) < 20 else text
+
+
+def lists_options(env: Kind) -> Kind:
+    """End an env's docstring, whose last heading is for them, with its constructor's arguments."""
+    arguments = textwrap.dedent((inspect.getdoc(env.__init__) or "").partition("Args:\n")[2])  # type: ignore[misc]
+    env.__doc__ = f"{inspect.getdoc(env)}\n\n{arguments}"
+    return env
+
+
+def documented_like(model: type) -> Callable[[Kind], Kind]:
+    """For another interface to the same game: it borrows the model's sections, and lists its own options."""
+
+    def decorate(env: Kind) -> Kind:
+        sections = re.findall(r"(?s)## .*## Arguments", model.__doc__ or "")  # none under `python -OO`
+        env.__doc__ = "\n\n".join([inspect.getdoc(env) or "", *sections])
+        return lists_options(env)
+
+    return decorate
 
 
 def spells_out(kind: type, like: Callable[..., Any] | None = None) -> Callable[[Function], Function]:

@@ -10,6 +10,8 @@ from marblegym.envs.fox_and_geese.simulator import FoxAndGeeseOptions, FoxAndGee
 class FoxAndGeeseBatch(TwoSidedBatch):
     """Each step plays one action in each game, for whichever side acts there.
 
+    The spaces, rewards and endings are those of `fox_and_geese_v0.env`.
+
     Attributes:
         num_games: the number of games.
         num_actions: the size of the action space.

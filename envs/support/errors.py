@@ -12,6 +12,14 @@ class UntrustedError(UsageError):
     """A file would run code, and the user has not said to trust it."""
 
 
+class RemoteError(UsageError):
+    """An agent raised in its own process. The note holds the traceback."""
+
+
+class DroppedOutError(RemoteError):
+    """That agent ran out of time, or its process ended."""
+
+
 class WrongTypeError(TypeError):
     """The same for a value of the wrong type."""
 

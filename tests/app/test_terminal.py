@@ -4,7 +4,7 @@ import json
 import pytest
 from helpers import ROOT, SOLITAIRE_CASES
 
-from marblegym.cli.common import table
+from marblegym.envs.support.blocks import table
 from marblegym.envs.text.records import format_record, read_record
 
 

@@ -1,9 +1,12 @@
 """Judging one agent. The result is a plain dict, the same that `marblegym eval --json` prints."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from marblegym.agents.names import AgentLike, load_rivals
+from marblegym.agents.core.actor import Actor
+from marblegym.agents.entrants import Loader
+from marblegym.agents.names import AgentLike
+from marblegym.envs.support.blocks import displayed
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import PathLike
 from marblegym.envs.support.text import whole_number
@@ -11,6 +14,7 @@ from marblegym.envs.text.history import History
 from marblegym.training.evaluation.by_game import judge_of, load_suite
 from marblegym.training.evaluation.common.arena import MAX_PLAYED, Played, conduct_in
 from marblegym.training.evaluation.common.conduct import failures, warn_of
+from marblegym.training.evaluation.common.report_text import describe_evaluation
 from marblegym.training.evaluation.common.reports import Evaluation
 from marblegym.training.evaluation.common.subject import Request, subject_for
 
@@ -18,17 +22,16 @@ FORMAT_VERSION = 1
 
 
 def play_evaluation(
-    agent: AgentLike,
+    agents: Sequence[Actor],
     env: str | None,
-    opponent: AgentLike | None,
     games: int | None,
     seed: int,
     suite: str | None,
     positions: PathLike | None,
     options: Mapping[str, Any] | None,
 ) -> tuple[Evaluation, list[Played]]:
-    """The report, and the games behind it."""
-    player, *rivals = load_rivals([agent] if opponent is None else [agent, opponent])
+    """The report on the first agent, and the games behind it. A second is its opponent."""
+    player, *rivals = agents
     fixed = None if suite is None else load_suite(suite)
     game = type(fixed.rules) if fixed else None
     subject = subject_for(player, env, options, 2 if rivals and not (env or player.task()) else None, game)
@@ -61,6 +64,7 @@ def evaluate(
     suite: str | None = None,
     positions: PathLike | None = None,
     options: Mapping[str, Any] | None = None,
+    move_seconds: float | None = None,
 ) -> Evaluation:
     """Let an agent play, and report on its games.
 
@@ -76,11 +80,13 @@ def evaluate(
         suite: fixed starts in place of `games`: "unreachable" or "heldout" for solitaire, or "proven".
         positions: a file of solitaire positions, in place of `games`.
         options: the env's options.
+        move_seconds: run a user's code or file in a process of its own, with this limit for one position.
 
     Returns:
         A dict: `perfect`, `grades` and `blunders` for solitaire, `score` and `sides` for a game for two,
         or the conversions by side in `proven`.
     """
-    report = play_evaluation(agent, env, opponent, games, seed, suite, positions, options)[0]
+    agents = Loader(move_seconds=move_seconds).rivals([agent] if opponent is None else [agent, opponent])
+    report = play_evaluation(agents, env, games, seed, suite, positions, options)[0]
     warn_of(report["failures"])
-    return report
+    return displayed(report, describe_evaluation)

@@ -3,22 +3,27 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from marblegym.agents.names import AgentLike, load_rivals
+from marblegym.agents.core.actor import Actor
+from marblegym.agents.entrants import Loader
+from marblegym.agents.names import AgentLike
+from marblegym.envs.support.blocks import displayed
 from marblegym.training.evaluation.common.arena import Played, conduct_in
 from marblegym.training.evaluation.common.conduct import failures, warn_of
 from marblegym.training.evaluation.common.duels import check_even, opening_text, play_side
 from marblegym.training.evaluation.common.provenance import provenance
+from marblegym.training.evaluation.common.report_text import describe_match
 from marblegym.training.evaluation.common.reports import Match, MatchGame
-from marblegym.training.evaluation.common.subject import rivals_in
+from marblegym.training.evaluation.common.subject import host_of, seated_beside
 
 FORMAT_VERSION = 1
 
 
 def play_match(
-    agents: Sequence[AgentLike], games: int, env: str | None, seed: int, options: Mapping[str, Any] | None
+    agents: Sequence[Actor], games: int, env: str | None, seed: int, options: Mapping[str, Any] | None
 ) -> tuple[Match, list[Played]]:
     check_even(games)
-    subject, rival = rivals_in(load_rivals(agents), env, options)
+    host = host_of(agents, env, options)
+    subject, rival = (seated_beside(host, agent, options) for agent in agents)
     first, second, rules, turns = subject.agent, rival.agent, subject.rules, subject.opening_turns
     seatings = rules.players[::-1], rules.players
     rounds = [play_side(subject, second, sides[0], games // 2, seed, turns) for sides in seatings]
@@ -65,6 +70,7 @@ def match(
     env: str | None = None,
     seed: int = 0,
     options: Mapping[str, Any] | None = None,
+    move_seconds: float | None = None,
 ) -> Match:
     """Play for points. Each opening is played twice, with the sides swapped.
 
@@ -75,10 +81,13 @@ def match(
         env: the id of a game for two; by default, where the agents were trained, or else Fox and Geese.
         seed: for the openings and the agents' random choices.
         options: the env's options.
+        move_seconds: as for `evaluate`.
 
     Returns:
         A dict with each player's `points` and `wins`, the `winner`, and a line for each of the `games`.
     """
-    report = play_match([first, second], games, env, seed, options)[0]
+    report = play_match(Loader(move_seconds=move_seconds).rivals([first, second]), games, env, seed, options)[
+        0
+    ]
     warn_of(report["failures"])
-    return report
+    return displayed(report, describe_match)

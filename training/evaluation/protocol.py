@@ -3,14 +3,17 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from marblegym.agents.names import load_actor
 from marblegym.envs.core.rules import difference
 from marblegym.training.evaluation.by_game import SUITES, judge_of, load_suite
 from marblegym.training.evaluation.common.arena import conduct_in
 from marblegym.training.evaluation.common.conduct import Conduct
 from marblegym.training.evaluation.common.duels import is_sampled, play_side, side_report
-from marblegym.training.evaluation.common.reports import Figure, NeverMet, Rate
+from marblegym.training.evaluation.common.reports import Figure, Rate, SuitePositions
 from marblegym.training.evaluation.common.subject import OPENING_TURNS, Request, Subject
+from marblegym.training.evaluation.comparison import suite_figures, suite_positions
 from marblegym.training.evaluation.exploits import play_exploit
 
 PARTS = ("start", "suites", "ladder", "exploit")
@@ -24,8 +27,8 @@ class Protocol(NamedTuple):
     tables: bool  # whether a game for two is played against `solver`
 
 
-FULL = Protocol("benchmark-v2", ("greedy", "alphabeta:2", "alphabeta:4", "alphabeta:6"), 400, 2_000_000, True)
-QUICK = Protocol("benchmark-v2-quick", ("greedy", "alphabeta:2"), 40, 20_000, False)
+FULL = Protocol("benchmark-v3", ("greedy", "alphabeta:2", "alphabeta:4", "alphabeta:6"), 400, 2_000_000, True)
+QUICK = Protocol("benchmark-v3-quick", ("greedy", "alphabeta:2"), 40, 20_000, False)
 _FROM_THE_START = 100  # games, or one where nothing is random
 
 
@@ -38,6 +41,7 @@ class Measurement(NamedTuple):
 class Outcome(NamedTuple):
     result: Figure | str  # the second is a verdict of `exploit`
     conduct: list[Conduct]  # of the agent and its opponents
+    positions: SuitePositions | None = None
 
 
 def measurements(subject: Subject, protocol: Protocol) -> Iterator[Measurement]:
@@ -65,10 +69,17 @@ def _figure(share: Rate, games: int) -> Figure:
     return {"value": share["rate"], "interval": share["interval"], "games": games}
 
 
-def _suite_figure(share: Rate, games: int, unmet: NeverMet | None) -> Figure:
-    if unmet and unmet["won"]:
-        return {**_figure(unmet["won"], unmet["games"]), "never_met": True}
-    return {**_figure(share, games), "never_met": False}
+def _on_suite(subject: Subject, name: str, seed: int) -> Outcome:
+    suite, rules = load_suite(name), subject.rules
+    (played,), seat = (
+        judge_of(rules)(subject, Request(seed, suite=suite))[1],
+        rules.players.index(subject.sides[0]),
+    )
+    own, met = np.flatnonzero(rules.to_act(suite.games) == seat), subject.agent.met(name)
+    positions = suite_positions(
+        rules.winners(played.finals) == seat, None if met is None else np.isin(own, list(met))
+    )
+    return Outcome(suite_figures([positions])[0], played.conduct, positions)
 
 
 def measure(subject: Subject, measurement: Measurement, protocol: Protocol, seed: int) -> Outcome:
@@ -78,16 +89,12 @@ def measure(subject: Subject, measurement: Measurement, protocol: Protocol, seed
         found, conduct = play_exploit(subject, None, protocol.budget, seed, progress=False)
         unbeaten = "always wins" if found["always_wins"] else "never loses"
         return Outcome({True: "beaten", False: unbeaten, None: "no win found"}[found["beaten"]], [conduct])
-    if part != "suites" and for_two:
+    if part == "suites":
+        return _on_suite(subject, name, seed)
+    if for_two:
         games, turns = (protocol.games, OPENING_TURNS) if part == "ladder" else (_FROM_THE_START, 0)
         played = play_side(subject, load_actor(name), side, games, seed, turns)
         figures = side_report(played, side, is_sampled([played], turns))
         return Outcome(_figure(figures["wins"], figures["games"]), played.conduct)
-    request = Request(seed, suite=load_suite(name)) if part == "suites" else Request(seed, _FROM_THE_START)
-    report, rounds = judge_of(subject.rules)(subject, request)
-    if for_two:
-        own = report["proven"][side]
-        return Outcome(_suite_figure(own["converted"], own["games"], own["never_met"]), conduct_in(rounds))
-    perfect = report["perfect"], report["games"]
-    figure = _suite_figure(*perfect, report["never_met"]) if part == "suites" else _figure(*perfect)
-    return Outcome(figure, conduct_in(rounds))
+    report, rounds = judge_of(subject.rules)(subject, Request(seed, _FROM_THE_START))
+    return Outcome(_figure(report["perfect"], report["games"]), conduct_in(rounds))

@@ -1,22 +1,28 @@
 """A round robin in a game for two, with ratings."""
 
+import contextlib
 import importlib.util
 import itertools
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import BrokenExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import loky
 import numpy as np
 
 from marblegym.agents.core.actor import Actor
-from marblegym.agents.names import YARDSTICK_VERSION, AgentLike, load_rivals
+from marblegym.agents.entrants import Loader
+from marblegym.agents.isolated import IsolatedAgent
+from marblegym.agents.names import YARDSTICK_VERSION, AgentLike
 from marblegym.envs.core.arrays import Array
+from marblegym.envs.support.blocks import displayed
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import csv_text, write_file
 from marblegym.envs.support.progress import progress_bar
-from marblegym.training.evaluation.common.conduct import Conduct, failures, warn_of
+from marblegym.envs.support.text import whole_number
+from marblegym.training.evaluation.common.conduct import Conduct, disqualification, failures, warn_of
 from marblegym.training.evaluation.common.duels import (
     PROTOCOL,
     check_even,
@@ -25,15 +31,17 @@ from marblegym.training.evaluation.common.duels import (
     play_side,
     side_report,
 )
+from marblegym.training.evaluation.common.plots import plot_names, plot_ratings, save_plot
 from marblegym.training.evaluation.common.provenance import provenance
 from marblegym.training.evaluation.common.ratings import Series, fit_ratings
+from marblegym.training.evaluation.common.report_text import describe_tournament
 from marblegym.training.evaluation.common.reports import Elo, Pairing, Standings, Tournament
-from marblegym.training.evaluation.common.subject import Subject, rivals_in
-from marblegym.training.workers.pool import Needs, run_jobs
+from marblegym.training.evaluation.common.subject import Subject
+from marblegym.training.evaluation.entries import enter
+from marblegym.training.workers.pool import Needs, in_threads, run_jobs
 
 FORMAT_VERSION = 1
-MAX_PLAYERS = 64
-FILES = "tournament.json", "ratings.csv", "ratings.png"
+FILES = "tournament.json", "ratings.csv", *plot_names("ratings")
 
 
 class _Outcome(NamedTuple):
@@ -78,6 +86,37 @@ def _standings(names: list[str], series: list[_Outcome]) -> Standings:
     }
 
 
+def _round_robin(
+    subjects: Mapping[str, Subject], games: int, seed: int, workers: int, ray: str | None, progress: bool
+) -> list[_Outcome]:
+    pairs = list(itertools.permutations(subjects, 2))
+    jobs = [(subjects[fox], subjects[geese].agent, games // 2, seed) for fox, geese in pairs]
+    isolated = [subject.agent for subject in subjects.values() if isinstance(subject.agent, IsolatedAgent)]
+    if isolated and ray is None:  # each has one process, which a pool's workers could not share
+        outcomes = in_threads(_play_series, jobs, workers, pairs)
+    else:
+        for agent in isolated:
+            agent.pack()
+        needs = [Needs(modules=fox.agent.user_modules() | geese.user_modules()) for fox, geese, _, _ in jobs]
+        outcomes = run_jobs(_play_series, jobs, min(workers, len(jobs)), ray, needs)
+    finished: dict[int, _Outcome] = {}
+    with progress_bar("tournament", len(jobs), progress) as show, contextlib.closing(outcomes):
+        for number, outcome in outcomes:
+            if isinstance(outcome, UsageError | BrokenExecutor):
+                raise UsageError(f"{' against '.join(pairs[number])} failed: {outcome}") from outcome
+            if isinstance(outcome, Exception):
+                raise outcome
+            finished[number] = outcome
+            show(len(finished), "")
+    return [finished[number] for number in range(len(jobs))]
+
+
+def _require_two(rated: Collection[str], unrated: Mapping[str, str]) -> None:
+    if len(rated) < 2:
+        causes = "; ".join(f"{name} forfeits: {cause}" for name, cause in unrated.items())
+        raise UsageError(f"fewer than two agents can play: {causes}")
+
+
 def tournament(
     agents: Sequence[AgentLike],
     games: int = 100,
@@ -87,56 +126,52 @@ def tournament(
     options: Mapping[str, Any] | None = None,
     workers: int | None = 1,
     ray: str | None = None,
+    move_seconds: float | None = None,
+    trust: bool = False,
+    mask: bool = False,
     progress: bool = True,
 ) -> Tournament:
     """Rate agents in a round robin.
 
+    An agent that cannot be loaded, never moves, runs out of time or crashes forfeits. It is named in
+    `failures`, and the others are rated as if it had not entered.
+
     Args:
-        agents: 2 to 64 different agents. Objects that share a name, such as two models, are numbered.
+        agents: 2 to 64 different agents, or folders of them. Objects that share a name are numbered.
         games: for each pair; an even number, half from each side.
         env: the id of a game for two; by default, where the agents were trained, or else Fox and Geese.
         seed: for the openings and the agents' random choices.
         options: the env's options.
         workers: local processes; None gives one for each core.
         ray: the address of a Ray cluster to use in their place.
+        move_seconds: as for `evaluate`. This is no sandbox.
+        trust: allow SB3 zips, and the Python files in a folder.
+        mask: as for `load`.
         progress: show a progress bar on standard error.
 
     Returns:
         A dict with the `ratings`, the `cross_table`, and the figures of each of the `series`.
     """
     check_even(games)
-    players = load_rivals(agents)
-    names = [player.name for player in players]
-    if not 2 <= len(names) <= MAX_PLAYERS:
-        raise UsageError(f"a tournament needs 2 to {MAX_PLAYERS} agents, not {len(names)}")
-    for name in (name for name in names if names.count(name) > 1):
-        raise UsageError(f"{name} is entered twice")
-    subjects = dict(zip(names, rivals_in(players, env, options), strict=True))
-    pairs, first = list(itertools.permutations(players, 2)), subjects[names[0]]
-    # A user's agents play first, so that a broken one stops the tournament before the rest is played.
-    order = sorted(pairs, key=lambda pair: all(player.always_legal for player in pair))
-    tasks = [(subjects[fox.name], geese, games // 2, seed) for fox, geese in order]
-    needs = [Needs(modules=fox.user_modules() | geese.user_modules()) for fox, geese in order]
-    finished: dict[tuple[str, str], _Outcome] = {}
-    conduct: dict[str, dict[int, Conduct]] = {name: {} for name in names}
-    with progress_bar("tournament", len(tasks), progress) as show:
-        for number, outcome in run_jobs(_play_series, tasks, workers, ray, needs):
-            fox, geese = order[number]
-            if isinstance(outcome, Exception):
-                if not isinstance(outcome, UsageError | BrokenExecutor):
-                    raise outcome
-                raise UsageError(f"{fox.name} against {geese.name} failed: {outcome}") from outcome
-            finished[fox.name, geese.name] = outcome
-            for seat in outcome.conduct:
-                conduct[seat.agent][number] = seat
-                if len(conduct[seat.agent]) == 2 * (len(players) - 1):
-                    failures(conduct[seat.agent].values())
-            show(len(finished), "")
-    series = [finished[fox.name, geese.name] for fox, geese in pairs]
-    failed = failures(own[number] for own in conduct.values() for number in sorted(own))
+    workers = loky.cpu_count() if workers is None else whole_number("workers", workers, 1, 1024)
+    subjects, unrated = enter(agents, Loader(trust, mask, move_seconds), env, options, workers)
+    _require_two(subjects, unrated)
+    games_each = games * (len(subjects) + len(unrated) - 1)
+    series = _round_robin(subjects, games, seed, workers, ray, progress)
+    for name in subjects:
+        if cause := disqualification(
+            [own for outcome in series for own in outcome.conduct if own.agent == name]
+        ):
+            unrated[name] = cause
+    _require_two(names := [name for name in subjects if name not in unrated], unrated)
+    series = [outcome for outcome in series if all(own.agent in names for own in outcome.conduct)]
+    first, failed = subjects[names[0]], failures(own for outcome in series for own in outcome.conduct)
+    for name, cause in unrated.items():
+        failed.append({"agent": name, "forfeits": games_each, "games": games_each, "cause": cause})
     report: Tournament = {
         "version": FORMAT_VERSION,
         **provenance(first.rules, PROTOCOL, start=opening_text(first)),
+        "game": first.rules.name,
         "yardstick_version": YARDSTICK_VERSION,
         "seed": seed,
         "games": games,
@@ -147,23 +182,18 @@ def tournament(
     }
 
     warn_of(failed)
-    return report
+    return displayed(report, describe_tournament)
 
 
 def save_tournament(folder: Path, report: Tournament) -> None:
     names = [rating["agent"] for rating in report["ratings"]]
-    rows = [
-        [
-            r["agent"],
-            r["elo"],
-            *(r["interval"] or ("", "")),
-            *(report["cross_table"][r["agent"]].get(name, "") for name in names),
-        ]
-        for r in report["ratings"]
-    ]
+    causes = {failure["agent"]: failure["cause"] for failure in report["failures"]}
+    rows: list[list[object]] = [["agent", "elo", "low", "high", *names, "failure"]]
+    for name, rating in zip(names, report["ratings"], strict=True):
+        shares = (report["cross_table"][name].get(other, "") for other in names)
+        rows.append([name, rating["elo"], *(rating["interval"] or ("", "")), *shares, causes.pop(name, "")])
+    rows += [[name, *[""] * (3 + len(names)), cause] for name, cause in causes.items()]
     write_file(folder / "tournament.json", json.dumps(report, indent=2) + "\n")
-    write_file(folder / "ratings.csv", csv_text([["agent", "elo", "low", "high", *names], *rows]))
+    write_file(folder / "ratings.csv", csv_text(rows))
     if importlib.util.find_spec("matplotlib"):
-        from marblegym.training.evaluation.common.plots import plot_ratings
-
-        write_file(folder / "ratings.png", plot_ratings(report["ratings"]))
+        save_plot(plot_ratings(report["ratings"]), folder / "ratings")

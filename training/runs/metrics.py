@@ -11,7 +11,7 @@ from typing import Any
 
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import csv_text, read_text, write_file
-from marblegym.training.evaluation.common.plots import label_steps, panels, png
+from marblegym.training.evaluation.common.plots import label_steps, panels, picture
 from marblegym.training.tasks.task import Figures
 
 MetricRows = list[dict[str, float]]
@@ -40,7 +40,7 @@ def plot_curves(title: str, rows: MetricRows) -> bytes:
         points = [(row["steps"], row[name]) for row in rows if name in row]
         axis.plot(*zip(*points, strict=True), marker="." if len(points) < 30 else None)
         label_steps(axis, name)
-    return png(axes)
+    return picture(axes)
 
 
 class Metrics:

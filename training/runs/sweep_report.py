@@ -1,20 +1,33 @@
-"""A sweep's report across seeds: `sweep.json`, `sweep.csv` and `curves.png`."""
+"""A sweep's report across seeds: a table of the final figures, and the curves as tidy data and as plots."""
 
 import itertools
 import json
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from marblegym.agents.core.actor import Actor
 from marblegym.envs.support.files import csv_text, write_file
-from marblegym.training.evaluation.common.plots import label_steps, panels, plain, png
+from marblegym.training.evaluation.common.plots import (
+    add_legend,
+    label_steps,
+    panels,
+    plot_names,
+    save_plot,
+    style_of,
+)
 from marblegym.training.evaluation.common.reports import Mean, Sweep, SweepPoint, SweepRun
 from marblegym.training.evaluation.common.statistics import mean_interval
 from marblegym.training.runs.metrics import MetricRows, curve_names, read_metrics
 from marblegym.training.runs.recipes import Recipe
 from marblegym.training.runs.run_folder import run_provenance
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+FILES = ["sweep.json", "sweep.csv", "curves.csv", *plot_names("curves")]
+FILES_OF_VERSION_1 = ["sweep.json", "sweep.csv", "curves.png"]
+Baseline = dict[str, dict[str, float]]  # by settings, then by figure
 _MANY = 10**9  # of a rate that is exact, or whose games are too many to matter
 
 
@@ -24,10 +37,41 @@ def _games_behind(name: str, recipe: Recipe) -> int | None:
     return _MANY if name in logged else recipe.task.test_sizes().get(name)
 
 
-def _plot(recipe: Recipe, curves: dict[str, list[MetricRows]]) -> bytes:
+def baseline_figures(agent: Actor, recipes: list[tuple[str, Recipe]]) -> Baseline:
+    """Its mean over the tests that these runs take."""
+    tested, by_label = dict[str, dict[str, float]](), dict[str, list[dict[str, float]]]()
+    for label, recipe in recipes:
+        if (key := repr(recipe.task)) not in tested:
+            task = recipe.task.make_task(recipe.learner.learning(recipe.network))
+            for side in recipe.task.sides() or [None]:
+                agent.check(task.rules, side)
+            tested[key] = task.test(agent.with_observation(task.simulator.observation))
+        by_label.setdefault(label, []).append(tested[key])
+    return {
+        label: {
+            name: round(float(np.mean([run[name] for run in runs if name in run])), 4) for name in runs[0]
+        }
+        for label, runs in by_label.items()
+    }
+
+
+def _lines(baselines: dict[str, Baseline]) -> Iterator[tuple[str, dict[str, float]]]:
+    """One for each agent, unless the settings change its tests."""
+    for agent, by_label in baselines.items():
+        first, *others = by_label.values()
+        if all(figures == first for figures in others):
+            yield agent, first
+        else:
+            yield from ((f"{agent} with {label}", figures) for label, figures in by_label.items())
+
+
+def _plot(recipe: Recipe, curves: dict[str, list[MetricRows]], baselines: dict[str, Baseline]) -> list[Any]:
     names = curve_names([row for runs in curves.values() for run in runs for row in run])
     axes = panels(f"{recipe.run.name}: mean and 95% interval across seeds", len(names))
-    for (axis, name), (label, runs) in itertools.product(zip(axes, names, strict=True), curves.items()):
+    panel_of, marks = dict(zip(names, axes, strict=True)), {}
+    for (name, axis), (number, (label, runs)) in itertools.product(
+        panel_of.items(), enumerate(curves.items())
+    ):
         series = [
             np.array(points).T
             for run in runs
@@ -38,11 +82,20 @@ def _plot(recipe: Recipe, curves: dict[str, list[MetricRows]]) -> bytes:
             steps = np.unique(np.concatenate([own_steps for own_steps, _ in series]))
             values = np.array([np.interp(steps, *one) for one in series])
             mean, low, high = mean_interval(values, _games_behind(name, recipe))
-            axis.plot(steps, mean, label=plain(label))
-            axis.fill_between(steps, low, high, alpha=0.2)
+            (marks[label],) = axis.plot(
+                steps, mean, markersize=3, markevery=0.1, **(style := style_of(number))
+            )
+            axis.fill_between(steps, low, high, alpha=0.2, color=style["color"], linewidth=0)
         label_steps(axis, name)
-    axes[0].legend(fontsize="small")
-    return png(axes)
+    for number, (label, figures) in enumerate(_lines(baselines), len(curves)):
+        for name in figures.keys() & panel_of.keys():
+            marks[label] = panel_of[name].axhline(
+                figures[name], linestyle="--", color=style_of(number)["color"]
+            )
+    for axis in axes:
+        axis.set_xlim(left=0)
+    add_legend(axes, marks)
+    return axes
 
 
 def _final_figures(runs: list[MetricRows], recipe: Recipe) -> dict[str, Mean]:
@@ -54,12 +107,21 @@ def _final_figures(runs: list[MetricRows], recipe: Recipe) -> dict[str, Mean]:
     return figures
 
 
-def write_report(out: Path, runs: list[tuple[str, SweepRun, Recipe]]) -> Sweep:
+def write_report(
+    out: Path, runs: list[tuple[str, SweepRun, Recipe]], baselines: dict[str, Baseline]
+) -> Sweep:
     """Of these runs, each with the label of its settings."""
     curves, recipes = dict[str, list[MetricRows]](), {label: recipe for label, _, recipe in runs}
+    tidy: list[list[object]] = [["settings", "seed", "steps", "seconds", "metric", "value"]]
     for label, run, _ in runs:
         if run["status"] != "failed":
-            curves.setdefault(label, []).append(read_metrics(out / run["folder"]))
+            curves.setdefault(label, []).append(metrics := read_metrics(out / run["folder"]))
+            tidy += [
+                [label, run["seed"], int(row["steps"]), row.get("seconds", ""), name, value]
+                for row in metrics
+                for name, value in row.items()
+                if "/" in name
+            ]
     groups: dict[str, SweepPoint] = {
         label: {"runs": len(metrics), "final": _final_figures(metrics, recipes[label])}
         for label, metrics in curves.items()
@@ -71,6 +133,7 @@ def write_report(out: Path, runs: list[tuple[str, SweepRun, Recipe]]) -> Sweep:
         "recipe": first.run.name,
         "runs": [run for _, run, _ in runs],
         "settings": groups,
+        "baselines": baselines,
     }
     rows = [
         [label, group["runs"], name, figure["mean"], *(figure["interval"] or ("", ""))]
@@ -80,6 +143,7 @@ def write_report(out: Path, runs: list[tuple[str, SweepRun, Recipe]]) -> Sweep:
     write_file(out / "sweep.json", json.dumps(report, indent=2) + "\n", replace=True)
     head = ["settings", "runs", "metric", "mean", "low", "high"]
     write_file(out / "sweep.csv", csv_text([head, *rows]), replace=True)
+    write_file(out / "curves.csv", csv_text(tidy), replace=True)
     if curves:
-        write_file(out / "curves.png", _plot(first, curves), replace=True)
+        save_plot(_plot(first, curves, baselines), out / "curves", replace=True)
     return report

@@ -11,14 +11,18 @@ from typing import Any
 
 import numpy as np
 
+from marblegym.agents.entrants import Loader
+from marblegym.agents.names import AgentLike
+from marblegym.envs.support.blocks import displayed
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import PathLike, read_text, require_new, write_file
 from marblegym.envs.support.progress import progress_bar
+from marblegym.training.evaluation.common.report_text import describe_sweep
 from marblegym.training.evaluation.common.reports import Sweep, SweepRun
 from marblegym.training.runs.recipe_files import combined, load_recipe
 from marblegym.training.runs.recipes import Recipe
 from marblegym.training.runs.run_folder import RunFolder
-from marblegym.training.runs.sweep_report import write_report
+from marblegym.training.runs.sweep_report import FILES, FILES_OF_VERSION_1, baseline_figures, write_report
 from marblegym.training.workers.pool import Needs, run_jobs
 
 MAX_RUNS, _MAX_REPORT_BYTES = 10_000, 20_000_000
@@ -86,12 +90,14 @@ def _plan(
 
 def _earlier_labels(out: Path) -> dict[str, str]:
     """By folder name. The report's files are replaced only if an earlier sweep wrote them."""
+    labels, written = dict[str, str](), list[str]()
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError, RecursionError):
         report = json.loads(read_text(out / "sweep.json", _MAX_REPORT_BYTES))
         if report["protocol"].startswith("training-") and report["runs"]:
-            return {_folder_name(label): label for label in report["settings"]}
-    require_new(*(out / name for name in ("sweep.json", "sweep.csv", "curves.png")))
-    return {}
+            labels = {_folder_name(label): label for label in report["settings"]}
+            written = FILES_OF_VERSION_1 if report["version"] == 1 else FILES
+    require_new(*(out / name for name in FILES if name not in written))
+    return labels
 
 
 def _earlier_runs(
@@ -122,6 +128,7 @@ def sweep(
     *,
     grid: Mapping[str, Sequence[Any]] | None = None,
     overrides: Mapping[str, Any] | None = None,
+    baselines: Sequence[AgentLike] = (),
     workers: int | None = 1,
     ray: str | None = None,
     trust: bool = False,
@@ -137,6 +144,7 @@ def sweep(
         seeds: a run for each.
         grid: dotted keys, each with the values to try.
         overrides: dotted keys and their values, for every run.
+        baselines: agents that take the runs' tests too, and are drawn as lines.
         workers: local processes; None gives one for each core.
         ray: the address of a Ray cluster to use in their place.
         trust: allow the code that the recipe names, and an SB3 zip as an opponent.
@@ -147,6 +155,8 @@ def sweep(
     """
     out, plan = Path(out), _plan(recipe, seeds, grid or {}, overrides or {}, trust)
     earlier = list(_earlier_runs(out, plan, combined(grid or {})))
+    recipes = [(label, settings) for label, _, settings in (*earlier, *plan)]
+    lines = {agent.name: baseline_figures(agent, recipes) for agent in Loader(trust).rivals(baselines)}
     runs: list[SweepRun] = []
     for _, name, settings in plan:
         folder = RunFolder(out / name)
@@ -174,4 +184,4 @@ def sweep(
                 _write_files(folders[index], outcome)
             report(done, f"{done} of {len(tasks)} runs")
     planned = [(label, run, settings) for (label, _, settings), run in zip(plan, runs, strict=True)]
-    return write_report(out, earlier + planned)
+    return displayed(write_report(out, earlier + planned, lines), describe_sweep)

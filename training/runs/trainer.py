@@ -14,10 +14,12 @@ from torch.distributions import Distribution
 from marblegym.agents.networks.agent import NetworkAgent
 from marblegym.agents.networks.policies import policy_evaluator
 from marblegym.agents.networks.policy_file import save_policy
+from marblegym.envs.support.blocks import displayed
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import PathLike, write_file
 from marblegym.envs.support.progress import progress_bar
 from marblegym.envs.support.signals import deferred_stops
+from marblegym.training.evaluation.common.report_text import describe_run
 from marblegym.training.evaluation.common.reports import RunSummary
 from marblegym.training.learners.base import Learner, Setup
 from marblegym.training.runs import checkpoints
@@ -71,27 +73,30 @@ def _learn(
     began = last_saved - saved.get("seconds", 0.0)
 
     def is_finished() -> bool:
-        done = bool(metrics.rows) and task.is_done(metrics.rows[-1])
+        done = bool(metrics.rows) and metrics.rows[-1]["steps"] > 0 and task.is_done(metrics.rows[-1])
         return done or learner.wants_to_stop or learner.steps >= learner.setup.steps
+
+    def test() -> None:
+        network = learner.evaluator() or policy_evaluator(recipe.run.name, learnt_policy(recipe, learner))
+        tested = task.test(NetworkAgent(network))
+        metrics.add_row({"steps": learner.steps, "seconds": round(time.monotonic() - began, 2), **tested})
 
     with (
         contextlib.closing(Metrics(folder.path, saved)) as metrics,
         progress_bar(recipe.run.name, recipe.run.steps, progress) as report,
         deferred_stops() as stops,
     ):
+        if not learner.steps:  # a task may adapt to its tests, but not to that of an untrained network
+            untested = task.state()
+            test()
+            task.restore(untested)
         while not is_finished():
             before = learner.steps
             for figures in learner.iterate():
                 metrics.gather(figures)
             _refuse_divergence(learner, metrics)
             if learner.steps // every > before // every or is_finished():
-                network = learner.evaluator() or policy_evaluator(
-                    recipe.run.name, learnt_policy(recipe, learner)
-                )
-                tested = task.test(NetworkAgent(network))
-                metrics.add_row(
-                    {"steps": learner.steps, "seconds": round(time.monotonic() - began, 2), **tested}
-                )
+                test()
             shown = (
                 item
                 for row in metrics.rows[-1:]
@@ -165,4 +170,4 @@ def train(
     """
     callbacks = list(callback) if isinstance(callback, Sequence) else [callback] if callback else []
     loaded = load_recipe(recipe, combined(overrides or {}, {} if seed is None else {"seed": seed}), trust)
-    return run_recipe(loaded, Path(out), resume, progress, callbacks)
+    return displayed(run_recipe(loaded, Path(out), resume, progress, callbacks), describe_run)

@@ -3,22 +3,20 @@
 import contextlib
 import os
 import signal
-import threading
-import time
 from collections import deque
 from collections.abc import Callable, Collection, Generator, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, ThreadPoolExecutor, wait
 from typing import Any, NamedTuple, TypeVar
 
 import loky
 
+from marblegym.envs.support.processes import child_environment, when_orphaned
 from marblegym.envs.support.signals import sigterm_raises
 from marblegym.envs.support.text import whole_number
 
 Result = TypeVar("Result")
 Outcomes = Generator[tuple[int, Result | Exception], None, None]
 ATTEMPTS = 3
-_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # or workers would fight over the cores
 
 
 class Needs(NamedTuple):
@@ -49,6 +47,26 @@ def run_jobs(
     return _in_processes(function, jobs, workers)
 
 
+def in_threads(
+    function: Callable[..., Result],
+    jobs: Sequence[tuple[Any, ...]],
+    size: int,
+    users: Sequence[Collection[str]],
+) -> Outcomes[Result]:
+    """For jobs that mostly wait for other processes. Two that share one of their `users` never overlap."""
+    waiting, running = list(range(len(jobs))), dict[Any, int]()
+    with ThreadPoolExecutor(size) as pool:
+        while waiting or running:
+            busy = {user for number in running.values() for user in users[number]}
+            free = next((number for number in waiting if busy.isdisjoint(users[number])), None)
+            if free is not None and len(running) < size:
+                waiting.remove(free)
+                running[pool.submit(outcome_of, function, *jobs[free])] = free
+                continue
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                yield running.pop(future), future.result()
+
+
 def outcome_of(function: Callable[..., Result], *arguments: Any) -> Result | Exception:
     try:
         return function(*arguments)
@@ -57,15 +75,7 @@ def outcome_of(function: Callable[..., Result], *arguments: Any) -> Result | Exc
 
 
 def _stop_with(parent: int) -> int:
-    """In a worker: a parent that is killed outright cannot pass SIGTERM on, so its end counts as one."""
-
-    def watch() -> None:
-        while True:  # a job may finish without acting on the first
-            time.sleep(1)
-            if os.getppid() != parent:
-                signal.raise_signal(signal.SIGTERM)
-
-    threading.Thread(target=watch, daemon=True).start()
+    when_orphaned(parent, lambda: signal.raise_signal(signal.SIGTERM))
     return os.getpid()
 
 
@@ -86,9 +96,7 @@ def _in_processes(
             while waiting or running:
                 while waiting and len(running) < size:
                     if not idle:
-                        pool = pools.enter_context(
-                            loky.ProcessPoolExecutor(1, env=_ONE_THREAD | dict(os.environ))
-                        )
+                        pool = pools.enter_context(loky.ProcessPoolExecutor(1, env=child_environment()))
                         idle.append((pool, pool.submit(_stop_with, os.getpid())))
                     (pool, process), (number, attempt) = idle.pop(), waiting.popleft()
                     running[pool.submit(_in_worker, function, *jobs[number])] = pool, process, number, attempt

@@ -6,8 +6,13 @@ from helpers import QUICK
 from PIL import Image
 
 import marblegym
+from marblegym.agents.names import load
+from marblegym.envs.support.blocks import as_markdown
 from marblegym.training import benchmark, evaluate, exploit, match, sweep, tournament
-from marblegym.training.evaluation.benchmark_files import markdown
+from marblegym.training.evaluation.benchmark_files import describe_benchmark, plot_benchmark
+from marblegym.training.evaluation.common.statistics import difference_interval, rate
+from marblegym.training.evaluation.comparison import across_seeds
+from marblegym.training.evaluation.evaluate import play_evaluation
 
 PAIR = "pretrained:fox-v2+pretrained:geese-v1"
 
@@ -48,6 +53,8 @@ def test_a_sweep_gets_intervals_across_its_seeds(tmp_path, command):
     assert baseline["figures"]["fox"]["alphabeta:2"]["interval"] == alone["interval"]
     assert (status, text.strip()) == (0, (tmp_path / "out/benchmark.md").read_text().strip())
     assert "3 beaten" in text
+    assert (tmp_path / "out/benchmark.pdf").read_bytes().startswith(b"%PDF")
+    assert "<svg" in (tmp_path / "out/benchmark.svg").read_text()
     assert Image.open(tmp_path / "out/benchmark.png").width > 500
     assert "benchmark.json exists already" in command(*arguments)[2]
 
@@ -59,9 +66,10 @@ def test_solitaire_and_a_name_that_stays_text():
     agent.__name__ = "a|b <i>\x1b"
     report = benchmark(agent, skip=["exploit"])
     assert list(report["entries"][0]["figures"]["solitaire"]) == ["start", "unreachable", "heldout"]
-    assert r"| a\|b \<i\>" in markdown(report)
-    assert "of 2,000†" in markdown(report)
-    assert "without exploit" in markdown(report)
+    markdown = as_markdown(describe_benchmark(report))
+    assert r"| a\|b \<i\>" in markdown
+    assert all(part in markdown for part in ("unreachable (2,000)", ")†", "without exploit"))
+    assert "a|b &lt;i&gt;" in report._repr_html_()
 
 
 @pytest.mark.parametrize(
@@ -69,6 +77,7 @@ def test_solitaire_and_a_name_that_stays_text():
     [
         ({"skip": ["ladders"]}, "did you mean 'ladder'"),
         ({"env": "SolitaireRandom-v0"}, "the protocol chooses the starts"),
+        ({"move_seconds": 0}, "move_seconds must be"),
         ({"env": "Solitaire-v0"}, "plays games for two"),
         ({"skip": ["ladder", "exploit"], "quick": True}, "nothing to measure"),
     ],
@@ -76,3 +85,70 @@ def test_solitaire_and_a_name_that_stays_text():
 def test_mistakes_name_the_cause(settings, cause):
     with pytest.raises(ValueError, match=cause):
         benchmark("alphabeta:1", **settings)
+
+
+def test_a_baseline_joins_only_the_game_and_side_that_were_asked_about():
+    report = benchmark(["pretrained:fox", "greedy"], quick=True, skip=["exploit"])
+    assert [(entry["name"], list(entry["figures"])) for entry in report["entries"]] == [
+        ("pretrained:fox", ["fox"]),
+        ("greedy", ["fox"]),
+    ]
+
+
+def test_a_column_covers_the_same_positions_in_every_row():
+    report = benchmark(["pretrained:solitaire", "solver", "greedy"], skip=["start"])
+    learnt, solver, greedy = (entry["figures"]["solitaire"]["heldout"] for entry in report["entries"])
+    alone = evaluate("pretrained:solitaire", suite="heldout")["never_met"]
+    assert learnt["games"] == solver["games"] == greedy["games"] == alone["games"] < 1000
+    assert (learnt["value"], solver["value"]) == (alone["won"]["rate"], 1)
+    met = load("pretrained:solitaire").met("heldout")
+    played = play_evaluation([load("greedy")], None, None, 0, "heldout", None, None)[1][0]
+    assert greedy["value"] == round(np.delete(played.points("player") == 1, list(met)).mean(), 4)
+
+
+def test_any_agents_are_the_seeds_of_a_method_and_methods_are_compared(command, tmp_path):
+    for number in range(3):
+        (tmp_path / f"{number}.py").write_text(
+            f"def act(seen, masks):\n    return (masks.cumsum(axis=1) <= {number}).sum(axis=1) "
+            "* (masks.sum(axis=1) > 3) + masks.argmax(axis=1) * (masks.sum(axis=1) <= 3)\n"
+        )
+    words = tmp_path, "--group", "searches=alphabeta:3, alphabeta:4", "--env", "Geese-v0", "--quick"
+    words += "--skip", "exploit", "--workers", 1, "--move-seconds", "inf", "--trust"
+    report = json.loads(command("benchmark", *words, "--json")[1])
+    searches, files = report["entries"]
+    assert [(e["name"], len(e["runs"])) for e in (searches, files)] == [("searches", 2), (str(tmp_path), 3)]
+    gap, means = (
+        report["differences"][0],
+        [e["figures"]["geese"]["greedy"]["value"] for e in (files, searches)],
+    )
+    assert (gap["reference"], gap["value"]) == ("searches", pytest.approx(means[0] - means[1]))
+    assert gap["interval"][0] < gap["value"] < gap["interval"][1] < 0
+    assert "Points above searches" in as_markdown(describe_benchmark(report))
+
+
+def test_the_seeds_of_a_method_play_one_game():
+    with pytest.raises(ValueError, match="must play one game and side"):
+        benchmark({"mixed": ["pretrained:fox", "pretrained:solitaire"]}, quick=True)
+
+
+@pytest.mark.parametrize(("seeds", "spread"), [(1, 0), (3, 0), (3, 0.08)])
+def test_the_interval_of_a_difference_covers_it(seeds, spread):
+    generator, covered = np.random.default_rng(0), []
+
+    def method(mean):
+        shares = [rate(generator.random(200) < own) for own in generator.normal(mean, spread, seeds)]
+        return across_seeds([{"value": s["rate"], "interval": s["interval"], "games": 200} for s in shares])
+
+    for _ in range(400):
+        low, high = difference_interval(method(0.7), method(0.4))
+        covered.append(low <= 0.3 <= high)
+    assert 0.93 <= np.mean(covered) <= (0.97 if seeds == 1 else 1)
+
+
+def test_an_agent_has_one_colour_in_every_panel():
+    entries = benchmark(["pretrained:geese", "pretrained:fox", "greedy"], quick=True, skip=["exploit"])[
+        "entries"
+    ]
+    geese, fox = ([bars[0].get_color() for bars in axis.containers] for axis in plot_benchmark("", entries))
+    assert geese[-1] == fox[-1]
+    assert len({*geese, *fox}) == 3

@@ -165,8 +165,13 @@ def test_an_sb3_zip_needs_trust_and_the_right_game(tmp_path, command, algorithm,
     path = tmp_path / "model.zip"
     algorithm("MlpPolicy", make_vec_env("marblegym/Fox-v0"), seed=0, **settings).save(path)
     assert "--trust" in command("eval", path)[2]
-    assert "was not made for" in command("eval", path, "--trust", "--env", "Solitaire-v0")[2]
-    report = json.loads(command("eval", path, "--trust", "--mask", "--games", 10, "--json")[1])
+    assert (
+        "was not made for"
+        in command("eval", path, "--trust", "--move-seconds", "inf", "--env", "Solitaire-v0")[2]
+    )
+    report = json.loads(
+        command("eval", path, "--trust", "--move-seconds", "inf", "--mask", "--games", 10, "--json")[1]
+    )
     assert report["sides"]["fox"]["forfeits"] == []
 
 

@@ -1,5 +1,8 @@
+import csv
+import itertools
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -9,7 +12,7 @@ import time
 
 import numpy as np
 import pytest
-from helpers import QUICK, as_flags, run_python
+from helpers import QUICK, ROOT, as_flags, read_metrics, run_python
 
 from marblegym.training import sweep, tournament
 from marblegym.training.evaluation.common.statistics import mean_interval
@@ -50,6 +53,35 @@ def test_a_sweep_survives_a_failure_and_skips_what_is_finished(command, tmp_path
     )
     assert (tmp_path / "curves.png").exists()
     assert "it began with" in command(*arguments, "--set", "learner.gamma=0.5")[2]
+
+
+def test_a_sweep_gives_tidy_curves_from_step_0_and_lines_for_baselines(tmp_path):
+    settings = TINY | {"steps": 1024, "env_options.opponent": "greedy"}
+    grid = {"learner.gamma": [0.9, 0.99]}
+    report = sweep(
+        "fox", tmp_path, [0, 1], grid=grid, overrides=settings, baselines=["alphabeta:4", "random"]
+    )
+    rows = list(csv.DictReader((tmp_path / "curves.csv").read_text().splitlines()))
+    for label, seed in itertools.product(report["settings"], (0, 1)):
+        own = [
+            row
+            for row in rows
+            if (row["settings"], row["seed"], row["metric"]) == (label, str(seed), "eval/wins")
+        ]
+        metrics = read_metrics(tmp_path / label / f"seed-{seed}")
+        assert [int(row["steps"]) for row in own] == [0, 512, 1024]
+        assert [float(row["value"]) for row in own] == [row["eval/wins"] for row in metrics]
+    strong, weak = (own["learner.gamma=0.9"]["eval/wins"] for own in report["baselines"].values())
+    assert strong > 0.7 > 0.4 > weak
+    assert "<!-- alphabeta:4 -->" in (tmp_path / "curves.svg").read_text()
+    assert (tmp_path / "curves.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_an_earlier_releases_sweep_does_not_replace_the_users_own_figure(tmp_path):
+    shutil.copytree(ROOT / "tests/released/fc88542/sweep", out := tmp_path / "sweep")
+    (out / "curves.pdf").write_text("mine")
+    with pytest.raises(ValueError, match=r"curves\.pdf exists already"):
+        sweep(out / "default/seed-0/config.toml", out, [0, 1])
 
 
 def test_a_task_that_kills_its_process_harms_no_other():

@@ -36,7 +36,7 @@ def test_a_run_folder_is_complete(run):
     ]
     logged = EventAccumulator(str(run / "tensorboard")).Reload().Scalars("eval/wins")
     assert [event.step for event in logged] == [row["steps"] for row in read_metrics(run)]
-    assert [event.step for event in logged] == [512, 1024, 1536, 2048]
+    assert [event.step for event in logged] == [0, 512, 1024, 1536, 2048]
     assert (run / "curves.png").stat().st_size > 5000
 
 

@@ -10,6 +10,7 @@ from marblegym.agents.core.actor import Actor
 from marblegym.envs.core import bits
 from marblegym.envs.core.arrays import NOBODY, Array, Games, Seeds
 from marblegym.envs.core.rules import Rules
+from marblegym.envs.support.errors import DroppedOutError, RemoteError
 from marblegym.envs.support.text import check_seed
 from marblegym.envs.text.history import History
 from marblegym.envs.text.records import GameRecord
@@ -67,8 +68,9 @@ def ask(agent: Actor, rules: Rules, games: Games, seeds: Seeds) -> tuple[Array, 
         if agent.always_legal:
             raise
         if len(games) == 1:
-            cause = " ".join(f"{type(error).__name__}: {error}".split())
-            return rules.masks(games).argmin(axis=1), {0: Fault(cause, traceback.format_exc())}
+            cause = str(error) if isinstance(error, RemoteError) else f"{type(error).__name__}: {error}"
+            fault = Fault(" ".join(cause.split()), traceback.format_exc(), isinstance(error, DroppedOutError))
+            return rules.masks(games).argmin(axis=1), {0: fault}
     replies = [ask(agent, rules, games[row : row + 1], seeds[row : row + 1]) for row in range(len(games))]
     faults = {row: fault[0] for row, (_, fault) in enumerate(replies) if fault}
     return np.concatenate([actions for actions, _ in replies]), faults

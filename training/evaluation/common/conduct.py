@@ -1,7 +1,7 @@
 """Telling a user that their agent failed, so that a forfeit never passes for a weak game."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ class BrokenAgentWarning(UserWarning):
 class Fault(NamedTuple):
     cause: str  # one line
     traceback: str
+    is_final: bool = False  # the agent ran out of time or its process ended, so it plays no more
 
 
 @dataclass
@@ -26,12 +27,24 @@ class Conduct:
     games: int
     legal_actions: int = 0
     forfeits: int = 0
-    first_fault: Fault | None = None
+    fault: Fault | None = None  # the first, unless a later one was final
 
     def note(self, asked: int, faults: Mapping[int, Fault]) -> None:
         self.legal_actions += asked - len(faults)
         self.forfeits += len(faults)
-        self.first_fault = self.first_fault or next(iter(faults.values()), None)
+        self.fault = _gravest([self.fault, *faults.values()])
+
+
+def _gravest(faults: Iterable[Fault | None]) -> Fault | None:
+    return max((fault for fault in faults if fault), key=lambda fault: fault.is_final, default=None)
+
+
+def disqualification(own: Collection[Conduct]) -> str | None:
+    """Why an agent with this conduct cannot be rated, if it cannot."""
+    fault = _gravest(conduct.fault for conduct in own)
+    if fault and not fault.is_final and not any(conduct.legal_actions for conduct in own):
+        return f"it never made a legal move: {fault.cause}"
+    return fault.cause if fault and fault.is_final else None
 
 
 def failures(conducts: Iterable[Conduct]) -> list[Failure]:
@@ -41,7 +54,7 @@ def failures(conducts: Iterable[Conduct]) -> list[Failure]:
         by_agent.setdefault(conduct.agent, []).append(conduct)
     found: list[Failure] = []
     for agent, own in by_agent.items():
-        fault = next((conduct.first_fault for conduct in own if conduct.first_fault), None)
+        fault = _gravest(conduct.fault for conduct in own)
         if fault is None:
             continue
         if not any(conduct.legal_actions for conduct in own):

@@ -1,4 +1,4 @@
-"""The types of the reports. They are plain dicts, the same that the commands print with `--json`."""
+"""The types of the reports. They are dicts of plain values, which the commands print with `--json`."""
 
 from typing import Any, NotRequired, TypedDict
 
@@ -40,7 +40,7 @@ class Forfeit(TypedDict):
 
 
 class Failure(TypedDict):
-    """An agent that raised or played illegally."""
+    """An agent that raised, played illegally, ran out of time or crashed."""
 
     agent: str
     forfeits: int
@@ -191,6 +191,7 @@ class Standings(TypedDict):
 
 class Tournament(Provenance, Standings):
     version: int
+    game: str
     yardstick_version: int
     seed: int
     games: int
@@ -256,6 +257,9 @@ class Sweep(Provenance):
     recipe: str
     runs: list[SweepRun]
     settings: dict[str, SweepPoint]
+    baselines: dict[
+        str, dict[str, dict[str, float]]
+    ]  # by agent, then by settings: its figures in the same tests
 
 
 class Figure(TypedDict):
@@ -264,7 +268,7 @@ class Figure(TypedDict):
     value: float
     interval: list[float] | None  # at 95%, over one run's games or across runs; None if nothing is random
     games: int  # across runs, the fewest
-    never_met: NotRequired[bool]  # for a suite: False if nobody counted, so that it covers every position
+    never_met: NotRequired[bool]  # for a suite: False if training may have met some of the positions covered
 
 
 class Scores(TypedDict):
@@ -276,10 +280,30 @@ class BenchmarkRun(Scores):
     agent: str
     training_seed: int | None
     forfeits: int
+    suites: dict[str, dict[str, "SuitePositions"]]  # by side, then by suite
+
+
+class SuitePositions(TypedDict):
+    """Each text is a hexadecimal number, whose bit i stands for position i."""
+
+    games: int
+    won: str
+    met: str | None  # in training; None if nobody counted
+
+
+class Difference(TypedDict):
+    """Of one figure: the method's, less the reference's."""
+
+    table: str
+    method: str
+    reference: str
+    figure: str
+    value: float
+    interval: list[float] | None  # Newcombe's, at 95%; None if nothing is random
 
 
 class BenchmarkEntry(Provenance, Scores):
-    """One agent, or the seeds of one point of a sweep, in one game."""
+    """One agent, or the seeds of one method, in one game."""
 
     name: str
     env: str
@@ -291,6 +315,7 @@ class Benchmark(Provenance):
     seed: int
     skipped: list[str]
     entries: list[BenchmarkEntry]
+    differences: list[Difference]
     failures: list[Failure]
 
 
@@ -313,8 +338,3 @@ class Dataset(TypedDict):
     positions: int
     splits: dict[str, int]
     difficulties: dict[str, int]
-
-
-def task_text(task: TaskNames) -> str:
-    goal = f", with the goal {task['goal']}" if task["goal"] else ""
-    return f"Board {task['board']}{goal}, as the {' and the '.join(task['sides'])}, from {task['start']}"

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from marblegym.envs.core.arrays import Array, Flags
-from marblegym.training.evaluation.common.reports import NeverMet, Rate
+from marblegym.training.evaluation.common.reports import Figure, NeverMet, Rate
 
 Z = 1.959964
 _STUDENT = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228, 2.201, 2.179)
@@ -37,6 +37,17 @@ def never_met(won: Flags, met: set[int] | None, first: int = 0) -> NeverMet | No
         return None
     unmet = won[~np.isin(np.arange(len(won)) + first, list(met))]
     return {"games": len(unmet), "won": rate(unmet) if len(unmet) else None}
+
+
+def difference_interval(first: Figure, second: Figure) -> list[float] | None:
+    """Of the first less the second, by Newcombe's method, which adds the two intervals' arms in squares."""
+    if not (first["interval"] or second["interval"]):
+        return None
+    arms, other = (
+        np.abs(np.subtract(own["interval"] or [own["value"]] * 2, own["value"])) for own in (first, second)
+    )
+    ends = first["value"] - second["value"] + np.hypot(arms, other[::-1]) * (-1, 1)
+    return [round(float(end), 4) for end in ends]
 
 
 def mean_interval(samples: Array, games: int | None = None) -> tuple[Array, Array, Array]:

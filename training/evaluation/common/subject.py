@@ -87,18 +87,21 @@ def refuse_other_task(agent: Actor, rules: Rules, options: Mapping[str, Any]) ->
                 )
 
 
-def rivals_in(agents: Sequence[Actor], env: str | None, options: Mapping[str, Any] | None) -> list[Subject]:
-    """Agents that each play both sides of one game: by default, that of the first to have learnt one."""
-    first = subject_for(next((agent for agent in agents if agent.task()), agents[0]), env, options, players=2)
-    accepted = simulator_for(first.rules.env_id)[0].accepted_options()
-    shared = dict(first.rules.settings) | {
-        key: value for key, value in first.options.items() if key in accepted
+def host_of(agents: Sequence[Actor], env: str | None, options: Mapping[str, Any] | None) -> Subject:
+    """The game for two in which agents meet: by default, that of the first to have learnt one."""
+    return subject_for(next((agent for agent in agents if agent.task()), agents[0]), env, options, players=2)
+
+
+def seated_beside(host: Subject, agent: Actor, options: Mapping[str, Any] | None) -> Subject:
+    """An agent that plays both sides of the host's game."""
+    accepted = simulator_for(host.rules.env_id)[0].accepted_options()
+    shared = dict(host.rules.settings) | {
+        key: value for key, value in host.options.items() if key in accepted
     }
-    subjects = [_subject(agent, first.rules.env_id, shared) for agent in agents]
-    for subject in subjects:
-        subject.agent.check(first.rules)
-        refuse_other_task(subject.agent, first.rules, options or {})
-    return subjects
+    subject = _subject(agent, host.rules.env_id, shared)
+    subject.agent.check(host.rules)
+    refuse_other_task(subject.agent, host.rules, options or {})
+    return subject
 
 
 class Request(NamedTuple):
