@@ -7,14 +7,16 @@ from marblegym.agents.by_game import KNOWLEDGE, expert_for
 from marblegym.agents.core.actor import Actor
 from marblegym.agents.core.expert import Expert, Solution
 from marblegym.envs.core.arrays import Actions, Games, Seeds
-from marblegym.envs.core.registry import DEFAULT_GAME, find_game
 from marblegym.envs.core.rules import Rules
-from marblegym.envs.core.settings import options_of, spells_out
+from marblegym.envs.core.settings import spells_out
 from marblegym.envs.fox_and_geese.settings import FoxAndGeeseSettings
 from marblegym.envs.fox_games.settings import FoxGameSettings
 from marblegym.envs.solitaire.settings import SolitaireSettings
+from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import flag, tidy, whole_number
-from marblegym.envs.text.meant import claims
+from marblegym.envs.text.meant import Meant, games_for, interpret
+from marblegym.envs.text.positions import with_files_read
+from marblegym.envs.text.record_lines import sort_lines
 
 DEFAULT_BUDGET, MAX_BUDGET = 3_000_000, 50_000_000
 _REMEMBERED_RULES = 8
@@ -24,20 +26,20 @@ class AnySettings(SolitaireSettings, FoxAndGeeseSettings, FoxGameSettings, total
     pass
 
 
-def _game_meant(position: str | None, settings: Mapping[str, Any]) -> type[Rules]:
-    text = "" if position is None else tidy(position, "a position")
-    fitting = [game for game in KNOWLEDGE if settings.keys() <= options_of(game.settings_type).keys()]
-    claimants = [game for game in KNOWLEDGE if claims(game, text)]
-    partly = [game for game in KNOWLEDGE if settings.keys() & options_of(game.settings_type).keys()]
-    return next(
-        iter([game for game in claimants if game in fitting] or claimants or fitting or partly),
-        find_game(DEFAULT_GAME),
-    )
+def _meant(position: str | None, settings: Mapping[str, Any]) -> Meant:
+    """On a board that the settings give, the game's expert reads the position itself."""
+    game = games_for(settings, "")[0]
+    if position is None or settings.keys() & {"board", "start"}:
+        return Meant(game, dict(settings), position)
+    found = sort_lines(tidy(position, "a position"), "the position")
+    if found.first_move is not None:
+        raise UsageError("that is a list of moves, which `replay` reads; solve takes a position")
+    return interpret(found.headers, found.picture, with_files_read(game, settings))
 
 
-def read_problem(position: str | None, settings: Mapping[str, Any]) -> tuple[Rules, Games]:
+def understood_problem(position: str | None, settings: Mapping[str, Any]) -> tuple[Rules, Games]:
     """The rules and the game that `solve` works on."""
-    game = _game_meant(position, settings)
+    game, settings, position = _meant(position, settings)
     return KNOWLEDGE[game].expert.read(game, position, settings)
 
 
@@ -63,10 +65,10 @@ def solve(
         fewest_moves: in solitaire, spend the budget on the solution of fewest moves, and on proving it so.
     """
     whole_number("budget", budget, 1, MAX_BUDGET)
-    expert = KNOWLEDGE[game := _game_meant(position, settings)].expert
+    game, own, position = _meant(position, settings)
     if flag("fewest_moves", fewest_moves):
-        return expert.solve_in_fewest_moves(position, budget, settings)
-    return expert.solve(game, position, budget, settings)
+        return KNOWLEDGE[game].expert.solve_in_fewest_moves(position, budget, own)
+    return KNOWLEDGE[game].expert.solve(game, position, budget, own)
 
 
 class Solver(Actor):

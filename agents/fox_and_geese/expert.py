@@ -23,8 +23,6 @@ from marblegym.envs.core.arrays import Actions, Games, Seeds, join_games
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.fox_and_geese import state as t
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
-from marblegym.envs.fox_and_geese.settings import LAYOUTS
-from marblegym.envs.support.errors import UsageError
 from marblegym.envs.text.history import History
 from marblegym.envs.text.positions import own_settings, read_position
 
@@ -56,10 +54,6 @@ class FoxAndGeeseExpert(Expert):
 
     @staticmethod
     def solve(kind: type[Rules], position: str | None, budget: int, settings: Mapping[str, Any]) -> Solution:
-        if position is not None and position.strip().lower() in LAYOUTS:
-            if "layout" in settings:
-                raise UsageError(f"{position.strip()} is a layout, so give no other")
-            position, settings = None, {**settings, "layout": position}
         rules = FoxAndGeese(**own_settings(FoxAndGeese, settings))
         game = rules.start if position is None else read_position(rules, position)
         text = rules.notation.format_position(game[0])

@@ -1,8 +1,5 @@
 """The expert at the fox games. Where a variant is too large for the oracle, a search proves short wins."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 
 from marblegym.agents.core.duel_expert import DuelExpert
@@ -12,7 +9,6 @@ from marblegym.agents.fox_games.heuristic import WIN
 from marblegym.agents.fox_games.search import search
 from marblegym.envs.core.arrays import Actions, Games
 from marblegym.envs.core.rules import Rules
-from marblegym.envs.support.errors import UsageError
 
 _DEPTH = 6
 
@@ -36,14 +32,6 @@ class SearchOracle(Exact):
 
 
 class FoxGameExpert(DuelExpert):
-    @staticmethod
-    def read(game: type[Rules], position: str | None, settings: Mapping[str, Any]) -> tuple[Rules, Games]:
-        if position is not None and (game.notation_type.claims(position, "")):
-            if "variant" in settings:
-                raise UsageError("that is a variant, so give no other")
-            position, settings = None, {**settings, "variant": position}
-        return DuelExpert.read(game, position, settings)
-
     def _partial_oracle(self, game: Games | None = None, budget: int = 0) -> Exact:
         depth = _DEPTH if game is None or game["ending"][0] else 1
         while game is not None and not game["ending"][0] and depth < MAX_DEPTH:

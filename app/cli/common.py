@@ -51,12 +51,12 @@ Goal = Annotated[str | None, typer.Option(metavar="HOLE", help="Where the last m
 def typed_or_file(value: str | None) -> str | None:
     """A board, a layout or a position as typed, or the text of the file that it names."""
     from marblegym.envs.support.files import read_text
-    from marblegym.envs.text.lines import is_prose
+    from marblegym.envs.text.lines import is_row
 
     if value is None:
         return None
     # Rows of holes have dots and slashes too, but no other letters.
-    names_a_file = re.fullmatch(r"[^\n=]*\.[A-Za-z]{2,4}", value) and is_prose(re.sub("[GEF]", "", value))
+    names_a_file = re.fullmatch(r"[^\n=]*\.[A-Za-z]{2,4}", value) and not is_row(value)
     if names_a_file or os.path.isfile(value):  # noqa: PTH113  (`Path` raises for a long drawing)
         return read_text(value, 4 * MAX_TEXT_LENGTH)
     return value

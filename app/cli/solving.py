@@ -105,12 +105,12 @@ def solve(
     texts = position, *(settings.get(name) for name in ("board", "layout", "start"))
     drawn = any(isinstance(text, str) and _is_drawn(text) for text in texts)
     if drawn:
-        show_understood(*solver.read_problem(position, settings))
+        show_understood(*solver.understood_problem(position, settings))
     with collected_notices() if drawn else contextlib.nullcontext():  # the first reading gave them
         solution = solver.solve(position, budget=budget, fewest_moves=fewest_moves, **settings)
         report: dict[str, Any] = dict(solution)
         if solution.get("solvable") is False:
-            rules, game = solver.read_problem(position, settings)
+            rules, game = solver.understood_problem(position, settings)
             report |= expert_for(rules).other_endings(game, budget) or {}
     only_start_moved = "empty" in settings and "goal" not in settings
     show(report, as_json, lambda report: solution_text(report, fewest_moves, only_start_moved))

@@ -20,7 +20,7 @@ from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.progress import running_tasks
 from marblegym.envs.support.text import one_of
 from marblegym.envs.text.history import History
-from marblegym.envs.text.pasted import read_game
+from marblegym.envs.text.pasted import read_game, to_copy
 from marblegym.envs.text.positions import make_rules, read_unfinished
 from marblegym.envs.text.records import GameRecord, format_record
 from marblegym.web.by_game import TEACHERS, teacher_for
@@ -75,6 +75,7 @@ class PuzzleRequest(Body):
 class SaveRequest(Body):
     game: GameSpec
     players: dict[Side, Name] = {}
+    task: Name | None = None  # of a puzzle
 
 
 class LoadRequest(Body):
@@ -169,7 +170,13 @@ def make_router(extra_agents: Sequence[Actor]) -> APIRouter:
 
     @router.post("/save")
     def save(request: SaveRequest) -> dict[str, str]:
-        return {"text": format_record(GameRecord(request.game.replay(), dict(request.players.items())))}
+        notes = {**request.players, "task": request.task}
+        record = GameRecord(request.game.replay(), {name: text for name, text in notes.items() if text})
+        return {"text": format_record(record)}
+
+    @router.post("/copy")
+    def copy(request: ViewRequest) -> dict[str, str]:
+        return {"text": to_copy(request.game.replay())}
 
     @router.post("/load")
     def load_record(request: LoadRequest) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from marblegym.agents.core.expert import GIVES_UP, LOSING, UNKNOWN, claim, verdi
 from marblegym.agents.fox_and_geese import proofs
 from marblegym.agents.fox_and_geese.clean_wins import no_table
 from marblegym.envs.core.arrays import Games
+from marblegym.envs.core.rules import Rules
 from marblegym.envs.fox_and_geese import state as t
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
 from marblegym.envs.fox_and_geese.settings import LAYOUTS
@@ -48,11 +49,31 @@ def _prove(game: bytes) -> _Proof:
     return _Proof(int(found.winners[0]), int(found.rounds[0]))
 
 
-def _prove_all(games: list[Games]) -> list[_Proof]:
+def _judged(rules: Rules, game: Games) -> tuple[_Proof, list[_Proof]]:
+    """A position's proof and those of its moves, which all count the turn in which the move is made.
+
+    The proofs of the moves look further ahead than that of the position, so they may better it.
+    """
+    own, mover, after = _prove(game.tobytes()), int(rules.to_act(game)[0]), rules.children(game)[2]
+    ends_turn = (rules.to_act(after) != mover) | (after["ending"] != t.PLAYING)
+    options = [
+        _Proof(winner, rounds + (winner == mover and ended))
+        for (winner, rounds), ended in zip(
+            (_prove(child.tobytes()) for child in after), ends_turn.tolist(), strict=True
+        )
+    ]
+    if wins := [option for option in options if option.winner == mover]:
+        return min(wins), options
+    return max(options) if options and all(option.winner == 1 - mover for option in options) else own, options
+
+
+def _proofs_along(game: History) -> list[_Proof]:
+    """Each position has the winner that its own headline named, so that no later mark contradicts one."""
     found: list[_Proof] = []
-    with progress_bar("Looking for proofs", len(games), shown=False) as report:
-        for game in games:
-            found.append(_prove(game.tobytes()))
+    with progress_bar("Looking for proofs", len(game.states), shown=False) as report:
+        for state in game.states:
+            own = _prove(state.tobytes())
+            found.append(_judged(game.rules, state)[0] if own.winner == t.NOBODY else own)
             report(len(found), "")
     return found
 
@@ -62,13 +83,6 @@ def _mark(mover: int, before: _Proof, after: _Proof) -> Mark:
     if after.winner == t.NOBODY:
         return Mark(UNKNOWN if word == GIVES_UP else word)
     return Mark(word, after.rounds)
-
-
-def _best_proof(mover: int, own: _Proof, options: list[_Proof]) -> _Proof:
-    """The proofs of the moves look further ahead than that of the position, so they may better it."""
-    if wins := [option for option in options if option.winner == mover]:
-        return min(wins)
-    return max(options) if all(option.winner == 1 - mover for option in options) else own
 
 
 def _slips(game: History, line: list[_Proof], verdicts: list[str]) -> tuple[Slip, ...]:
@@ -119,9 +133,7 @@ class FoxAndGeeseTeacher(Teacher):
     def judge(self, game: History, prove: bool) -> Judgement:
         if not prove:
             return Judgement("")
-        after, mover = self.rules.children(game.now)[2], t.SIDES.index(game.side)
-        found = _prove_all([*game.states, *(after[row : row + 1] for row in range(len(after)))])
-        line, options = found[: len(game.states)], found[len(game.states) :]
+        line, mover = _proofs_along(game), t.SIDES.index(game.side)
         verdicts = [
             verdict(t.SIDES.index(side), line[ply].winner, line[ply + 1].winner)
             for ply, side in enumerate(game.sides())
@@ -129,19 +141,13 @@ class FoxAndGeeseTeacher(Teacher):
         slips = _slips(game, line, verdicts)
         if game.is_over:
             return Judgement("The game is over.", [], verdicts, slips)
-        # Like the position's own proof, each counts the turn in which the move is made.
-        ends_turn = (self.rules.to_act(after) != mover) | (after["ending"] != t.PLAYING)
-        options = [
-            _Proof(winner, rounds + (winner == mover and ended))
-            for (winner, rounds), ended in zip(options, ends_turn.tolist(), strict=True)
-        ]
-        now = _best_proof(mover, line[-1], options)
+        now, options = _judged(self.rules, game.now)
         text = (
             "Unknown: no winner is proved."
             if now.winner == t.NOBODY
             else f"Proved: {claim(t.SIDES[now.winner], now.rounds)}."
         )
-        return Judgement(text, [_mark(mover, line[-1], option) for option in options], verdicts, slips)
+        return Judgement(text, [_mark(mover, now, option) for option in options], verdicts, slips)
 
     def deal(self, level: Level, side: str, random: np.random.Generator) -> Puzzle:
         """The suite is proved under the standard rules, so its position is proved again under these."""

@@ -9,6 +9,7 @@ from marblegym.envs.core.rules import Rules
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import one_of
 from marblegym.envs.text.history import History
+from marblegym.web.wording import for_the_page
 
 _BUILT_IN = (
     *("random", "greedy", "solver", "alphabeta:2", "alphabeta:4", "alphabeta:6", "alphabeta:8", "mcts:1000"),
@@ -23,7 +24,7 @@ def _refusal(agent: Actor, rules: Rules, side: str) -> str | None:
     try:
         agent.check(rules, side)
     except UsageError as error:
-        return str(error).partition(";")[0]  # what follows is advice for the command line
+        return for_the_page(str(error).partition(";")[0])  # what follows is advice for the command line
     return None
 
 

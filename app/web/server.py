@@ -18,6 +18,7 @@ from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import PathLike
 from marblegym.web.api import make_router
 from marblegym.web.guard import Guard
+from marblegym.web.wording import for_the_page
 
 # Python asks the host for these, and a Windows registry may call a script text/plain, which no browser runs.
 _CONTENT_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
@@ -33,7 +34,7 @@ class _PageFiles(StaticFiles):
 
 
 def _refuse(request: Request, error: Exception) -> JSONResponse:
-    status, cause = 400, str(error)
+    status, cause = 400, for_the_page(str(error))
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         status, cause = 422, f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
@@ -52,15 +53,21 @@ def make_app(agents: Sequence[Actor] = (), host: str = "127.0.0.1") -> FastAPI:
     return app
 
 
-def run_server(agents: Sequence[Actor], host: str, port: int) -> None:
-    app = make_app(agents, host)
+def listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
         )
     except OSError as error:
         raise UsageError(f"cannot listen on {host}:{port}: {error.strerror}; try another --port") from None
-    with listener:
+    # Connections inherit this. Without it, each reply waits 40 ms for the browser's acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def run_server(agents: Sequence[Actor], host: str, port: int) -> None:
+    app = make_app(agents, host)
+    with listen(host, port) as listener:
         shown = f"[{host}]" if ":" in host else host
         print(f"http://{shown}:{listener.getsockname()[1]}/", flush=True)
         print("Open that address in a browser. Ctrl-C stops the server.", file=sys.stderr)

@@ -31,6 +31,9 @@ class SolitaireTeacher(Teacher):
         **{name: (f"puzzle: {name}", {"start": name}) for name in PUZZLES},
     }
 
+    def terms(self) -> list[str]:
+        return [f"The goal is {self.rules.settings['goal'].replace('any', 'any hole')}."]
+
     def start_name(self, start: Games) -> str | None:
         own = {**self.rules.settings, "start": self.rules.notation.format_position(start[0])}
         return next((name for name, settings in _named_settings().items() if settings == own), None)

@@ -8,6 +8,7 @@ import numpy as np
 
 from marblegym.envs.core.arrays import Games
 from marblegym.envs.core.rules import Rules
+from marblegym.envs.core.settings import options_of
 from marblegym.envs.text.history import History
 
 Level = Literal["easy", "medium", "hard"]
@@ -49,6 +50,14 @@ class Teacher(ABC):
 
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
+
+    def terms(self) -> list[str]:
+        """The settings that no control on the page shows."""
+        return [
+            f"The game stops after {value:,} turns of each side."
+            for name, option in options_of(self.rules.settings_type).items()
+            if option.role == "limit" and (value := self.rules.settings[name]) != option.default
+        ]
 
     @abstractmethod
     def start_name(self, start: Games) -> str | None:

@@ -51,6 +51,7 @@ def view(game: History) -> dict[str, Any]:
         },
         "board": _board(rules),
         "start_name": teacher.start_name(game.states[0]),
+        "terms": teacher.terms(),
         "pieces": pieces,
         "position": game.position,
         "side": game.side,
@@ -63,7 +64,8 @@ def view(game: History) -> dict[str, Any]:
             if legal and piece != "." and hole not in movable
         },
         "history": [
-            {**_move(rules, a), "side": side} for a, side in zip(game.actions, game.sides(), strict=True)
+            {**_move(rules, a), "side": side, "event": rules.notation.event(a)}
+            for a, side in zip(game.actions, game.sides(), strict=True)
         ],
         "result": rules.result(state) if game.is_over else None,
         "winner": None if winner == NOBODY else rules.players[winner],

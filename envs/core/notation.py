@@ -15,6 +15,12 @@ if TYPE_CHECKING:
     from marblegym.envs.core.rules import Rules
 
 
+def draws_a_fox(text: str, rows: str) -> bool:
+    """By its legend, or by our own letters."""
+    in_legend = re.search(r"(?i)fox ?(=|: ?\S(?!\S))|(=|:| is) ?(a |the )?fox", text)
+    return bool(in_legend or (rows.count("g") > 1 and "f" in rows))
+
+
 class Notation(ABC):
     """A position is its rows, joined by `/`, and then perhaps words of status, such as who acts."""
 
@@ -70,6 +76,10 @@ class Notation(ABC):
         """The special rules that apply just now."""
         return []
 
+    def event(self, action: int) -> str | None:
+        """What happened, if the action's name does not say it."""
+        return None
+
     def why_illegal(self, game: State, action: int) -> str:
         return "the rules forbid it in this position"
 
@@ -89,6 +99,6 @@ class Notation(ABC):
         return False
 
     @staticmethod
-    def doubt(pieces: str, status: list[str] | None) -> str | None:
-        """Why a drawn position, or a layout if there is no status, may not be what its author meant."""
-        return None
+    def refuse_doubtful(pieces: str, status: list[str] | None) -> None:
+        """Raise if a drawn position, or a layout if there is no status, is unlikely to be what was meant."""
+        return

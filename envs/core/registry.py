@@ -10,6 +10,7 @@ import gymnasium as gym
 import pettingzoo
 
 from marblegym.envs.core.rules import Rules
+from marblegym.envs.core.settings import Option, options_of
 from marblegym.envs.core.simulator import Simulator
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import one_of, tidy, unknown
@@ -72,6 +73,11 @@ def _known_games(*registries: object) -> dict[str, type[Rules]]:
 
 def first_game_for_two() -> type[Rules]:
     return next(game for game in known_games().values() if len(game.players) == 2)
+
+
+def all_options() -> dict[str, Option]:
+    """The settings of every game."""
+    return options_of(*(game.settings_type for game in known_games().values()))
 
 
 def find_game(name: object) -> type[Rules]:

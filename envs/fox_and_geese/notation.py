@@ -8,7 +8,7 @@ import numpy as np
 
 from marblegym.envs.core.arrays import Games, State
 from marblegym.envs.core.boards import CROSS33
-from marblegym.envs.core.notation import Notation
+from marblegym.envs.core.notation import Notation, draws_a_fox
 from marblegym.envs.fox_and_geese import state as t
 from marblegym.envs.fox_and_geese.encoding import MAX_CAPTURED
 from marblegym.envs.fox_and_geese.settings import LAYOUTS
@@ -163,14 +163,18 @@ class FoxAndGeeseNotation(Notation):
         ]
         return f"{verdict}: {_ENDINGS[t.REASONS[game['ending']]]}"
 
+    def event(self, action: int) -> str | None:
+        if action <= t.PASS:
+            return None
+        hole = self.move_names[action][1:]
+        return f"The fox was huffed: the geese added a goose on {hole}. It had passed up a capture."
+
     def notices(self, game: State) -> list[str]:
         found: list[str] = []
         if game["ending"]:
             return found
-        if game["last_action"] > t.PASS:
-            found.append(
-                f"The fox was huffed: the geese added a goose on {self.move_names[game['last_action']][1:]}."
-            )
+        if event := self.event(game["last_action"]):
+            found.append(event)
         if game["phase"] == t.CHAIN:
             can_huff = self.rules.huffing and game["home"] & ~(game["flock"] | game["fox"])
             price = ", which lets the geese add a goose" if can_huff else ""
@@ -216,11 +220,6 @@ class FoxAndGeeseNotation(Notation):
             return f"{names[target]} is not empty"
         return "it would be the fourth step in a row between the same two holes"
 
-    def why_finished(self, game: State) -> str:
-        return "; ".join(
-            filter(None, [super().why_finished(game), self.doubt(self.pieces(game), self.status(game))])
-        )
-
     @staticmethod
     def find_status(text: str) -> tuple[re.Match[str], list[str]] | None:
         if caption := _CAPTION.search(text):
@@ -232,30 +231,17 @@ class FoxAndGeeseNotation(Notation):
 
     @staticmethod
     def claims(text: str, rows: str) -> bool:
-        """It names a layout, or draws a fox."""
-        named = any(line.partition("#")[0].strip() in LAYOUTS for line in text.lower().splitlines())
-        return bool(
-            named or re.search(r"(?i)fox ?=|= ?(a )?fox", text) or (rows.count("g") > 2 and "f" in rows)
-        )
+        return draws_a_fox(text, rows)
 
     @staticmethod
-    def doubt(pieces: str, status: list[str] | None) -> str | None:
+    def refuse_doubtful(pieces: str, status: list[str] | None) -> None:
         """Other programs draw the flock at the bottom, moving up. A game under way may well have it there."""
         rows = CROSS33.format_rows(pieces).split("/")
         flock = [row.count("G") + row.count("E") for row in rows]
-        unplayed = (
-            status is not None
-            and status[1:2] == ["0"]
-            and "turns=" not in "".join(status)
-            and not sum(flock[:2])
-        )
-        if not (
-            sum(flock[4:]) > sum(flock[:3])
-            if status is None
-            else unplayed and sum(flock[4:]) >= t.CAPTURES_TO_WIN
-        ):
-            return None
-        return (
-            "the flock stands at the bottom, but here it starts at the top and never steps up; "
-            f"turned over, these rows are {'/'.join(rows[::-1])}"
-        )
+        is_unplayed = status is not None and status[1:2] in ([], ["0"]) and "turns=" not in "".join(status)
+        has_arrived = not sum(flock[:2]) and sum(flock[4:]) >= t.CAPTURES_TO_WIN
+        if sum(flock[4:]) > sum(flock[:3]) if status is None else is_unplayed and has_arrived:
+            raise UsageError(
+                "the flock stands at the bottom, but here it starts at the top and never steps up; "
+                f"turned over, these rows are {'/'.join(rows[::-1])}"
+            )

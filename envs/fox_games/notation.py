@@ -8,9 +8,9 @@ import numpy as np
 
 from marblegym.envs.core.arrays import NOBODY, Games, State
 from marblegym.envs.core.bits import bitboard
-from marblegym.envs.core.notation import Notation
+from marblegym.envs.core.notation import Notation, draws_a_fox
 from marblegym.envs.fox_games import state as t
-from marblegym.envs.fox_games.variant import SIDES, VARIANTS
+from marblegym.envs.fox_games.variant import SIDES
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import one_of, quote
 
@@ -149,7 +149,4 @@ class FoxGameNotation(Notation):
 
     @staticmethod
     def claims(text: str, rows: str) -> bool:
-        """It names a variant, or declares one."""
-        return text.strip().lower() in VARIANTS or bool(
-            re.search(r"(?im)^\s*(\{.*,\s*)?lines\s*=\s*\[", text)
-        )
+        return draws_a_fox(text, rows)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any, TypedDict
 
 from marblegym.envs.core.settings import Option
-from marblegym.envs.fox_games.variant import declared_in
+from marblegym.envs.fox_games.variant import VARIANTS, declared_in
 from marblegym.envs.support.files import PathLike
 
 MAX_CYCLES = 1_000_000
@@ -16,6 +16,7 @@ class FoxGameSettings(TypedDict, total=False):
         Option(
             "traditional13",
             'a name such as "hounds8" or "asalto", a TOML file, or a dict with its keys',
+            names={name: name for name in VARIANTS},
             declared=declared_in,
         ),
     ]

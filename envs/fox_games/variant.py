@@ -13,7 +13,7 @@ from typing import Any
 
 from marblegym.envs.core.boards import MAX_HOLES, MAX_SIDE, Board, Cell
 from marblegym.envs.support.errors import UsageError, WrongTypeError
-from marblegym.envs.support.text import DASH, one_of, quote, tidy, unknown, whole_number
+from marblegym.envs.support.text import STROKE, one_of, quote, tidy, unknown, whole_number
 
 FORMAT_VERSION = 1
 SIDES = ("geese", "fox")
@@ -107,7 +107,7 @@ def _words(value: object) -> list[str]:
 
 def _joins(board: Board, line: str) -> list[tuple[int, ...]]:
     """The neighbours that a family of lines joins, or a straight line that is given by its ends."""
-    if len(ends := re.split(DASH, line)) != 2:
+    if len(ends := re.split(f"{STROKE}|to", line)) != 2:
         return board.lines(2, tuple(_FAMILIES[one_of("line", line, [*_FAMILIES, "a1-c3"])]))
     (top, left), (bottom, right) = sorted(board.cells[board.hole(end)] for end in ends)
     length = max(bottom - top, abs(right - left))

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -25,6 +25,7 @@ STRICT_GRADES = np.array(["perfect", "good"] + ["fair"] * 3 + ["failure"] * (MAX
 class SolitaireNotation(Notation):
     rules: "Solitaire"
     symbols, position_names, jump_sign = "o.", PUZZLES, "-"
+    symbol_words: ClassVar = {"marble": "o", "peg": "o"}
 
     def pieces(self, game: State) -> str:
         marbles = int(game["marbles"])

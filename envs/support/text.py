@@ -11,7 +11,7 @@ from marblegym.envs.support.errors import UsageError, WrongTypeError
 MAX_TEXT_LENGTH = 10_000
 QUOTES = "\"'`\u2018\u2019\u201c\u201d"
 _STROKES, _ARROWS = r"\u2010-\u2015\u2212", r"\u2192\u21d2\u21e8\u27f6\u2794\u279c\u27a1"
-DASH = rf"(?:[-={_STROKES}]{{1,9}}>|[-{_STROKES}]+|[>{_ARROWS}]|to)"  # whatever stands between two holes
+STROKE = rf"(?:[-={_STROKES}]{{1,9}}>|[-{_STROKES}]+|[>{_ARROWS}])"  # a dash or an arrow between two holes
 _INVISIBLE = re.compile(r"[\ufeff\u200b-\u200f\u2060\ufe0e\ufe0f]")
 
 
@@ -28,7 +28,7 @@ def tidy(text: object, what: str) -> str:
 
 def tidy_move(text: object) -> str:
     """A move in lower case, without spaces, and with `-` for any dash or arrow."""
-    return re.sub(DASH, "-", "".join(tidy(text, "a move").lower().split())).rstrip(".,;")
+    return re.sub(f"{STROKE}|to", "-", "".join(tidy(text, "a move").lower().split())).rstrip(".,;")
 
 
 def quote(value: object) -> str:

@@ -6,25 +6,28 @@ import re
 import string
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
+from marblegym.envs.core.boards import MAX_SIDE, Board
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.terminal import printable
 from marblegym.envs.support.text import QUOTES, quote, tidy
 from marblegym.envs.text.lines import (
     FRAME,
+    HOLE,
     Line,
-    has_slashed_rows,
-    is_prose,
-    json_in,
+    holds_rows,
+    is_row,
+    is_ruler,
     numbered_lines,
-    report_skipped,
+    skip_titles,
     without_comment,
 )
 from marblegym.envs.text.notices import notify
 from marblegym.envs.text.spacing import Marks, slanted_columns
-from marblegym.envs.text.symbols import Alphabet
+from marblegym.envs.text.structured import json_in
+from marblegym.envs.text.symbols import Alphabet, Roles, UnsettledError
 
 _MAX_LINES = 200
 _LABEL = re.compile(r"\s*(?:from\s|[^\W\d_][\w ]*[:=])\s*", re.IGNORECASE)
@@ -39,6 +42,18 @@ class Drawing(NamedTuple):
     lines: list[int]  # on which each row stands
     legend: dict[str, str]  # from a drawn symbol to ours
     lattice: str | None  # where coordinates show it; each mark's place is then its column
+    titles: list[Line]
+
+    def skip_titles(self, board: Board, harmless: Collection[object]) -> None:
+        marks = {mark for row in self.rows for _, mark in row}
+        skip_titles(self.titles, self.what, {name for name in board.names if name not in harmless}, marks)
+
+    def unsettled(self, counts: Counter[str], roles: Roles, own: str) -> UnsettledError:
+        unread = [mark for mark, _ in counts.most_common() if mark not in roles]
+        if len(counts) > len(own) and len(strays := [m for m in unread if m not in own.lower()]) == 1:
+            row = next(n for n, marks in enumerate(self.rows) if strays[0] in dict(marks).values())
+            return UnsettledError(f"{self.row_name(row)} holds {strays[0]!r}, one symbol too many", counts)
+        return UnsettledError(f"{self.what} does not settle the meaning of {' and '.join(unread)}", counts)
 
     def row_name(self, row: int) -> str:
         line = self.lines[row]
@@ -47,29 +62,33 @@ class Drawing(NamedTuple):
 
 
 def read_drawing(text: str, what: str, alphabet: Alphabet) -> Drawing:
-    legend: dict[str, str] = {}
-    lines = []
-    for line in _lines_of(tidy(text, what), what):
+    legend, lines, matrix = Roles(), [], json_in(text)
+    if isinstance(matrix, list) and matrix and all(isinstance(row, str | list) for row in matrix):
+        text = "\n".join(row if isinstance(row, str) else " ".join(map(_json_mark, row)) for row in matrix)
+    for line in numbered_lines(tidy(text, what), what):
         plain = without_comment(alphabet.take_legend(line.text, legend))
-        if (label := _LABEL.match(plain)) and has_slashed_rows(plain[label.end() :], alphabet.symbols):
+        if (label := _LABEL.match(plain)) and holds_rows(plain[label.end() :]):
             plain = plain[label.end() :]
         if (plain := _unwrapped(plain)).strip():
             lines.append(line.saying(plain))
-    if sum(1 + line.text.count("/") for line in lines) > _MAX_LINES:
-        raise UsageError(f"{what} has more than {_MAX_LINES} lines and rows")
-    lines = _without_words(lines, what, {*alphabet.symbols.lower(), *"".join(legend).lower()})
+    if len(lines) > _MAX_LINES:
+        raise UsageError(f"{what} has more than {_MAX_LINES} lines")
+    lines, titles = _without_words(lines, what, alphabet.symbols + "".join(legend))
     rows = _without_separators([row for line in _without_frame(lines) for row in _split_rows(line)])
     rows, header = _without_coordinates(rows, what)
+    if not any(row.text.strip() for row in rows):
+        raise UsageError(f"{what} has no row of holes")
     marks, lattice = _placed(header, [row.text for row in rows])
+    if max(len(marks), *map(len, marks)) > MAX_SIDE + 2:  # with a border of padding
+        raise UsageError(f"{what} is larger than a board, which has at most {MAX_SIDE} rows and columns")
     cased = legend or _lone_small_letter(Counter(mark for row in marks for _, mark in row))
-    folded = [[(x, alphabet.fold(mark, cased)) for x, mark in row] for row in marks]
+    fold = {mark.swapcase(): mark for mark in cased} | {mark: mark for mark in cased}
+    folded = [[(x, fold.get(mark, mark.lower())) for x, mark in row] for row in marks]
     used = {mark for row in folded for _, mark in row}
+    for mark in (mark for mark in sorted(used) if printable(mark) != mark):
+        raise UsageError(f"{what} holds {mark!r}, which is no visible symbol")
     legend = {mark: own for mark, own in legend.items() if mark in used}
-    drawing = Drawing(what, folded, [row.number for row in rows], legend, lattice)
-    for row, mark in ((row, mark) for row, marks in enumerate(folded) for _, mark in marks):
-        if printable(mark) != mark:
-            raise UsageError(f"{drawing.row_name(row)} holds {mark!r}, which is no visible symbol")
-    return drawing
+    return Drawing(what, folded, [row.number for row in rows], legend, lattice, titles)
 
 
 def _lone_small_letter(counts: Counter[str]) -> set[str]:
@@ -80,22 +99,16 @@ def _lone_small_letter(counts: Counter[str]) -> set[str]:
 
 def sole_name(text: str, what: str, names: Collection[str]) -> str | None:
     """The name that is all that the text says, titles and comments aside."""
-    lines = [line.saying(line.text.partition("#")[0].strip()) for line in numbered_lines(text, what)]
-    words = {line: line.text.strip(f"{QUOTES}.,").lower() for line in lines if line.text}
-    named = [line for line, word in words.items() if word in names]
-    others = [line for line, word in words.items() if word not in names]
-    if len(named) != 1 or not all(is_prose(line.text) and "/" not in line.text for line in others):
+    lines = [
+        line.saying(line.text.partition("#")[0].strip(f" \t{QUOTES}.,"))
+        for line in numbered_lines(text, what)
+    ]
+    named = [line for line in lines if line.text.lower() in names]
+    others = [line for line in lines if line.text and line not in named]
+    if len(named) != 1 or any(is_row(line.text) or "/" in line.text for line in others):
         return None
-    report_skipped(others, what)
-    return words[named[0]]
-
-
-def _lines_of(text: str, what: str) -> list[Line]:
-    rows = json_in(text)
-    if isinstance(rows, list) and rows and all(isinstance(row, str | list) for row in rows):
-        cells = (row if isinstance(row, str) else " ".join(map(_json_mark, row)) for row in rows)
-        text = "\n".join(cells)
-    return numbered_lines(text, what)
+    skip_titles(others, what, re.findall(HOLE, text.lower()))
+    return named[0].text.lower()
 
 
 def _json_mark(cell: object) -> str:
@@ -106,53 +119,36 @@ def _unwrapped(line: str) -> str:
     """A row without the quotes or the brackets that a program printed around it."""
     if quoted := _QUOTED.fullmatch(line):
         return line if re.search(f"[{QUOTES}]", quoted[1]) else quoted[1]
-    if bracketed := re.fullmatch(r"[\s\[]*\[([^\[\]]*)\][\s\],]*", line):
+    if bracketed := re.fullmatch(r"\s*\[[\s\[]*+([^\[\]]*)\][\s\],]*", line):
         return " ".join(re.split(r"[\s,]+", bracketed[1].replace("-1", "-").strip()))
     return line
 
 
-def _symbols_in(text: str) -> set[str]:
-    return set("".join(text.lower().replace("/", "").split()))
+def _symbols_in(lines: Iterable[Line]) -> set[str]:
+    return {mark for line in lines for mark in line.text.lower() if not mark.isspace()} - {"/"}
 
 
-def _without_words(lines: list[Line], what: str, own: set[str]) -> list[Line]:
-    """Drop what stands above and below the rows. Anything that might be a row stays, or is refused."""
-    worded = {line for line in lines if is_prose(line.text) and not _is_header(line.text)}
-    common = {mark for line in lines if line not in worded for mark in _symbols_in(line.text)}
-    for line in list(worded):
-        marks = _symbols_in(re.sub(r"^\s*\d\d?\s", "", line.text))
-        if marks <= own or (len(marks) <= 3 and (len(marks & common) >= 2 or "/" in line.text)):
-            worded.remove(line)
-    rows = [line for line in lines if line not in worded]
-    if lines and not rows:
-        raise UsageError(f"row 1 of {what} should be holes, but {quote(lines[0].text.strip())} is words")
-    for end in (0, -1):
-        while len(rows) > 1 and _is_rule(rows[end], rows):
+def _without_words(lines: list[Line], what: str, own: str) -> tuple[list[Line], list[Line]]:
+    """The rows, and what stands above and below them. Words that might be a row are refused."""
+    marks = _symbols_in(line for line in lines if is_row(line.text, own) and not is_ruler(line.text))
+    rows = [line for line in lines if is_row(line.text, own + "".join(marks))]
+    for line in (titles := [line for line in lines if line not in rows]):
+        begins_a_row = set(re.findall(r"(?<!\S)(?=(\S)\1\1|[o.#]{3})\S", line.text.lower())) & {*marks, ""}
+        if rows and (rows[0] < line < rows[-1] or begins_a_row or len(_symbols_in([line]) - marks) < 2):
+            cause = f"{quote(line.text.strip())} has words among its holes; put # before a comment"
+            raise UsageError(f"{line.place} of {what}, {cause}")
+    for end in (0, -1):  # a rule under a title, in a character that no row uses
+        while len(rows) > 1 and re.fullmatch(r"\s*(([=_*~-])\2\2+|#+)\s*", rows[end].text):
+            others = _symbols_in(row for row in rows if row != rows[end])
+            if rows[end].text.strip()[0] in others or len(others) < 2 or others & set(_SIDE):
+                break
             rows.pop(end)
-    holes = re.escape("".join((common | own) - set(string.digits if "o" in common else "")))
-    row = rf"(?![a-z]+(?!\S))[{holes}]{{3,}}(?!\S)"
-    for line in (line for line in lines if line in worded):
-        inside = rows and rows[0].number < line.number < rows[-1].number
-        if inside or re.search(rf"(?<!\S)(([{holes}])\2\2|{row}|([{holes}][\s/]+){{3}})", line.text.lower()):
-            raise UsageError(
-                f"line {line.number} of {what}, {quote(line.text.strip())}, has words among its holes; "
-                "put # before a comment"
-            )
-    report_skipped(sorted(set(lines) - set(rows)), what)
-    return rows
-
-
-def _is_rule(line: Line, rows: list[Line]) -> bool:
-    """A line that underlines a title, in a character that no row uses."""
-    mark, others = line.text.strip()[0], {m for row in rows if row != line for m in _symbols_in(row.text)}
-    repeated = set(line.text.strip()) == {mark} and (len(line.text.strip()) >= 3 or mark == "#")
-    framed = any(row.text.strip()[0] in _SIDE for row in rows)
-    return repeated and not framed and mark in "=-_*~#" and mark not in others and len(others) >= 2
+    return rows, titles
 
 
 def _without_frame(lines: list[Line]) -> list[Line]:
     """Drop the lines of a box or a table around the holes, and the wires between rows."""
-    inner = [line for line in lines if not FRAME.fullmatch(line.text) and not _is_header(line.text)]
+    inner = [line for line in lines if not FRAME.fullmatch(line.text) and not is_ruler(line.text)]
     if inner and all(re.search(f"[{_SIDE}].*[{_SIDE}]", line.text) for line in inner):
         lines = [line for line in lines if not FRAME.fullmatch(line.text)]
         return [line.saying(re.sub(f"[{_SIDE}]", "|", line.text)) for line in lines]
@@ -167,7 +163,7 @@ def _split_rows(line: Line) -> Iterator[Line]:
 
 def _without_separators(rows: list[Line]) -> list[Line]:
     """Turn the commas or bars between cells, and the dashes that join holes, into spaces."""
-    body = [row.text for row in rows if not _is_header(row.text)]
+    body = [row.text for row in rows if not is_ruler(row.text)]
     for mark in ",;|":
         cells = [[cell.strip(f" {QUOTES}") for cell in row.text.split(mark)] for row in rows]
         if all(mark in text for text in body):
@@ -181,21 +177,12 @@ def _without_separators(rows: list[Line]) -> list[Line]:
     return rows
 
 
-def _is_header(text: str) -> bool:
-    """Whether this names the columns, in rising letters or digits."""
-    names = re.sub(rf"[\s,;{_SIDE}]", "", text.lower())
-    rising = list(names) == sorted(set(names))
-    return rising and (names.startswith("abc") or (len(names) > 3 and names in string.digits))
-
-
 def _without_coordinates(rows: list[Line], what: str) -> tuple[list[Line], str | None]:
     """The rows with spaces in place of their numbers, and the line above them that names the columns."""
-    header = None
-    if len(rows) > 1 and _is_header(rows[-1].text):
-        rows = rows[:-1]
+    header, rows = None, rows[:-1] if rows[1:] and is_ruler(rows[-1].text) else rows
     # Above numbered rows, any letters will do: a hex board's first row may begin at any column.
     lettered = len(rows) > 1 and re.fullmatch(r"\s*([a-z]\s+)*[a-z]\s*", rows[0].text)
-    if len(rows) > 1 and (_is_header(rows[0].text) or (lettered and _numbered(rows[1:], True))):
+    if len(rows) > 1 and (is_ruler(rows[0].text) or (lettered and _numbered(rows[1:], True))):
         header, rows = rows[0].text, rows[1:]
     if numbered := _numbered(rows, header is not None):
         rows, upwards = numbered
@@ -233,9 +220,7 @@ def _marks(text: str) -> Marks:
 
 def _tab_width(texts: list[str]) -> int:
     """A tab between cells is one column. One that only indents is as wide as makes the rows symmetric."""
-    if any("\t" in text.strip() for text in texts):
-        return 2
-    for width in (2, 4, 8):
+    for width in () if any("\t" in text.strip() for text in texts) else (2, 4, 8):
         rows = [marks for text in texts if (marks := _marks(text.expandtabs(width)))]
         if len({row[0][0] + row[-1][0] for row in rows}) == 1:
             return width
@@ -244,16 +229,14 @@ def _tab_width(texts: list[str]) -> int:
 
 def _placed(header: str | None, texts: list[str]) -> tuple[list[Marks], str | None]:
     """The marks of each row. Where letters name the columns, they fix each mark's column and the lattice."""
-    width = _tab_width(texts) if any("\t" in text for text in texts) else 2
+    width = _tab_width(texts)
     rows = [_marks(text.expandtabs(width)) for text in texts]
     if header is None:
         return rows, None
     names = _marks(header.expandtabs(width).lower())
     half_column = math.gcd(*(x - names[0][0] for row in (names, *rows) for x, _ in row))
     if slanted := slanted_columns([names, *rows], 2 * half_column):
-        tops = {
-            column: (row, mark) for row, marks in reversed(list(enumerate(slanted))) for column, mark in marks
-        }
+        tops = {x: (row, mark) for row, marks in reversed(list(enumerate(slanted))) for x, mark in marks}
         if all(ord(mark) - ord("a") == column for column, (_, mark) in tops.items()):
             holes = [[m for m in marks if tops[m[0]][0] != row] for row, marks in enumerate(slanted)]
             return holes[1:], "hex"

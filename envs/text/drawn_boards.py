@@ -1,76 +1,46 @@
 """The holes and the marbles of a board that only its drawing describes."""
 
-import contextlib
+import itertools
 import re
 from collections import Counter
 from collections.abc import Collection
 
-from marblegym.envs.core.boards import BOARDS, DIRECTIONS, Board, Cell, board_of, find_board, to_corner
+from marblegym.envs.core.boards import BOARDS, DIRECTIONS, Board, Cell, board_of, find_board
+from marblegym.envs.solitaire.notation import SolitaireNotation
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import one_of, unknown
 from marblegym.envs.text.drawings import Drawing, read_drawing, sole_name
-from marblegym.envs.text.lines import is_prose
+from marblegym.envs.text.lines import is_row
 from marblegym.envs.text.notices import notices_if_read, notify
-from marblegym.envs.text.spacing import (
-    Marks,
-    UnevenRowError,
-    cells_of,
-    is_connected,
-    slanted_columns,
-    straight_columns,
-)
-from marblegym.envs.text.symbols import (
-    EMPTY,
-    MARBLE,
-    MARBLE_LIKE,
-    NO_HOLE,
-    SOLITAIRE,
-    Alphabet,
-    Roles,
-    marble_or_empty,
-)
+from marblegym.envs.text.spacing import Marks, cells_of, is_connected, slanted_columns, straight_columns
+from marblegym.envs.text.symbols import EMPTY, MARBLE, MARBLE_LIKE, NO_HOLE, UnsettledError, alphabet_of
 
 Grid = dict[Cell, str]
-_ALPHABET = Alphabet(MARBLE + EMPTY + NO_HOLE, SOLITAIRE.words)
+_ALPHABET = alphabet_of(SolitaireNotation)
+_OTHERWISE = "for another board, fill out the rows with #"
 
 
 @notices_if_read()
-def read_board(text: str, lattice: object) -> Board:
-    """The board that a text names or draws."""
-    name = sole_name(text, "the board", BOARDS) or text.strip().lower()
-    lattice = lattice.lower() if isinstance(lattice, str) else lattice
-    if name in BOARDS:
-        return find_board(name, lattice)
-    if (re.fullmatch(r"[\w-]*", name) and set(name) != {"o"}) or (
-        is_prose(name) and not re.search(r"[\n/=.]", name)
-    ):
+def read_board(text: str, lattice: object, harmless: Collection[object] = ()) -> Board:
+    """The board that a text names or draws. Its title may name the `harmless` holes, or else its goal."""
+    shown = None if lattice is None else one_of("lattice", str(lattice).lower(), DIRECTIONS)
+    if name := sole_name(text, "the board", BOARDS):
+        return find_board(name, shown)
+    if not text.strip() or not (is_row(text) or re.search(r"[\n/=.]", text.strip())):
         raise UsageError(unknown("board", text, BOARDS))
-    given = None if lattice is None else one_of("lattice", lattice, DIRECTIONS)
-    return board_of(*_read_grid(text, given, BOARDS.values()))
-
-
-def _read_grid(text: str, lattice: str | None, known: Collection["Board"]) -> tuple[Grid, str]:
-    """A marble or an empty hole on each cell, and the lattice. `known` boards help to settle doubts."""
     drawing = read_drawing(text, "the board", _ALPHABET)
-    if not any(drawing.rows):
-        return {}, lattice or "square"
-    rows, lattice = _columns(drawing, lattice, known)
+    rows, shown = _columns(drawing, shown)
     marks = cells_of(rows)
-    roles = _roles(drawing, marks, lattice, known)
-    grid = {cell: roles[mark] for cell, mark in marks.items() if roles[mark] != NO_HOLE}
-    _ALPHABET.report(drawing.what, roles, drawing.legend)
-    return grid, lattice
+    grid, shown = _built_in(drawing, marks, shown) or (_holes(drawing, marks, shown), shown)
+    if not shown and rows[3:] and list(grid) == [(y, x) for y in range(len(rows)) for x in range(y + 1)]:
+        raise UsageError("this triangle may have six directions or four; stagger its rows, or give a lattice")
+    board = board_of(grid, shown or "square")
+    drawing.skip_titles(board, harmless or [board.names[hole] for hole in board.empty if hole == board.goal])
+    return board
 
 
-def _lengths(board: "Board") -> list[int]:
-    return [len(holes) for holes in board.rows]
-
-
-def _starts(board: "Board") -> list[int]:
-    return [board.cells[holes[0]][1] for holes in board.rows]
-
-
-def _columns(drawing: Drawing, lattice: str | None, known: Collection["Board"]) -> tuple[list[Marks], str]:
+def _columns(drawing: Drawing, lattice: str | None) -> tuple[list[Marks], str | None]:
+    """Each mark's column, and the lattice if anything says it."""
     slanted = None if drawing.lattice else slanted_columns(drawing.rows)
     if slanted or drawing.lattice == "hex":
         if lattice == "square":
@@ -80,154 +50,91 @@ def _columns(drawing: Drawing, lattice: str | None, known: Collection["Board"]) 
         return slanted or drawing.rows, "hex"
     if drawing.lattice:
         return drawing.rows, lattice or drawing.lattice
-    try:
-        rows = straight_columns(drawing.rows, lattice or "square")
-    except UnevenRowError as error:
-        raise UsageError(
-            f"{drawing.row_name(error.row)} is not spaced like the others, so its holes fall between columns"
-        ) from None
-    alike = [board for board in known if lattice in (None, board.lattice) and len(board.rows) == len(rows)]
-    gapless = all(row and row[-1][0] - row[0][0] == len(row) - 1 for row in rows)
-    if gapless and len({row[0][0] for row in rows}) == 1:
-        return _flush_left(drawing, rows, lattice, alike)
-    if all(mark != NO_HOLE for row in rows for _, mark in row):
-        _refuse_slipped_row(drawing, rows, alike)
-    return rows, lattice or "square"
+    rows = straight_columns(drawing.rows, lattice or "square", drawing.row_name)
+    is_padded = _padding(drawing, marks := cells_of(rows), lattice) or {NO_HOLE, MARBLE} <= {*marks.values()}
+    return (rows, lattice) if is_padded or not all(rows) else _unpadded(drawing, rows, lattice)
 
 
-def _flush_left(
-    drawing: Drawing, rows: list[Marks], lattice: str | None, alike: list["Board"]
-) -> tuple[list[Marks], str]:
-    """Rows that all begin at the margin may be a position, which does not say where each row begins."""
-    lengths = [len(row) for row in rows]
-    firsts = {row[0][1] for row in rows}
-    padded = NO_HOLE in firsts or (len(firsts) > 1 and firsts != {MARBLE, EMPTY})
-    if len(set(lengths)) == 1 or (padded and lengths not in map(_lengths, alike)):
-        return rows, lattice or "square"
-    if padded and _begins_with_padding(drawing, rows, lattice or "square", alike):
-        return rows, lattice or "square"
-    for board in alike:
-        wrong = [row for row, length in enumerate(_lengths(board)) if length != lengths[row]]
-        if not wrong:
-            if lattice is None and board.lattice != "square":
-                notify(
-                    f"the board has the rows of {board.name}, so its lattice is taken to be {board.lattice}"
-                )
-            placed = zip(_starts(board), rows, strict=True)
-            return [[(x + n, mark) for n, (_, mark) in enumerate(row)] for x, row in placed], board.lattice
-        if len(wrong) == 1 and any(_starts(board)):
-            raise UsageError(
-                f"{drawing.row_name(wrong[0])} has {lengths[wrong[0]]} holes, but on {board.name} it has "
-                f"{_lengths(board)[wrong[0]]}; for another board, fill out the rows with #"
-            )
-    centred = (lattice == "hex" and lengths == lengths[::-1]) or len({length % 2 for length in lengths}) == 1
-    if centred and lengths[0] < max(lengths) > lengths[-1]:
-        raise UsageError(
-            "the board's short rows may begin on the left or be centred; indent them, or fill them out with #"
-        )
-    return rows, lattice or "square"
-
-
-def _begins_with_padding(drawing: Drawing, rows: list[Marks], lattice: str, alike: list["Board"]) -> bool:
-    """Padding says where each row begins, even if it makes the rows as long as those of a known board."""
-    try:
-        roles = _roles(drawing, cells_of(rows), lattice, alike)
-    except UsageError:
-        return False
-    return any(roles[row[0][1]] == NO_HOLE for row in rows)
-
-
-def _refuse_slipped_row(drawing: Drawing, rows: list[Marks], alike: list["Board"]) -> None:
-    """A known board with one row out of place is a slip of the keyboard, or of copying."""
-    for board in (board for board in alike if _lengths(board) == [len(row) for row in rows]):
-        shifts = [
-            tuple({x - board.cells[hole][1] for (x, _), hole in zip(row, holes, strict=True)})
-            for row, holes in zip(rows, board.rows, strict=True)
+def _unpadded(drawing: Drawing, rows: list[Marks], lattice: str | None) -> tuple[list[Marks], str | None]:
+    """Rows at the margin do not say where they begin, and one that spoils a built-in board is a slip."""
+    lengths = list(map(len, rows))
+    flush_left = all(row[0][0] == rows[0][0][0] == row[-1][0] + 1 - len(row) for row in rows)
+    for board in [own for own in BOARDS.values() if lattice in (None, own.lattice)]:
+        own = [[board.cells[hole][1] for hole in holes] for holes in board.rows]
+        if lengths == list(map(len, own)):
+            pairs = [list(zip(*pair, strict=True)) for pair in zip(own, rows, strict=True)]
+            if flush_left:
+                return [[(column, mark) for column, (_, mark) in row] for row in pairs], board.lattice
+            shifts = [{x - column for column, (x, _) in row} for row in pairs]
+            for row in (n for n, shift in enumerate(shifts) if shifts.count(shift) == 1):
+                raise UsageError(f"{drawing.row_name(row)} is not spaced as on {board.name}; {_OTHERWISE}")
+        wrong = [
+            n for n, pair in enumerate(itertools.zip_longest(lengths, map(len, own))) if len({*pair}) > 1
         ]
-        for row, shift in enumerate(shifts):
-            if shifts.count(shift) == 1 and len(set(shifts)) == 2:
-                raise UsageError(
-                    f"{drawing.row_name(row)} is not {'spaced' if shift[1:] else 'indented'} as on "
-                    f"{board.name}; if that is meant, fill out the rows with #"
-                )
+        if flush_left and len(wrong) == 1 and len(own) == len(rows) and any(row[0] for row in own):
+            sizes = f"{lengths[wrong[0]]} holes, but on {board.name} it has {len(own[wrong[0]])}"
+            raise UsageError(f"{drawing.row_name(wrong[0])} has {sizes}; {_OTHERWISE}")
+    centred = (lattice == "hex" and lengths == lengths[::-1]) or len({length % 2 for length in lengths}) == 1
+    if flush_left and centred and lengths[0] < max(lengths):
+        raise UsageError("the board's short rows may begin on the left or be centred; fill them out with #")
+    return rows, lattice
 
 
-def _roles(drawing: Drawing, marks: Grid, lattice: str, known: Collection["Board"]) -> Roles:
-    counts = Counter(marks.values())
-    own = _ALPHABET.own_roles(counts)
-    if drawing.legend or len(own) < len(counts):
-        return _guess_roles(drawing, marks, lattice, known)
-    holes = [cell for cell, mark in marks.items() if mark != NO_HOLE]
-    if counts[NO_HOLE] > 1 and counts[MARBLE] < 2 and not (len(holes) > 2 and is_connected(holes, lattice)):
-        # Read as ours, this is no game: some people draw the marbles with #.
-        with contextlib.suppress(UsageError):
-            guessed = _guess_roles(drawing, marks, lattice, known)
-            if guessed[NO_HOLE] == MARBLE and list(map(guessed.get, marks.values())).count(EMPTY) == 1:
-                return guessed
-    if NO_HOLE not in counts and _fills_corners(EMPTY, marks):
-        notify(
-            f"the board has {len(marks)} holes, since the dots in its corners are empty holes; "
-            "draw # or a space where there is no hole"
-        )
-    return own
+def _extent(marks: Grid) -> list[range]:
+    return [range(min(places), max(places) + 1) for places in zip(*marks or [(0, 0)], strict=True)]
 
 
-def _fills_corners(mark: str, marks: Grid) -> bool:
-    rows, columns = ({cell[axis] for cell in marks} for axis in (0, 1))
-    corners = {marks.get((y, x)) for y in (min(rows), max(rows)) for x in (min(columns), max(columns))}
-    return corners == {mark} and min(len(rows), len(columns)) >= 5
+def _built_in(drawing: Drawing, marks: Grid, lattice: str | None) -> tuple[Grid, str] | None:
+    """A built-in board that is full but for one hole at most shows plainly, whatever the symbols."""
+    ys, xs = _extent(marks)
+    for board, top, left in itertools.product(BOARDS.values(), ys[:3], xs[:3]):
+        inside = {(y, x): marks.get((top + y, left + x), "") for y, x in board.cells}
+        (marble, most), *empty = (counts := Counter(inside.values())).most_common()
+        around = Counter(marks.values()) - counts
+        roles = {marble: MARBLE} | {mark: EMPTY for mark, _ in empty}
+        is_start = "" not in counts and most >= len(board) - 1 and lattice in (None, board.lattice)
+        is_ours = (marble, empty) in ((MARBLE, [(NO_HOLE, 1)]), (EMPTY, []))  # a missing hole, or no marbles
+        # The symbol of the empty hole may fill out a rectangle too, unless a legend says what it means.
+        reused = around.keys() & counts.keys()
+        may_reuse = len(marks) == len(ys) * len(xs) and not reused & {marble, *drawing.legend}
+        as_stated = drawing.legend.items() <= (dict.fromkeys(around, NO_HOLE) | roles).items()
+        if is_start and not is_ours and len(around) < 2 and (may_reuse or not reused) and as_stated:
+            _ALPHABET.report(drawing.what, roles, drawing.legend)
+            if reused or (
+                board.lattice == "hex" and not drawing.lattice and not slanted_columns(drawing.rows)
+            ):
+                notify(f"the board has the rows of {board.name}, so it is read as that")
+            return {cell: roles[mark] for cell, mark in inside.items()}, board.lattice
+    return None
 
 
-def _guess_roles(drawing: Drawing, marks: Grid, lattice: str, known: Collection["Board"]) -> Roles:
-    counts, roles = Counter(marks.values()), dict(drawing.legend)
-    unknown = [mark for mark in counts if mark not in roles]
-    if NO_HOLE not in roles.values():
-        needed = len(unknown) > len({MARBLE, EMPTY} - set(roles.values()))
-        roles |= dict.fromkeys(_padding(unknown, needed, marks, lattice, known), NO_HOLE)
-    roles = marble_or_empty(counts, roles, starting=True)
-    unread = [mark for mark, _ in counts.most_common() if mark not in roles]
-    empty = [mark for mark in unknown if roles.get(mark) == EMPTY and mark != EMPTY]
-    if not unread and not (NO_HOLE not in roles.values() and empty and _fills_corners(empty[0], marks)):
-        return roles
-    strays = [mark for mark in unread if mark not in _ALPHABET.symbols]
-    if strays and (len(counts) > 3 or {MARBLE, EMPTY} <= counts.keys()):
-        row = next(row for (row, _), mark in marks.items() if mark == strays[-1])
-        raise UsageError(
-            f"{drawing.row_name(row)} holds {strays[-1]!r}; draw with o (marble), . (empty hole) and # or a "
-            f"space (no hole), or with other symbols, and {_ALPHABET.advice(counts)}"
-        )
-    raise UsageError(
-        f"the board does not settle the meaning of {' and '.join(unread or empty)}; "
-        f"{_ALPHABET.advice(counts)}"
-    )
+def _holes(drawing: Drawing, marks: Grid, lattice: str | None) -> Grid:
+    counts, (ys, xs), stated = Counter(marks.values()), _extent(marks), drawing.legend
+    roles = {mark: mark for mark in counts}
+    if stated or counts.keys() - {MARBLE, EMPTY, NO_HOLE}:
+        roles = _ALPHABET.roles(counts, {_padding(drawing, marks, lattice): NO_HOLE} | stated, starting=True)
+    if counts.keys() - roles.keys():
+        raise drawing.unsettled(counts, roles, MARBLE + EMPTY + NO_HOLE * (NO_HOLE in counts))
+    grid = {cell: roles[mark] for cell, mark in marks.items() if roles[mark] != NO_HOLE}
+    empty = {cell for cell, own in grid.items() if own == EMPTY and marks[cell] not in stated}
+    if len(marks) == len(ys) * len(xs) and ys[2:] and xs[2:]:
+        corners = list(itertools.product((ys[:2], ys[:-3:-1]), (xs[:2], xs[:-3:-1])))
+        one_filled = any({(y[0], x[0]), (y[1], x[0]), (y[0], x[1])} <= empty for y, x in corners)
+        if all((y[0], x[0]) in empty for y, x in corners) or (one_filled and len(grid) == len(marks)):
+            raise UnsettledError("the symbol in the board's corners may be an empty hole or no hole", counts)
+    _ALPHABET.report(drawing.what, {mark: roles[mark] for mark in counts}, stated)
+    return grid
 
 
-def _padding(
-    unknown: list[str], needed: bool, marks: Grid, lattice: str, known: Collection["Board"]
-) -> list[str]:
-    """The one symbol that can stand for no hole, if there is one."""
-    shapes = [set(board.cells) for board in known]
-    left = {mark: [cell for cell in marks if marks[cell] != mark] for mark in unknown}
-    possible = [mark for mark, cells in left.items() if len(cells) > 2 and is_connected(cells, lattice)]
-    around = [mark for mark in possible if _surrounds(mark, marks)]
-    for fitting in (
-        [mark for mark in around if set(to_corner(left[mark])) in shapes],
-        [mark for mark in (possible if needed else around) if mark == NO_HOLE],
-        [mark for mark in around if needed and mark not in MARBLE_LIKE + MARBLE],
-    ):
-        if fitting:
-            return fitting if len(fitting) == 1 else []
-    return []
-
-
-def _surrounds(mark: str, marks: Grid) -> bool:
-    """Whether a symbol stands only at the ends of rows, and no place before them is left blank."""
-    rows: dict[int, str] = {}
-    starts: dict[int, int] = {}
-    for (row, column), other in marks.items():
-        rows[row] = rows.get(row, "") + other
-        starts.setdefault(row, column)
-    texts = list(rows.values())
-    in_corner = any(mark in (text[0], text[-1]) for text in (texts[0], texts[-1]))
-    at_ends = all(mark not in text.strip(mark) for text in texts)
-    return in_corner and at_ends and "".join(texts).count(mark) > 1 and len(set(starts.values())) == 1
+def _padding(drawing: Drawing, marks: Grid, lattice: str | None) -> str:
+    """The symbol for no hole, if any: as stated, or `#`, or one too many that only fills out the rows."""
+    stated, rows = drawing.legend, ["".join(mark for _, mark in row) for row in drawing.rows if row]
+    unknown = set(marks.values()) - stated.keys()
+    needed = len(unknown) > len({MARBLE, EMPTY} - set(stated.values()))
+    possible = [m for m in unknown if is_connected([c for c in marks if marks[c] != m], lattice or "square")]
+    at_ends = [m for m in possible if "".join(rows).count(m) > 1 and all(m not in r.strip(m) for r in rows)]
+    fitting = [mark for mark in stated if stated[mark] == NO_HOLE]
+    fitting = fitting or [mark for mark in (possible if needed else at_ends) if mark == NO_HOLE]
+    if not fitting and needed and len({row[0][0] for row in drawing.rows if row}) == 1:
+        fitting = [mark for mark in at_ends if mark not in MARBLE_LIKE + MARBLE]
+    return fitting[0] if len(fitting) == 1 else ""

@@ -1,21 +1,29 @@
-"""The lines of a text that a person wrote: which are words, comments or a table, and which were skipped."""
+"""The lines of a text that a person wrote: which are rows or comments, and which may be skipped."""
 
-import csv
-import itertools
-import json
 import re
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import QUOTES, quote, tidy
 from marblegym.envs.text.notices import notify
 
-YEAR = re.compile(r"(?<!\w)(1[6-9]|20)\d\d(?!\w)")
+HOLE = r"[a-z]\d\d?"
+DATE = re.compile(r"(?<![\w/])(\d\d?[/.]\d\d?[/.])?(1[6-9]|20)\d\d(-\d\d-\d\d)?(?![\w/])")
+LAST_MOVE = re.compile(
+    r"\(last: \S+\)|_last=\S+|chain=\S+"
+)  # in a caption or a position, and not to be played
+COUNT = re.compile(
+    r"\b\d+[ -](?:move|jump|marble|peg|hole|turn|captured|left|geese)s?\b(?! (?:\w*to|over|\d))"
+)
 FRAME = re.compile(r"[\s+|:=_\u2500-\u257f-]+")  # a line of a box or of a table's grid
-_LETTERS = re.compile(r"[^\W\d_]{2,}")
 _FENCE = re.compile(r"\s*```\w*\s*|sep=.")  # around pasted code, and a spreadsheet's hint
-_LISTED_SKIPS, _LATEST_HEADER, _DEEPEST_JSON = 5, 30, 20
+_RULE_WORDS = re.compile(
+    r"\b(diagonal|lattice|huff|(no|without)( \w+)* egg|to move\b|anywhere|variation|alternativ|instead|undo"
+    r"|(dot|circle|star|dash|zero|blank|space)e?s? (is|are|means?|marks?|for|=)|(are|as) (dots|circles))"
+)
+_PIECE_WORDS = re.compile(r"=|\b(peg|marble|empty|hole|goose|geese|fox|egg)(?! solitaire| and geese)")
+_LISTED_SKIPS = 5
 
 
 class Line(NamedTuple):
@@ -33,104 +41,62 @@ class Line(NamedTuple):
 
 def numbered_lines(text: str, source: str) -> list[Line]:
     """The lines that are not blank, tidied, with their indentation."""
-    lines = []
-    for number, raw in enumerate(text.splitlines(), 1):
-        line = tidy(raw, f"line {number} of {source}")
-        if line.strip() and not _FENCE.fullmatch(line):
-            lines.append(Line(number, line))
-    return lines
+    raws = enumerate(text.splitlines(), 1)
+    lines = (Line(number, tidy(raw, f"line {number} of {source}")) for number, raw in raws if raw)
+    return [line for line in lines if line.text.strip() and not _FENCE.fullmatch(line.text)]
 
 
-def _variety(text: str) -> int:
-    """How many different letters there are besides the marble's. One of a wide script counts as two."""
-    return sum(1 + (letter > "\u2e7f") for letter in set(text.lower()) - {"o"} if letter.isalpha())
-
-
-def is_prose(text: str) -> bool:
-    """Whether this has words or a date. A row of holes repeats too few symbols for that."""
-    return bool((_LETTERS.search(text) and _variety(text) >= 3) or YEAR.search(text))
-
-
-def has_slashed_rows(text: str, symbols: str) -> bool:
-    """Whether rows joined by `/` stand here, and not a date, a path or an address."""
-    ours = dict.fromkeys(map(ord, symbols.lower()))
-    parts = (text.lower(), *(word for word in text.lower().split() if word.count("/") > 1))
-    return any(
-        "/" in part
-        and not is_prose(part.translate(ours))
-        and not re.search(r"(?<![\d/])\d\d?/\d\d?/\d\d(?![\d/])|(?<![^\s])[a-np-z]/[a-np-z](?![^\s/])", part)
-        for part in parts
+def is_ruler(text: str) -> bool:
+    """Whether this names the columns, in rising letters or digits."""
+    names = re.sub(r"[\s,;|\u2502\u2551]", "", text.lower())
+    return list(names) == sorted(set(names)) and (
+        names[:3] == "abc" or (len(names) > 3 and names in "0123456789")
     )
+
+
+def is_row(text: str, symbols: str = "") -> bool:
+    """The one test for holes, as opposed to words: a row repeats a few letters, or has only known ones."""
+    letters = {letter for letter in text.lower() if letter.isalpha()} - {"o"}
+    variety = sum(1 + (letter > "\u2e7f") for letter in letters)  # one of a wide script says as much as two
+    has_words = (
+        variety >= 3 and re.search(r"[^\W\d_]{2}", text) and not letters <= set(f"gef{symbols.lower()}")
+    )
+    return is_ruler(text) or not (has_words or DATE.search(text))
+
+
+def holds_rows(text: str, symbols: str = "") -> bool:
+    """Whether rows joined by `/` stand here, perhaps among words."""
+    parts = text, *(word for word in text.split() if word.count("/") > 1)
+    return any("/" in part and is_row(part, symbols) for part in parts)
 
 
 def without_comment(line: str) -> str:
     """`#` begins a comment where words follow it. Among holes it is a symbol like any other."""
-    if re.match(r"\s*(//|;|%)\s", line) and is_prose(line):
+    if re.match(r"\s*(//|;|%)\s", line) and not is_row(line):
         return ""
     for mark in re.finditer(r"#+", line):
         rest = line[mark.end() :].partition("#")[0]
-        if is_prose(rest) and not re.match(r"(\s+[^\s/]){3}\s|([^\s/])\2|[o./]{2}", rest):
+        if not is_row(rest) and not re.match(r"(\s+[^\s/]){3}\s|([^\s/])\2|[o./]{2}", rest):
             return line[: mark.start()]
     return line
 
 
-def report_skipped(lines: Sequence[Line], source: str) -> None:
+def skip_titles(
+    lines: Sequence[Line], source: str, holes: Collection[str], marks: Collection[str] = ()
+) -> None:
+    """Words are skipped only if they cannot matter: they name no rule, and none of these holes or symbols."""
+    for line in lines:
+        text = re.sub(r"(?<=\w) - (?=\w)", " ", COUNT.sub("", LAST_MOVE.sub("", line.text).lower()))
+        unremarkable = "" if _PIECE_WORDS.search(text) else "0123456789x#-"
+        alone = set(re.findall(rf"[^\s,;:=(){QUOTES}]+", text)).intersection(marks).difference(unremarkable)
+        if alone or set(re.findall(rf"\b{HOLE}\b", text)).intersection(holes) or _RULE_WORDS.search(text):
+            raise UsageError(
+                f"{source}, {line.place}: {quote(line.text.strip())} may change the meaning; write it as a "
+                f"{'legend' if alone else 'move or a setting'} on a line of its own, or put # before it"
+            )
     if lines:
-        named = [f"{line.place} ({quote(line.text.strip())})" for line in lines[:_LISTED_SKIPS]]
-        others = [str(line.number) for line in lines[_LISTED_SKIPS:]]
-        more = f", and also {', '.join(others[:50])}{' and more' if others[50:] else ''}" if others else ""
-        notify(f"{source}: skipped {', '.join(named)}{more}")
-
-
-def json_in(text: str) -> list[Any] | dict[str, Any] | None:
-    """The list or the object that the whole text is, if it is one. Comments and a last comma do no harm."""
-    plain = re.sub(r"(?m)^[ \t]*(```|//|# ).*", "", text.lstrip("\ufeff")).strip()
-    depths = itertools.accumulate(1 if mark in "[{" else -1 for mark in re.findall(r"[\[\]{}]", plain))
-    if not plain.startswith(("[", "{")) or max(depths) > _DEEPEST_JSON:
-        return None
-    try:
-        value: list[Any] | dict[str, Any] = json.loads(re.sub(r",(?=\s*[\]}])", "", plain))
-    except (ValueError, RecursionError):
-        return None
-    return value
-
-
-def _cells(line: Line, separator: str) -> list[str]:
-    return [cell.strip(f" \t{QUOTES}") for cell in next(csv.reader([line.text], delimiter=separator))]
-
-
-def table_columns(
-    lines: Sequence[Line], choices: Sequence[Collection[str]], source: str, holds: str
-) -> list[Line] | None:
-    """If a line heads a table with one of these sets of columns: the lines above it, and then those cells
-    of each row, joined by a dash. The first set is taken in which some row matches the pattern `holds`.
-    """
-    wanted = re.compile("|".join(name for names in choices for name in names), re.IGNORECASE)
-    for top, header in enumerate(lines[:_LATEST_HEADER]):
-        if not wanted.search(header.text) or header.text.lstrip().startswith("# "):
-            continue
-        for separator, choice in itertools.product("\t;|,", choices):
-            names = [name.lower().removesuffix("s") for name in _cells(header, separator)]
-            if len(names) < 2 or not set(choice) <= set(names):
-                continue
-            columns, body = [names.index(name) for name in choice], lines[top + 1 :]
-            samples = [_cells(row, separator) for row in body[:_LATEST_HEADER] if separator in row.text]
-            joined = ("-".join(cells[n] for n in columns) for cells in samples if len(cells) > max(columns))
-            if any(re.search(holds, text.lower()) for text in joined):
-                rows = (_picked(row, separator, names, columns, source) for row in body)
-                return [*lines[:top], *(row for row in rows if row.text)]
-    return None
-
-
-def _picked(row: Line, separator: str, names: list[str], columns: list[int], source: str) -> Line:
-    cells = _cells(row, separator)
-    if not re.search(r"[^-:]", "".join(cells)) or [cell.lower().removesuffix("s") for cell in cells] == names:
-        return row.saying("")  # an empty row, a rule, or the header again
-    if any(cells[len(names) :]):
-        raise UsageError(f"{source}, {row.place}: there are more cells than the header has names")
-    if not any(cells[1:]) and not cells[0].isdecimal():
-        return row.saying(cells[0])  # a remark, or a row that lost its other cells
-    for column in columns:
-        if not "".join(cells[column : column + 1]):
-            raise UsageError(f"{source}, {row.place}: the column {names[column]!r} is empty")
-    return row.saying("-".join(cells[column] for column in columns))
+        listed = ", ".join(f"{line.place} ({quote(line.text.strip())})" for line in lines[:_LISTED_SKIPS])
+        notify(
+            f"{source}: skipped {listed}"
+            + f" and {len(lines) - _LISTED_SKIPS} more" * bool(lines[_LISTED_SKIPS:])
+        )

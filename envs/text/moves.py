@@ -1,54 +1,57 @@
-"""Moves as people write them: finding them on a line, and naming holes that are given as numbers."""
+"""The holes that a move names, by letter or by number."""
 
+import itertools
 import re
 from collections.abc import Callable
 
 from marblegym.envs.core.boards import Board
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.support.errors import UsageError
-from marblegym.envs.support.text import DASH, quote, tidy_move
+from marblegym.envs.support.text import quote, tidy_move
 
-HOLE = r"[a-z]\d\d?"
-JOIN = rf"\s*(?:{DASH}|x)\s*"
-LETTERED = rf"(?<![a-z])(?:{HOLE}(?:{JOIN}{HOLE}|{HOLE})+|\+\s*{HOLE}|pass)(?![a-z\d])"
-NUMBERED = rf"(?<![a-z\d])(?:\d\d?(?:{JOIN}\d\d?)+|\+\d\d?)(?![a-z\d])"
+Numbering = Callable[..., int | None]  # from a board and one number, or a pair, to a hole
 
 
-def _by_column_and_row(board: Board, number: int) -> int | None:
-    return board.index.get((number % 10 - 1, number // 10 - 1))
+def _digits(first: int) -> Numbering:
+    return lambda board, number: board.index.get((number % 10 - first, number // 10 - first))
 
 
-def _in_reading_order(board: Board, number: int) -> int | None:
-    return number - 1 if 1 <= number <= len(board) else None
+def _in_order(first: int) -> Numbering:
+    return lambda board, number: number - first if 0 <= number - first < len(board) else None
 
 
-NUMBERINGS: dict[str, Callable[[Board, int], int | None]] = {
-    "column, then row from the top": _by_column_and_row,
-    "numbered in reading order": _in_reading_order,
+def _pairs(first: int, order: int) -> Numbering:
+    return lambda board, *pair: board.index.get(tuple(number - first for number in pair[::order]))
+
+
+FROM_ONE = {"column, then row from the top": _digits(1), "numbered in reading order": _in_order(1)}
+NUMBERINGS = FROM_ONE | {
+    "column, then row, from 0": _digits(0),
+    "numbered in reading order from 0": _in_order(0),
+}
+PAIRS = {
+    f"pairs of {name} from {first}": _pairs(first, order)
+    for (name, order), first in itertools.product([("row and column", 1), ("column and row", -1)], (0, 1))
 }
 
 
-def is_numbered(move: str) -> bool:
-    return re.fullmatch(NUMBERED, move) is not None
-
-
-def with_names(board: Board, move: str, numbering: str) -> str:
-    """A move whose holes are numbers, with their names instead. Any other move stays as it is."""
-
-    def name(digits: re.Match[str]) -> str:
-        if (hole := NUMBERINGS[numbering](board, int(digits[0]))) is None:
-            raise UsageError(f"there is no hole {digits[0]} on {board.label}")
+def with_names(board: Board, text: str, numbering: str) -> str:
+    def name(found: re.Match[str]) -> str:
+        if (hole := (NUMBERINGS | PAIRS)[numbering](board, *map(int, found[0].split(",")))) is None:
+            raise UsageError(f"there is no hole {found[0]} on {board.label}")
         return board.names[hole]
 
-    return re.sub(r"\d+", name, move) if is_numbered(move) else move
+    return re.sub(
+        r"\b\d{1,9}\s*,\s*\d{1,9}\b" if numbering in PAIRS else r"(?<![a-wyz\d])\d{1,9}(?!\d)", name, text
+    )
 
 
 def read_move(rules: Rules, text: str) -> list[int]:
-    """The actions of one written move, which may join several jumps and give its holes as numbers."""
-    if not is_numbered(move := tidy_move(text)):
+    """The actions of one written move. With no game to tell by, holes that are numbers count from 1."""
+    if not re.fullmatch(r"\d\d?([-x]\d\d?)+|\+\d\d?", move := tidy_move(text)):
         return rules.notation.parse_move(move)
     readings, errors = {}, []
-    for numbering in NUMBERINGS:
+    for numbering in FROM_ONE:
         try:
             named = with_names(rules.board, move, numbering)
             readings[named] = rules.notation.parse_move(named)
@@ -62,8 +65,7 @@ def read_move(rules: Rules, text: str) -> list[int]:
 
 def read_action(rules: Rules, text: str) -> int:
     """The one action that `text` names."""
-    actions = read_move(rules, text)
-    if len(actions) > 1:
+    if len(actions := read_move(rules, text)) > 1:
         parts = " ".join(rules.notation.move_names[action] for action in actions)
         raise UsageError(f"{quote(text)} is {len(actions)} actions; give them one at a time: {parts}")
     return actions[0]

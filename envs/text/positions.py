@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from marblegym.envs.core.actions import refuse_finished
@@ -15,7 +15,11 @@ from marblegym.envs.core.settings import options_of
 from marblegym.envs.support.errors import UsageError, WrongTypeError
 from marblegym.envs.support.files import read_text
 from marblegym.envs.support.text import MAX_TEXT_LENGTH, one_of, tidy
-from marblegym.envs.text.notices import notices_if_read, notify
+from marblegym.envs.text.lines import without_comment
+from marblegym.envs.text.notices import notices_if_read
+from marblegym.envs.text.symbols import alphabet_of, with_hints
+
+Names = Mapping[str, str]
 
 
 class WrongBoardError(UsageError):
@@ -24,31 +28,29 @@ class WrongBoardError(UsageError):
 
 def split_status(notation: type[Notation], text: str) -> tuple[str, list[str]]:
     """The rows, and the words that say who acts and so on."""
-    said = text
-    if "#" in text:
-        from marblegym.envs.text.lines import without_comment
-
-        said = "\n".join(without_comment(line).ljust(len(line)) for line in text.split("\n"))
-    if not (found := notation.find_status(said)):
+    lines = (without_comment(line).ljust(len(line)) for line in text.split("\n"))
+    if not (found := notation.find_status("\n".join(lines) if "#" in text else text)):
         return text, []
     place, status = found
-    return text[: place.start()] + "\n" * place[0].count("\n") + text[place.end() :], status
+    return (text[: place.start()] + "\n" * place[0].count("\n") + text[place.end() :]).rstrip(" "), status
 
 
-def pieces_in(board: Board, notation: type[Notation], rows: str, names: Mapping[str, str], what: str) -> str:
-    """One symbol for each hole, from rows, a drawing, or one of `names`."""
+def pieces_in(
+    board: Board, notation: type[Notation], rows: str, names: Names, what: str, goals: Collection[object]
+) -> str:
+    """One symbol for each hole, from rows, a drawing, or one of `names`. A title may name the `goals`."""
     if (pieces := board.parse_rows(names.get(rows, rows), notation.symbols)) is not None:
         return pieces
-    from marblegym.envs.text.drawings import sole_name
+    from marblegym.envs.text.drawings import read_drawing, sole_name
     from marblegym.envs.text.drawn_positions import read_pieces
-    from marblegym.envs.text.symbols import alphabet_of
 
     with notices_if_read():
         word = sole_name(rows, f"the {what}", names) or rows.strip().lower()
         if not (names and re.fullmatch(r"[^\W\d]\w*", word) and word.strip(notation.symbols.lower())):
-            return read_pieces(board, rows, alphabet_of(notation))
-        rows = names[one_of(what, word, names)]
-        if (pieces := board.parse_rows(rows, notation.symbols)) is None:
+            drawing = read_drawing(rows, "the position", alphabet_of(notation))
+            pieces = read_pieces(board, drawing, alphabet_of(notation))
+            drawing.skip_titles(board, goals)
+        elif (pieces := board.parse_rows(rows := names[one_of(what, word, names)], notation.symbols)) is None:
             home = next(name for name, own in BOARDS.items() if own.parse_rows(rows, notation.symbols))
             raise WrongBoardError(f"the {what} {word!r} is for {home}, not {board.label}")
     return pieces
@@ -56,29 +58,21 @@ def pieces_in(board: Board, notation: type[Notation], rows: str, names: Mapping[
 
 def read_position(rules: Rules, text: str) -> Games:
     """An array of one game, finished or not."""
-    notation = rules.notation
-    rows, status = split_status(type(notation), tidy(text, "a position"))
-    pieces = pieces_in(rules.board, type(notation), rows.rstrip(" "), notation.position_names, "puzzle")
-    games = notation.position(pieces, status)
-    doubt = not games["ending"][0] and notation.doubt(pieces, status)
-    if doubt and text.strip() != notation.format_position(games[0]):  # our own notation means what it says
-        notify(doubt)
-    return games
+    notation, goal = rules.notation, [rules.settings.get("goal")]
+
+    def read(text: str) -> Games:
+        rows, status = split_status(type(notation), text)
+        pieces = pieces_in(rules.board, type(notation), rows, notation.position_names, "puzzle", goal)
+        if rows != rules.board.format_rows(pieces):  # stored files are in our notation, and must open
+            notation.refuse_doubtful(pieces, status)
+        return notation.position(pieces, status)
+
+    return with_hints(read, tidy(text, "a position"), [type(notation)])
 
 
 def read_unfinished(rules: Rules, text: str) -> Games:
-    games = read_position(rules, text)
-    refuse_finished(rules, games)
+    refuse_finished(rules, games := read_position(rules, text))
     return games
-
-
-def _own_board(text: str, lattice: object) -> Board:
-    rectangle = re.fullmatch(r"[o.#/]+", text) and len(set(map(len, text.split("/")))) == 1
-    if text in BOARDS or (rectangle and lattice in ("square", "hex")):
-        return find_board(text, lattice)
-    from marblegym.envs.text.drawn_boards import read_board
-
-    return read_board(text, lattice)
 
 
 def with_files_read(game: type[Rules], settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -104,20 +98,32 @@ def own_settings(game: type[Rules], settings: Mapping[str, Any]) -> dict[str, An
 
 
 def _with_drawings_read(game: type[Rules], settings: Mapping[str, Any]) -> dict[str, Any]:
-    own, notation, board = dict(settings), game.notation_type, getattr(game, "board", None)
-    for name, option in options_of(game.settings_type).items():
-        if option.drawn is None or (text := own.get(name, option.default)) is None:
-            continue
-        if option.drawn == "board":
-            board = _own_board(tidy(text, name), own.get("lattice"))
-            own |= {name: board.name, "lattice": board.lattice}
-            continue
+    own, notation = dict(settings), game.notation_type
+    board, harmless = getattr(game, "board", None), [own[name] for name in ("goal", "empty") if own.get(name)]
+
+    def read_board(text: str) -> Board:
+        rectangle = re.fullmatch(r"[o.#/]+", text) and len(set(map(len, text.split("/")))) == 1
+        if text in BOARDS or (rectangle and own.get("lattice") in ("square", "hex")):
+            return find_board(text, own.get("lattice"))
+        from marblegym.envs.text import drawn_boards
+
+        return drawn_boards.read_board(text, own.get("lattice"), harmless)
+
+    def read_rows(text: str) -> str:
         assert board is not None
-        rows, status = split_status(notation, tidy(text, name))
-        pieces = pieces_in(board, notation, rows, option.names, option.drawn)
-        own[name] = " ".join([board.format_rows(pieces), *status])
-        if doubt := notation.doubt(pieces, None):
-            notify(doubt)
+        rows, status = split_status(notation, text)
+        goal = harmless or [name for hole, name in enumerate(board.names) if hole == board.goal]
+        pieces = pieces_in(board, notation, rows, option.names, str(option.drawn), goal)
+        if rows != board.format_rows(pieces):
+            notation.refuse_doubtful(pieces, None)
+        return " ".join([board.format_rows(pieces), *status])
+
+    for name, option in options_of(game.settings_type).items():
+        if option.drawn == "board":
+            board = with_hints(read_board, tidy(own.get(name, option.default), name), [notation])
+            own |= {name: board.name, "lattice": board.lattice}
+        elif option.drawn and own.get(name) is not None:
+            own[name] = with_hints(read_rows, tidy(own[name], name), [notation])
     return own
 
 

@@ -6,30 +6,27 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from marblegym.envs.core.actions import refuse_finished
-from marblegym.envs.core.arrays import Games
-from marblegym.envs.core.registry import DEFAULT_GAME, find_game, known_games
-from marblegym.envs.core.rules import Rules
-from marblegym.envs.core.settings import format_setting, options_of, parse_setting
+from marblegym.envs.core.settings import format_setting
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import PathLike, read_text
 from marblegym.envs.support.terminal import printable
-from marblegym.envs.text.headers import note_names
+from marblegym.envs.support.text import quote
 from marblegym.envs.text.history import History
-from marblegym.envs.text.lines import report_skipped
-from marblegym.envs.text.meant import claims, interpret
-from marblegym.envs.text.move_lists import play_list, refuse_hidden_moves, without_titles
+from marblegym.envs.text.lines import skip_titles
+from marblegym.envs.text.meant import Meant, interpret
+from marblegym.envs.text.move_lists import play_list, sort_moves
 from marblegym.envs.text.notices import collected_notices, notices_if_read
-from marblegym.envs.text.positions import make_rules, pieces_in, read_position, read_unfinished, split_status
-from marblegym.envs.text.record_lines import FORMAT_VERSION, Picture, Sorted, sort_lines
+from marblegym.envs.text.positions import make_rules, pieces_in, read_unfinished, split_status
+from marblegym.envs.text.record_lines import FORMAT_VERSION, Sorted, note_names, sort_lines
 
 MAX_RECORD_BYTES, _LONGEST_NOTE = 1_000_000, 1000
+_RESULT_WORDS = {"left", "move", "win", "winner", "again", "may", "perfect", "excellent", "good"}
 
 
 @dataclass
 class GameRecord:
     game: History
-    notes: dict[str, str] = field(default_factory=dict)  # who played, and the cause of a forfeit
+    notes: dict[str, str] = field(default_factory=dict)  # who played, a puzzle's task, the cause of a forfeit
 
 
 def format_record(record: GameRecord) -> str:
@@ -43,91 +40,62 @@ def format_record(record: GameRecord) -> str:
     return "\n".join([*lines, "", *(f"{n}. {move}" for n, move in enumerate(game.written_moves(), 1)), ""])
 
 
-def _game_meant(found: Sorted, settings: Mapping[str, Any], setting: History | None) -> type[Rules]:
-    if "game" in found.headers:
-        return find_game(re.sub(r"[\s-]+", "_", found.headers["game"].lower()))
-    shown = [settings.get("start", ""), *(f"{picture.text}\n{picture.caption}" for picture in found.pictures)]
-    meant = [game for game in known_games().values() if any(claims(game, text) for text in shown)]
-    meant += [type(setting.rules)] if setting and not found.is_record else []
-    meant += [known_games()[DEFAULT_GAME], *known_games().values()]
-    fitting = (game for game in meant if settings.keys() - {"start"} <= options_of(game.settings_type).keys())
-    return next(fitting, meant[0])
+def beginning(meant: Meant) -> History:
+    rules = make_rules(meant.game.name, meant.settings)
+    return History(rules, None if meant.position is None else read_unfinished(rules, meant.position))
 
 
-def _beginning(found: Sorted, defaults: Mapping[str, Any], setting: History | None) -> tuple[Rules, Games]:
-    """The rules and the start. A picture that gives one of them is taken out of `found`."""
-    written = {
-        name: text for name, text in found.headers.items() if name not in ("game", "result", *note_names())
-    }
-    first_move = next((move.line.number for move in found.moves if move.text), float("inf"))
-    above = [picture for picture in found.pictures if picture.lines[0].number <= first_move]
-    for name in [name for name, text in written.items() if not text][: len(above)]:  # drawn below its header
-        found.pictures.remove(picture := above.pop(0))
-        written[name] = picture.text
-    game = _game_meant(found, {**defaults, **written}, setting)
-    options = options_of(game.settings_type)
-    settings = {
-        **defaults,
-        **{name: parse_setting(options.get(name), text) for name, text in written.items()},
-    }
-    start = settings.get("start") if "start" in options else settings.pop("start", None)
-    if setting and type(setting.rules) is game and not settings and not found.is_record:
-        rules, games = setting.rules, setting.states[0]
-    else:
-        rules = make_rules(game.name, settings)
-        games = rules.start
-    if start is not None:
-        return rules, rules.start if "start" in options else read_unfinished(rules, start)
-    if not above:
-        return rules, games
-    found.pictures.remove(picture := above[0])
-    try:
-        text = picture.text
-        if claims(type(rules), picture.caption):  # it says who acts
-            text += f"\n{picture.caption}"
-            found.skipped = [line for line in found.skipped if not picture.caption.startswith(line.text)]
-        # Where the text states no board, its picture may.
-        fixed = any(options[name].role == "board" for name in settings)
-        other, drawn = (rules, read_position(rules, text)) if fixed else interpret(rules, text)
-        if other is not rules and settings:
-            other = make_rules(game.name, {**other.settings, **settings})
-        refuse_finished(other, games := other.start if drawn is None else drawn)
-    except UsageError as error:
-        raise UsageError(f"the start drawn from {picture.lines[0].place} on: {error}") from None
-    return other, games
-
-
-def _check_picture(picture: Picture, game: History, played: dict[int, int], source: str) -> None:
-    """A picture among the moves adds nothing, as long as it shows the game as it stands there."""
-    count = max((count for line, count in played.items() if line < picture.lines[0].number), default=0)
-    rules, shown = game.rules, None
-    with collected_notices(), contextlib.suppress(UsageError):
-        rows = split_status(rules.notation_type, picture.text)[0]
-        shown = pieces_in(rules.board, rules.notation_type, rows, {}, "position")
-    if shown != rules.notation.pieces(game.states[count][0]):
+def _check(game: History, played: dict[int, int], found: Sorted, source: str) -> None:
+    """A picture among the moves, and the result, add nothing as long as they agree with the moves."""
+    notation = game.rules.notation
+    for picture in found.later_pictures:
+        state = game.states[max((n for line, n in played.items() if line < picture[0].number), default=0)][0]
+        with collected_notices(), contextlib.suppress(UsageError):
+            rows = split_status(type(notation), "\n".join(line.text for line in picture))[0]
+            if pieces_in(game.rules.board, type(notation), rows, {}, "position", ()) == notation.pieces(
+                state
+            ):
+                continue
         raise UsageError(
-            f"{source}, {picture.lines[0].place}: this is neither a move nor the position that the game has "
-            f"reached, {rules.notation.format_position(game.states[count][0])}"
+            f"{source}, {picture[0].place}: this is neither a move nor the position that the game has "
+            f"reached, {notation.format_position(state)}"
+        )
+    # The count of moves is left out, because a start does not say how many went before it.
+    texts = (result := found.headers.get("result", "")), game.caption()
+    said, true = (set(re.findall(r"\w+", re.sub(r", \d+ moves?|s\b", "", own.lower()))) for own in texts)
+    if said & _RESULT_WORDS and not said <= true:
+        raise UsageError(
+            f"{source} may be cut short: its result is {quote(result)}, but its moves end in "
+            f"{game.caption()!r}; to open it as it is, delete the result's line"
         )
 
 
 def build_record(
-    found: Sorted, source: str, defaults: Mapping[str, Any], setting: History | None
+    found: Sorted, source: str, defaults: Mapping[str, Any], shown: History | None
 ) -> GameRecord:
-    if not found.has_moves and not found.is_record:
-        raise UsageError(f"{source} holds no moves; write them like d2-d4")
+    """Bare moves are played from the start of the game `shown`, or else from a usual one that they fit."""
     if defaults and found.is_record:
         raise UsageError(f"{source} names its own board and start, so it takes no options for them")
+    current = [shown.rules] if shown and not found.is_record else []
     try:
-        rules, start = _beginning(found, defaults, setting)
+        starts = [beginning(meant := interpret(found.headers, found.picture, dict(defaults), current))]
     except UsageError as error:
         raise UsageError(f"{source}: {error}") from None
-    moves, titles = without_titles(rules, found.moves)
-    refuse_hidden_moves(rules, found.skipped, moves, source)
-    game, played = play_list(rules, start, moves, source)
-    for picture in found.pictures:
-        _check_picture(picture, game, played, source)
-    report_skipped(sorted([*found.skipped, *titles]), source)
+    if shown and meant == (type(shown.rules), {}, None) and current:
+        own = {
+            name: shown.rules.settings[name] for name in ("board", "lattice") if name in shown.rules.settings
+        }
+        with contextlib.suppress(UsageError):
+            starts.insert(0, beginning(Meant(meant.game, own, None)))
+        starts = [History(shown.rules, shown.states[0]), History(shown.rules), *starts]
+    moves, titles = sort_moves(starts[0].rules, found.others, source)
+    if not moves and not found.is_record:
+        raise UsageError(f"{source} holds no moves; write them like d2-d4")
+    game, played = play_list(starts, moves, source)
+    _check(game, played, found, source)
+    pieces, names = game.rules.notation.pieces(game.states[0][0]), game.rules.board.names
+    harmless = {game.rules.settings.get("goal"), pieces.count(".") == 1 and names[pieces.index(".")]}
+    skip_titles(titles, source, set(names) - harmless)
     return GameRecord(game, {name: found.headers[name] for name in note_names() if name in found.headers})
 
 
@@ -137,12 +105,9 @@ def parse_record(
     defaults: Mapping[str, Any] | None = None,
     setting: History | None = None,
 ) -> GameRecord:
-    """Read and check a record, or a bare list of moves.
-
-    Such a list is played under the options in `defaults`, or else from the start of the game `setting`.
-    """
+    """A record, or bare moves under the options in `defaults` or else from the start of `setting`."""
     with notices_if_read():
-        return build_record(sort_lines(text, source), source, defaults or {}, setting)
+        return build_record(sort_lines(text, source, may_lack_moves=False), source, defaults or {}, setting)
 
 
 def read_record(

@@ -3,18 +3,12 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from marblegym.envs.core.boards import DIRECTIONS, Cell
+from marblegym.envs.support.errors import UsageError
 
 Marks = list[tuple[int, str]]  # one row: where each symbol stands
-
-
-class UnevenRowError(Exception):
-    """One row does not keep the spacing of the others."""
-
-    def __init__(self, row: int) -> None:
-        self.row = row
 
 
 def is_connected(cells: Collection[Cell], lattice: str) -> bool:
@@ -25,7 +19,7 @@ def is_connected(cells: Collection[Cell], lattice: str) -> bool:
         reached = left & {(row + down, column + right) for down, right in DIRECTIONS[lattice]}
         left -= reached
         frontier += reached
-    return bool(cells) and not left
+    return len(cells) > 2 and not left
 
 
 def _gaps(row: Marks) -> list[int]:
@@ -55,21 +49,21 @@ def slanted_columns(rows: list[Marks], pitch: int = 0) -> list[Marks] | None:
     return [[(column - left, mark) for column, mark in row] for row in columns]
 
 
-def straight_columns(rows: list[Marks], lattice: str) -> list[Marks]:
+def straight_columns(rows: list[Marks], lattice: str, row_name: Callable[[int], str]) -> list[Marks]:
     """The columns of rows whose marks stand above one another."""
     starts = {number: row[0][0] for number, row in enumerate(rows) if row}
     pitch = _pitch(rows) or math.gcd(*(x - min(starts.values()) for x in starts.values())) or 1
     usual = Counter(x % pitch for number, x in starts.items() for _ in rows[number]).most_common(1)[0][0]
-    for number, x in starts.items():
-        if x % pitch != usual:
-            raise UnevenRowError(number)
+    uneven = [number for number, x in starts.items() if x % pitch != usual]
     columns = [[(x // pitch, mark) for x, mark in row] for row in rows]
     # One slip in a spaced drawing makes every other space look like a missing hole.
     gaps = Counter(gap for row in columns for gap in _gaps(row)).most_common(1)
     if gaps and (gap := gaps[0][0]) > 1 and not is_connected(cells_of(columns), lattice):
-        for number, row in enumerate(columns):
-            if any(other % gap for other in _gaps(row)):
-                raise UnevenRowError(number)
+        uneven += [number for number, row in enumerate(columns) if any(other % gap for other in _gaps(row))]
+    if uneven:
+        raise UsageError(
+            f"{row_name(uneven[0])} is not spaced like the others, so its holes fall between columns"
+        )
     return columns
 
 

@@ -1,8 +1,11 @@
 import json
 import mimetypes
+import re
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from fastapi.testclient import TestClient
 from hypothesis import given
@@ -12,9 +15,12 @@ from marblegym.agents import Oracle, load, solve
 from marblegym.agents.fox_and_geese import flock_tables, retrograde
 from marblegym.agents.names import PRETRAINED
 from marblegym.envs.core.boards import BOARDS
+from marblegym.envs.fox_and_geese.rules import FoxAndGeese
 from marblegym.envs.fox_and_geese.settings import LAYOUTS
+from marblegym.envs.text.history import History
 from marblegym.web import fox_and_geese
-from marblegym.web.server import make_app
+from marblegym.web.server import listen, make_app
+from marblegym.web.views import analysis
 
 SOLITAIRE, FOX = {"kind": "solitaire"}, {"kind": "fox_and_geese"}
 thinking, release = threading.Event(), threading.Event()
@@ -66,12 +72,12 @@ def test_foreign_hosts_and_origins_are_refused(client, headers, status):
         ("analysis", {"game": SOLITAIRE, "agent": "pretrained:fox"}, "plays Fox and Geese"),
         ("view", {}, "game: Field required"),
         ("view", {"game": {"kind": "chess"}}, "unknown game"),
-        ("view", {"game": SOLITAIRE | {"settings": {"board": "README.md"}}}, "row 1 of the board"),
+        ("view", {"game": SOLITAIRE | {"settings": {"board": "README.md"}}}, "the board has no row of holes"),
         ("view", {"game": SOLITAIRE | {"settings": {"board": 5}}}, "must be text"),
         ("view", {"game": SOLITAIRE | {"settings": {"opponent": "os:getcwd"}}}, "unknown setting"),
         ("view", {"game": SOLITAIRE | {"actions": [10**30]}}, "outside the action space"),
         ("view", {"game": SOLITAIRE | {"actions": [0] * 5001}}, "at most 5000"),
-        ("view", {"game": SOLITAIRE | {"start": "\ud800"}}, "unicode|row 1"),
+        ("view", {"game": SOLITAIRE | {"start": "\ud800"}}, "unicode|no visible symbol"),
         ("view", {"game": SOLITAIRE, "move": "d1-d3"}, "d3 is not empty"),
         ("load", {"text": "d2-d4\nd2-d4"}, "line 2"),
         ("load", {"text": "x" * 200_001}, "limit of 200,000 bytes"),
@@ -255,3 +261,27 @@ def test_a_puzzle_of_fox_and_geese_is_proved_under_the_rules_on_screen(client, s
     solution = solve(dealt["position"], **settings)
     assert dealt["side"] == solution["winner"] == side
     assert f"within {solution['rounds']} moves" in dealt["puzzle"]["task"]
+
+
+def test_replies_are_sent_without_delay():
+    with listen("127.0.0.1", 0) as listener, socket.create_connection(listener.getsockname()):
+        accepted, _ = listener.accept()
+        with accepted:
+            assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
+
+
+@pytest.mark.slow
+def test_playing_only_proved_moves_keeps_every_promise():
+    rules, random = FoxAndGeese(layout="flock13"), np.random.default_rng(0)
+    for _ in range(6):
+        game, promised = History(rules), 999
+        while not game.is_over and len(game.actions) < 30:
+            judged = analysis(game, None, prove=True)
+            rounds, moves = int(re.search(r"the geese win within (\d+)", judged["claim"])[1]), judged["moves"]
+            assert (rounds <= promised, judged["slips"]) == (True, [])
+            if game.side == "geese":
+                moves = [move for move in moves if move["verdict"] == "proved"]
+            assert rounds == (min if game.side == "geese" else max)(move["rounds"] for move in moves)
+            move, side = moves[random.integers(len(moves))], game.side
+            game.play(move["action"])
+            promised = move["rounds"] - (side == "geese" != game.side)

@@ -91,6 +91,14 @@ class Tab:
             self.click("#save")
         return Path(download.value.path()).read_text()
 
+    def copy(self):
+        """What Copy hands to the clipboard, which not every browser lets a test read."""
+        self.page.evaluate(
+            "() => { navigator.clipboard.writeText = async (text) => { window.copied = text; }; }"
+        )
+        self.click("#copy")
+        return self.page.evaluate("window.copied")
+
     def reload(self):
         self.page.reload()
         self.settle()

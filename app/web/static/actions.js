@@ -4,7 +4,7 @@ import { credited, creditsBefore, creditsFor, lastKnown, readNote } from "./cred
 import { GAMES, PERSON } from "./games.js";
 import { stepBack, stepOn, withStep, withinStep } from "./history.js";
 import { afterGame, newMatch } from "./match.js";
-import { agentToAct, deskOf, hasPerson, newTable, same, sidesOf, standInNotes, tableOf } from "./state.js";
+import { agentToAct, cutTo, deskOf, hasPerson, lastByPerson, lineAhead, newTable, same, sidesOf, standInNotes, tableOf } from "./state.js";
 
 const MOVE = "move";
 const withDesk = (state, changes) => ({ ...state, desks: { ...state.desks, [state.kind]: { ...deskOf(state), ...changes } } });
@@ -28,7 +28,7 @@ function changed(state, label, view, changes, repeatable = false) {
 /** Another game takes the board. It never inherits a pause, and a puzzle gives the seats back. */
 function replaced(state, label, view, changes, { repeatable = false, news = [] } = {}) {
   const before = state.desks[view.game.kind].table;
-  const blank = { credits: [], puzzle: null, seats: before.puzzle?.seats ?? before.seats };
+  const blank = { credits: [], puzzle: null, line: null, seats: before.puzzle?.seats ?? before.seats };
   const next = withDesk(changed(state, label, view, { ...blank, ...changes }, repeatable), { hold: null });
   const kept = tableOf(next);
   const lost = [
@@ -40,6 +40,14 @@ function replaced(state, label, view, changes, { repeatable = false, news = [] }
 }
 
 const matchAnew = (state, kind = state.kind) => ({ match: newMatch(state.desks[kind].table.match.length) });
+
+/** The match and the seats once the game on the board is put away. If it is finished, its points count. */
+function afterThisGame(state) {
+  const table = tableOf(state);
+  const seats = table.puzzle?.seats ?? table.seats;
+  if (table.puzzle || !state.view.result?.score) return { match: table.match, seats };
+  return { match: afterGame(table, state.view), seats: { fox: seats.geese, geese: seats.fox } };
+}
 
 // Opening
 
@@ -67,13 +75,19 @@ export function personMoved(state, view) {
   return withDesk(next, { joins: true, hold: pausedOnly(state) });
 }
 
-/** Against a person it joins the step before, so that Undo returns to the person's turn. */
+/** The desk to which an agent's move is added. Against a person, Undo must return to that person's turn. */
+function withReply(state, table) {
+  const [desk, count] = [deskOf(state), lastByPerson(state)];
+  if (desk.joins && hasPerson(state)) return withinStep(desk, table);
+  const asked = count < 0 ? desk.table : cutTo(desk.table, count);
+  return same(asked, desk.past.at(-1)?.table) ? withinStep(desk, table) : withStep({ ...desk, table: asked }, MOVE, table);
+}
+
 export function agentMoved(state, view) {
   const desk = deskOf(state);
   const table = { ...desk.table, game: view.game, credits: credited(desk.table.credits, view, agentToAct(state)) };
-  const stepped = desk.joins && hasPerson(state) ? withinStep(desk, table) : withStep(desk, MOVE, table);
   const message = state.message?.tone === "hint" ? null : state.message;
-  const next = withDesk({ ...state, view, selected: null, message }, { ...stepped, joins: true });
+  const next = withDesk({ ...state, view, selected: null, message }, { ...withReply(state, table), joins: true });
   return agentToAct(next) ? { ...next, steps: Math.max(state.steps - 1, 0) } : withDesk({ ...next, steps: 0 }, { hold: pausedOnly(next) });
 }
 
@@ -92,23 +106,27 @@ export function undone(state, view, step) {
 export const redone = (state, view) => waiting(withDesk(showing(state, view), stepOn(deskOf(state))));
 
 export function wentBack(state, view) {
-  const next = changed(state, "return to an earlier move", view, { credits: creditsBefore(tableOf(state).credits, view.history.length) });
-  return saying(waiting(next), "news", ["Undo brings back the later moves."]);
+  const { game, credits } = tableOf(state);
+  const line = lineAhead(state) ?? { actions: game.actions, credits };
+  const next = changed(state, "return to an earlier move", view, { line, credits: creditsBefore(credits, view.history.length) });
+  return saying(waiting(next), "news", ["Undo brings back the later moves. Redo plays them one at a time."]);
+}
+
+export function wentOn(state, view) {
+  return waiting(changed(state, MOVE, view, { credits: creditsBefore(lineAhead(state).credits, view.history.length) }));
 }
 
 // Other games
 
 export function restarted(state, view, samePuzzle) {
   const { puzzle, seats } = tableOf(state);
-  const next = replaced(state, "new game", view, samePuzzle ? { puzzle, seats } : {});
+  const after = afterThisGame(state);
+  const changes = after.match.played < after.match.length ? after : matchAnew(state);
+  const next = replaced(state, "new game", view, samePuzzle ? { puzzle, seats } : changes);
   return running(tableOf(next) === tableOf(state) ? saying(next, "hint", ["This game is new already."]) : next);
 }
 
-export function sidesSwapped(state, view) {
-  const table = tableOf(state);
-  const seats = { fox: table.seats.geese, geese: table.seats.fox };
-  return running(replaced(state, "next game", view, { seats, match: afterGame(table, state.view) }));
-}
+export const sidesSwapped = (state, view) => running(replaced(state, "next game", view, afterThisGame(state)));
 
 export function matchRestarted(state, view) {
   const next = replaced(state, "new match", view, matchAnew(state));
@@ -122,11 +140,21 @@ export const ruleChanged = (state, view) => waiting(replaced(state, "change of r
 export function loaded(state, { read, ...view }, source) {
   const before = state.desks[view.game.kind].table;
   const namesOf = (side) => readNote(read.notes[side]);
-  const seatOf = (side) => lastKnown(namesOf(side)) ?? (before.puzzle?.seats ?? before.seats)[side];
-  const seats = Object.fromEntries(sidesOf(view).map((side) => [side, seatOf(side)]));
-  const changes = { seats, credits: creditsFor(view, namesOf), ...matchAnew(state, view.game.kind) };
+  const usual = before.puzzle?.seats ?? before.seats;
+  const isAgent = (side, name) => view.agents[side].includes(name) || Object.hasOwn(view.refusals[side], name);
+  const named = sidesOf(view).map((side) => [side, lastKnown(namesOf(side)) ?? usual[side]]);
+  const strangers = named.filter(([side, name]) => name && !isAgent(side, name));
+  const seats = Object.fromEntries(named.map(([side, name]) => [side, isAgent(side, name) ? name : PERSON]));
+  const { task } = read.notes;
+  const puzzle = task ? { side: view.history[0]?.side ?? view.side, task, seats: GAMES[view.game.kind].keepsStart ? null : usual } : null;
+  const changes = { seats, puzzle, credits: creditsFor(view, namesOf), ...matchAnew(state, view.game.kind) };
   const what = { record: "a record", moves: "a list of moves", position: "a position", board: "a board" }[read.kind] ?? "a game";
-  const news = [`Read ${source} as ${what}.`, ...read.notices, ...(read.notes.forfeit ? [`Forfeit: ${read.notes.forfeit}`] : [])];
+  const news = [
+    `Read ${source} as ${what}.${view.history.length ? " To step through it, click its first move in the list, and then Redo." : ""}`,
+    ...read.notices,
+    ...strangers.map(([, name]) => `${name} is no agent that is offered here, so a person takes that seat.`),
+    ...(read.notes.forfeit ? [`Forfeit: ${read.notes.forfeit}`] : []),
+  ];
   return waiting(replaced(state, "load", view, changes, { news }));
 }
 
@@ -134,10 +162,10 @@ export const puzzleWanted = (state, level, side) => ({ ...state, dealing: { leve
 export const puzzleFailed = (state, cause) => saying({ ...state, dealing: null }, "error", [cause]);
 
 export function puzzleDealt(state, { puzzle, ...view }) {
-  const table = tableOf(state);
+  const { match, seats: usual } = afterThisGame(state);
   const seats = Object.fromEntries(sidesOf(view).map((side) => [side, side === puzzle.side ? PERSON : "solver"]));
-  const back = GAMES[state.kind].keepsStart ? null : (table.puzzle?.seats ?? table.seats);
-  return running(replaced(state, "puzzle", view, { seats, puzzle: { ...puzzle, seats: back } }));
+  const back = GAMES[state.kind].keepsStart ? null : usual;
+  return running(replaced(state, "puzzle", view, { match, seats, puzzle: { ...puzzle, seats: back } }));
 }
 
 // Settings
@@ -155,7 +183,7 @@ export function matchLengthChosen(state, length) {
 // Analysis
 
 export const analysisSwitched = (state, analyse) => withDesk({ ...state, analysis: null }, { analyse });
-export const analystChosen = (state, analyst) => withDesk(state, { analyst });
+export const analystChosen = (state, analyst) => withDesk(state, { analysts: { ...deskOf(state).analysts, [state.view.side]: analyst } });
 export const analysisArrived = (state, analysis) => ({ ...state, analysis });
 export const analysisRetried = (state) => ({ ...state, analysis: null });
 

@@ -10,7 +10,6 @@ const DRAG_FROM = 0.3; // of a hole's width; anything less is a click
 let drag = null;
 
 function onKey(event) {
-  if (event.key === "Escape") run("letGo");
   if (!Object.hasOwn(ARROWS, event.key)) return;
   event.preventDefault();
   const [[right, down], buttons, { holes }] = [ARROWS[event.key], [...byId("holes").children], current().view.board];
@@ -57,6 +56,14 @@ async function onRelease(event) {
   image.className = image.style.translate = "";
 }
 
+/** Wherever the focus is, since a drag need not have moved it. */
+function onEscape(event) {
+  const isDragging = drag?.begun && !drag.ended;
+  if (event.key !== "Escape" || !(isDragging || byId("holes").contains(event.target))) return;
+  if (isDragging) onRelease({ type: "pointercancel", isPrimary: true });
+  run("letGo");
+}
+
 function onClick(event) {
   const hole = event.target.closest(".hole")?.dataset.hole;
   if (hole && !(event.detail && drag?.begun)) run("click", hole, isRepeat(event));
@@ -70,6 +77,7 @@ export function connectBoard() {
     for (const button of holes.children) button.tabIndex = button === target ? 0 : -1;
   });
   holes.addEventListener("pointerdown", onPress);
+  addEventListener("keydown", onEscape);
   addEventListener("pointermove", onMove);
   for (const type of ["pointerup", "pointercancel"]) addEventListener(type, onRelease);
 }

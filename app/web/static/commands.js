@@ -1,20 +1,21 @@
 // What a person can ask for. Commands run one at a time and in order, so a click during a request is kept.
 // Each asks the server first and dispatches after, so one that fails changes nothing.
 
-import { creditsBefore, playersOf, writeNote } from "./credits.js";
-import { download, readText } from "./files.js";
+import { MAX_NOTE, playersOf, writeNote } from "./credits.js";
+import { download, readText, toClipboard } from "./files.js";
 import { GAMES } from "./games.js";
 import { isDecided } from "./match.js";
 import { meaningOfClick, whyNoMove } from "./picking.js";
 import { refusal } from "./refusals.js";
 import { ask } from "./requests.js";
-import { deskOf, newTable, sameStart, seated, sidesOf, tableOf } from "./state.js";
+import { cutTo, deskOf, lastByPerson, lineAhead, newTable, sameStart, seated, sidesOf, tableOf } from "./state.js";
 import { current, dispatch } from "./store.js";
 
 const AT_THE_RECORD = ["paste", "loadFile", "save", "copy"]; // these answer beside their own buttons
 const viewOf = (game, move) => ask("view", { game, move });
 const cut = (game, count) => ({ ...game, actions: game.actions.slice(0, count) });
-const beginning = ({ kind }, settings) => ({ kind, settings, start: null, actions: [] });
+// A turn limit comes only with a record, and goes with it.
+const beginning = ({ kind }, { max_cycles: _, ...settings }) => ({ kind, settings, start: null, actions: [] });
 const hint = (line) => dispatch("told", "hint", line);
 const play = async (state, move) => dispatch("personMoved", await viewOf(state.view.game, move));
 const holeNamed = (state, name) => state.view.board.holes.findIndex((hole) => hole.name === name);
@@ -27,10 +28,13 @@ function startSettings({ kind, catalog, view }, name) {
 
 /** Where the history has run out, Undo still takes back the moves of the game. */
 function takeBack(state) {
-  const { history } = state.view;
-  const byPerson = history.findLastIndex((move) => !seated(state, move.side));
-  const [table, count] = [tableOf(state), byPerson < 0 ? history.length - 1 : byPerson];
-  return { label: "move", table: { ...table, game: cut(table.game, count), credits: creditsBefore(table.credits, count) } };
+  const count = lastByPerson(state) < 0 ? state.view.history.length - 1 : lastByPerson(state);
+  return { label: "move", table: cutTo(tableOf(state), count) };
+}
+
+async function followLine(state) {
+  const { game } = state.view;
+  dispatch("wentOn", await viewOf(cut({ ...game, actions: lineAhead(state).actions }, game.actions.length + 1)));
 }
 
 async function load(state, text, source) {
@@ -79,14 +83,18 @@ const COMMANDS = {
   pass: (state) => play(state, "pass"),
   pause: () => dispatch("paused"),
   resume: () => dispatch("resumed"),
-  step: () => dispatch("stepped"),
+  step: (state) => (lineAhead(state) ? followLine(state) : dispatch("stepped")),
 
   async undo(state) {
     const step = deskOf(state).past.at(-1) ?? takeBack(state);
     dispatch("undone", await viewOf(step.table.game), step);
   },
 
-  redo: async (state) => dispatch("redone", await viewOf(deskOf(state).future.at(-1).table.game)),
+  async redo(state) {
+    const step = deskOf(state).future.at(-1);
+    if (step) dispatch("redone", await viewOf(step.table.game));
+    else await followLine(state);
+  },
 
   /** `seen` is the game that was on screen at the click. */
   async goBack(state, seen, count) {
@@ -137,14 +145,15 @@ const COMMANDS = {
       return writeNote(names.length ? names : [seated(state, side)]);
     };
     const players = Object.fromEntries(sidesOf(state.view).map((side) => [side, note(side)]));
-    download(`${state.kind}.txt`, (await ask("save", { game: state.view.game, players })).text);
+    const task = tableOf(state).puzzle?.task.slice(0, MAX_NOTE);
+    download(`${state.kind}.txt`, (await ask("save", { game: state.view.game, players, task })).text);
   },
 
   async copy(state) {
-    // A page that is not on this machine has no clipboard object, and copies what is selected.
-    if (navigator.clipboard) await navigator.clipboard.writeText(state.view.position);
-    else document.execCommand("copy");
-    dispatch("told", "hint", "Copied the position.", "record");
+    const { text } = await ask("copy", { game: state.view.game });
+    await toClipboard(text);
+    const what = text === state.view.position ? "the position" : "the whole record, since the position alone would not bring this game back";
+    dispatch("told", "hint", `Copied ${what}.`, "record");
   },
 
   /** For the answers that opponent.js and dealer.js wait for outside the queue. */

@@ -3,7 +3,7 @@
 import { PERSON } from "./games.js";
 
 const [HUMAN, UNKNOWN, THEN] = ["human", "unknown", ", then "];
-const MAX_NOTE = 500;
+export const MAX_NOTE = 500;
 
 export const inTurn = (names) => names.filter((name, index) => names.lastIndexOf(name) === index);
 export const playersOf = (credits, side) => inTurn(credits.filter((c) => c.side === side).map((c) => c.name));

@@ -53,7 +53,8 @@ function drawPieces(state, buttons) {
     };
     const names = Object.keys(marks).filter((name) => marks[name]);
     button.className = ["hole", ...names].join(" ");
-    button.setAttribute("aria-label", [button.dataset.hole, PIECES[symbol], ...names].join(", "));
+    const goal = state.view.board.goals.includes(index) ? ["goal"] : [];
+    button.setAttribute("aria-label", [button.dataset.hole, ...goal, PIECES[symbol], ...names].join(", "));
   });
 }
 

@@ -20,6 +20,6 @@ export function drawMatch(state) {
   const stage = table.puzzle ? "A puzzle earns no points" : isDecided(table, view) ? "The match is over" : `Game ${played + 1} of ${length}`;
   const head = [stage, "plays", "points"];
   fill(byId("match"), [head, rows], () => [tableRow("th", head), ...rows.map((row) => tableRow("td", row))]);
-  const lengths = [...new Set([...LENGTHS, length])].filter((games) => games > played).toSorted((a, b) => a - b);
+  const lengths = [...new Set([...LENGTHS, length])].filter((games) => games > played || games === length).toSorted((a, b) => a - b);
   if (!state.pending.length) fillSelect(byId("match-length"), lengths.map((games) => [games, `${games} games`]), length);
 }

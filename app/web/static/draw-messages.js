@@ -4,12 +4,13 @@ import { resumeLabel } from "./draw-table.js";
 import { byId, drawWait, fillLines } from "./elements.js";
 import { GAMES } from "./games.js";
 import { isDecided, outcome } from "./match.js";
-import { agentToAct, deskOf, isThinking, seatedAgents, tableOf } from "./state.js";
+import { agentToAct, deskOf, hasPerson, isThinking, lastByPerson, seatedAgents, tableOf } from "./state.js";
 
 function ending(table, view) {
-  const { strict_grade: strict, score } = view.result;
-  if (table.puzzle) return [view.winner === table.puzzle.side ? "Puzzle solved." : "The puzzle is not solved. Undo, or try it again."];
-  if (!score) return strict ? [`On the strict scale: ${strict}.`] : [];
+  const { strict_grade: strict, marbles_left: left, score } = view.result;
+  const miss = left === 1 && !view.winner ? [`A game is perfect only if its last marble ends on ${view.game.settings.goal}.`] : [];
+  if (table.puzzle) return [...miss, view.winner === table.puzzle.side ? "Puzzle solved." : "The puzzle is not solved. Undo, or try it again."];
+  if (!score) return strict ? [...miss, `On the strict scale: ${strict}.`] : [];
   const sequel = isDecided(table, view) ? outcome(table, view) : "Next game swaps the sides.";
   return [`Points: fox ${score.fox}, geese ${score.geese}. ${sequel}`];
 }
@@ -17,8 +18,11 @@ function ending(table, view) {
 function notices(state) {
   const [{ view }, table] = [state, tableOf(state)];
   if (view.result) return ending(table, view);
-  if (table.puzzle) return [...view.notices, `Puzzle: ${table.puzzle.task}`];
-  if (view.notices.length) return view.notices;
+  // What an agent did stays explained until the person has answered it.
+  const events = view.history.slice(hasPerson(state) ? lastByPerson(state) + 1 : -2).flatMap(({ event }) => event ?? []);
+  const lines = [...new Set([...events, ...view.notices])];
+  if (table.puzzle) return [...lines, `Puzzle: ${table.puzzle.task}`];
+  if (lines.length) return lines;
   return view.history.length || state.message || deskOf(state).hold ? [] : [GAMES[state.kind].invitation];
 }
 
@@ -43,7 +47,7 @@ export function drawMessages(state) {
   for (const [place, id] of [["board", "message"], ["record", "record-message"]]) {
     const here = (view ? message?.place : message && "board") === place;
     byId(id).className = `message ${here ? message.tone : ""}`;
-    fillLines(byId(id), here ? [lines.join(" ")] : []);
+    fillLines(byId(id), here ? lines : []);
   }
   byId("retry").hidden = !lost;
   drawWait(byId("wait"), awaited(state), view && (state.dealing || isThinking(state)) ? state.progress : null);

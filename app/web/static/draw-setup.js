@@ -10,6 +10,7 @@ export function drawSetup(state) {
   for (const name of Object.keys(GAMES)) byId(`pick-${name}`).setAttribute("aria-pressed", name === kind);
   for (const node of document.querySelectorAll("[data-game]")) node.hidden = !node.dataset.game.split(" ").includes(kind);
   fill(byId("position"), view.position, (text) => text.split(/(?<=\/)/).flatMap((row) => [row, element("wbr")]));
+  fillLines(byId("terms"), view.terms);
   fillLines(byId("stand-ins"), standInNotes(state));
   if (state.pending.length) return; // a field may hold a choice that is still on its way
   const starts = catalog.starts[kind].map(({ name, label }) => [name, label]);

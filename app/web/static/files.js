@@ -1,4 +1,4 @@
-// Text files, to and from the person's disk.
+// Text, to and from the person's disk and clipboard.
 
 const MAX_FILE_BYTES = 150_000;
 const BINARY = /[\0-\x08\x0e-\x19]/;
@@ -19,6 +19,17 @@ export async function readText(file) {
   if (BINARY.test(text)) return refuse("it is not a text file.");
   if (file.size > MAX_FILE_BYTES) return refuse(`it is larger than the limit of ${MAX_FILE_BYTES.toLocaleString("en")} bytes.`);
   return text.replace(/\r\n?/g, "\n").replace(/\x1a$/, "");
+}
+
+/** A page that is not on this machine has no clipboard object. */
+export async function toClipboard(text) {
+  if (navigator.clipboard) return navigator.clipboard.writeText(text);
+  const supply = (event) => {
+    event.clipboardData.setData("text/plain", text);
+    event.preventDefault();
+  };
+  addEventListener("copy", supply, { once: true });
+  document.execCommand("copy");
 }
 
 export function download(name, text) {

@@ -9,7 +9,7 @@ export const GAMES = {
     switches: [], // the rules that have a checkbox, and outlast a change of start
     keepsStart: true, // whether New game repeats a pasted or dealt position
     hasMatch: false,
-    invitation: "Jump a marble over its neighbour into an empty hole. Try to leave only one.",
+    invitation: "Jump a marble over its neighbour into an empty hole. Leave only one, on the goal.",
   },
   fox_and_geese: {
     seats: { fox: "alphabeta:2", geese: PERSON },

@@ -1,16 +1,17 @@
 // Why a command can do nothing just now, if so. Its button is then dimmed, and a click on it gives the reason.
 
-import { agentToAct, deskOf, personsMoves, seatedAgents, tableOf } from "./state.js";
+import { agentToAct, deskOf, lineAhead, personsMoves, seatedAgents, tableOf } from "./state.js";
 
 const OVER = "The game is over.";
 const noAgent = (state) => (state.view.result ? OVER : !seatedAgents(state).length && "No agent is seated. Choose one under Set-up.");
 
 const REFUSALS = {
   undo: (state) => !deskOf(state).past.length && !state.view.history.length && "There is nothing to undo.",
-  redo: (state) => !deskOf(state).future.length && "There is nothing to redo.",
+  redo: (state) => !deskOf(state).future.length && !lineAhead(state) && "There is nothing to redo.",
   pause: noAgent,
   resume: noAgent,
-  step: (state) => noAgent(state) || (!agentToAct(state) && "It is a person's turn, and Step plays one move of an agent."),
+  step: (state) =>
+    !lineAhead(state) && (noAgent(state) || (!agentToAct(state) && "It is a person's turn, and Step plays one move of an agent.")),
   pass: (state) =>
     !personsMoves(state).some((move) => move.target === null) &&
     (state.view.result ? OVER : "Pass only stops your chain of captures, or waives your huff."),

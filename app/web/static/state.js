@@ -1,5 +1,6 @@
 // The shape of the state, and the questions that the rest of the page asks of it. It is never changed in place.
 
+import { creditsBefore } from "./credits.js";
 import { GAMES, PERSON } from "./games.js";
 import { newMatch } from "./match.js";
 
@@ -10,6 +11,7 @@ export const newTable = (kind) => ({
   credits: [], // who played; see credits.js
   match: newMatch(),
   puzzle: null, // { side, task, seats to return to }
+  line: null, // { actions, credits } of a game that the person has gone back in
 });
 
 /** Each game has a desk of its own, so turning to the other discards nothing. */
@@ -20,7 +22,7 @@ export const newDesk = (kind) => ({
   joins: false, // whether an agent's move now belongs to the last step of the history
   hold: null, // agents stand still: "paused" by the person, or "waiting" in this one position
   analyse: false,
-  analyst: "",
+  analysts: {}, // by side
 });
 
 export const initialState = () => ({
@@ -69,6 +71,21 @@ export const hasPerson = (state) => seatedAgents(state).length < sidesOf(state.v
 export const isThinking = (state) => Boolean(agentToAct(state) && (!deskOf(state).hold || state.steps));
 export const personsMoves = (state) => (agentToAct(state) ? [] : state.view.legal);
 
+export const lastByPerson = (state) => state.view.history.findLastIndex((move) => !seated(state, move.side));
+
+export const cutTo = (table, count) => ({
+  ...table,
+  game: { ...table.game, actions: table.game.actions.slice(0, count) },
+  credits: creditsBefore(table.credits, count),
+});
+
+/** The line that the person went back in, as long as the game has kept to it and is short of its end. */
+export function lineAhead(state) {
+  const { line, game } = tableOf(state);
+  const count = game.actions.length;
+  return line && count < line.actions.length && same(line.actions.slice(0, count), game.actions) ? line : null;
+}
+
 /** The picked piece. Where only one can move, such as the fox, it is picked already. */
 export function picked(state) {
   const origins = new Set(personsMoves(state).filter((move) => move.target !== null).map((move) => move.origin));
@@ -77,8 +94,8 @@ export function picked(state) {
 }
 
 export function analystOf(state) {
-  const able = state.view.policies[state.view.side];
-  return able.includes(deskOf(state).analyst) ? deskOf(state).analyst : (able[0] ?? null);
+  const [able, chosen] = [state.view.policies[state.view.side], deskOf(state).analysts[state.view.side]];
+  return able.includes(chosen) ? chosen : (able[0] ?? null);
 }
 
 /** What an analysis must be about to be shown. */

@@ -19,9 +19,15 @@ function fromFirstRelease({ games, kind, seats, match, paused, analyse, analyst 
     };
     // Analysis of Fox and Geese now builds tables, so it must be asked for again.
     const hold = paused && name === kind ? "paused" : null;
-    return { ...newDesk(name), table, hold, analyse: analyse && name === "solitaire", analyst };
+    return { table, hold, analyse: analyse && name === "solitaire", analyst };
   });
   return { kind, desks };
+}
+
+/** Earlier releases had fewer games, and one analyst for both sides. */
+function upToDate(kind, { analyst, ...desk }) {
+  const analysts = Object.fromEntries(Object.keys(GAMES[kind].seats).map((side) => [side, analyst]));
+  return { ...newDesk(kind), analysts, ...desk };
 }
 
 /** The server checks the game itself. */
@@ -41,7 +47,7 @@ export function recall() {
   try {
     const read = (key) => JSON.parse(sessionStorage.getItem(key));
     const { kind, desks: stored } = read(KEY) ?? fromFirstRelease(read(FIRST_RELEASE_KEY));
-    const desks = eachGame((name) => stored[name] ?? newDesk(name)); // an earlier release had fewer games
+    const desks = eachGame((name) => upToDate(name, stored[name] ?? {}));
     return isWhole({ kind, desks }) ? { kind, desks } : {};
   } catch {
     return {}; // nothing is stored, or storage is blocked or damaged

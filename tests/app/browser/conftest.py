@@ -9,16 +9,20 @@ from playwright.sync_api import expect, sync_playwright
 
 CHROMIUM = os.environ.get("CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-PATIENCE = 240_000  # milliseconds; a request may compile kernels and build tables
+FIREFOX = os.environ.get("FIREFOX")  # its path, to use it in place of Chromium
+PATIENCE = int(os.environ.get("PATIENCE", "240")) * 1000  # a request may compile kernels and build tables
 
 
 @pytest.fixture(scope="package")
 def browser():
-    if not CHROMIUM:
+    if not (FIREFOX or CHROMIUM):
         pytest.skip("no browser: install Chromium, or set CHROMIUM to its path")
     expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+        if FIREFOX:  # this channel drives a stock build, through WebDriver BiDi
+            yield playwright.firefox.launch(channel="moz-firefox", executable_path=FIREFOX)
+        else:
+            yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
 
 
 @pytest.fixture(scope="package")

@@ -163,7 +163,7 @@ def test_an_opponent_that_cannot_play_has_a_stand_in_and_returns(tab):
     tab.has_moves(1)
     tab.click("#undo", "#huffing")
     tab.has_seats(fox="alphabeta:4", geese="")
-    tab["#stand-ins"].to_contain_text("pretrained:fox was trained with huffing True, not False")
+    tab["#stand-ins"].to_contain_text("pretrained:fox was trained with Huffing ticked")
     tab.click("#huffing")
     tab.has_seats(fox="pretrained:fox")
     tab["#stand-ins"].to_be_empty()

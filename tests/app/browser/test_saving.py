@@ -12,15 +12,14 @@ pytestmark = pytest.mark.slow
 RELEASED = ROOT / "tests/released/43ab662"
 
 
-def test_a_game_loaded_on_an_agents_turn_waits_and_undo_returns_to_it(tab):
+def test_a_game_loaded_on_an_agents_turn_waits(tab):
     tab.load("marblegym record 1\ngame: fox_and_geese\nfox: greedy\ngeese: Human\n\n1. a5-b5\n")
     tab.has_seats(fox="greedy", geese="")
     tab.is_held("greedy", "Resume")
     tab.click("#pause")
     tab.has_moves(2)
     tab.click("#undo")
-    tab.has_moves("a5-b5")
-    tab.is_held("greedy", "Resume")
+    tab.has_moves(0)
 
 
 def test_a_record_credits_who_really_played(tab):
@@ -41,9 +40,9 @@ def test_a_record_credits_who_really_played(tab):
     assert tab.save() == record
 
 
-def test_a_player_that_is_not_offered_has_a_stand_in_and_keeps_its_credit(tab):
+def test_a_player_that_is_not_offered_keeps_its_credit(tab):
     tab.load("marblegym record 1\ngame: fox_and_geese\nfox: <b>runs/mine</b>\n\na5-b5 d4-d5\n")
-    tab["#stand-ins"].to_have_text("<b>runs/mine</b> is not offered here, so alphabeta:4 stands in.")
+    tab["#message"].to_contain_text("<b>runs/mine</b> is no agent that is offered here, so a person takes")
     assert "fox: <b>runs/mine</b>\ngeese: unknown\n" in tab.save()
 
 
@@ -100,11 +99,10 @@ def test_a_file_dropped_on_the_page_is_loaded(tab):
 
 
 def test_a_copied_position_can_be_pasted_back(open_tab):
-    tab = open_tab(permissions=["clipboard-read", "clipboard-write"])
+    tab = open_tab()
     tab.fox_and_geese()
     tab.paste(TO_A_CHAIN)
-    tab.click("#copy")
-    position = tab.page.evaluate("navigator.clipboard.readText()")
+    position = tab.copy()
     assert position == "GEG/GGG/GGGFGGG/G.G...G/G.....G/.../... fox 1 chain geese_last=d3-d4:1 turns=3"
     tab.click("#pick-solitaire")
     tab.paste(position)

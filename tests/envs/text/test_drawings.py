@@ -1,4 +1,5 @@
 import contextlib
+import re
 
 import numpy as np
 import pytest
@@ -10,14 +11,19 @@ from hypothesis import strategies as st
 from marblegym.envs.core.boards import BOARDS, CROSS33
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
 from marblegym.envs.fox_and_geese.settings import STANDARD_LAYOUT
+from marblegym.envs.fox_games.rules import FoxGame
+from marblegym.envs.fox_games.variant import VARIANTS
 from marblegym.envs.render.text import render_text, understood
+from marblegym.envs.solitaire.notation import SolitaireNotation
 from marblegym.envs.solitaire.settings import PUZZLES
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import tidy
 from marblegym.envs.text.drawn_boards import read_board
 from marblegym.envs.text.history import History
-from marblegym.envs.text.notices import collected_notices
+from marblegym.envs.text.pasted import read_game
 from marblegym.envs.text.positions import read_position
+from marblegym.envs.text.records import GameRecord, format_record, parse_record
+from marblegym.envs.text.symbols import with_hints
 
 START = "ooo/ooo/ooooooo/ooo.ooo/ooooooo/ooo/ooo"
 PADDED = "##ooo##/##ooo##/ooooooo/ooo.ooo/ooooooo/##ooo##/##ooo##"
@@ -78,11 +84,15 @@ STANDARD_CROSS = [
     "marble=O empty=o\n" + spelled(ROWS, "Oo "),
     "marble=. empty=o none=- " + spelled(ROWS, ".o-").replace("\n", "/"),
     f"Position: {START}",
+    *(spelled(ROWS, symbols, between) for symbols in ("o..", "X--", "100", "*..") for between in ("", " ")),
+    "peg: .   empty: o\n" + spelled(ROWS, ".o ", " "),
+    "Key: . is a peg, o means empty\n" + spelled(ROWS, ".o "),
+    f"Finish on d4\n{PADDED}",
 ]
 
 
 def board_in(text, lattice=None):
-    return read_board(tidy(text, "the board"), lattice)
+    return with_hints(lambda own: read_board(own, lattice), tidy(text, "the board"), [SolitaireNotation])
 
 
 @pytest.mark.parametrize("text", STANDARD_CROSS)
@@ -97,15 +107,23 @@ def test_the_standard_cross_as_a_board_and_as_a_position(text):
         ("\n".join([SPACED[0], SPACED[1][1:], *SPACED[2:]]), "row 2 of the board is not spaced"),
         ("Title here\n" + "\n".join([*SPACED[:3], "o o o .  o o o", *SPACED[4:]]), r"row 4 .* \(line 5\)"),
         ("\n".join([*SPACED[:2], "o oo o o o o", *SPACED[3:]]), "row 3 of the board is not spaced"),
-        ("\n".join(SPACED).strip(), "row 1 of the board is not indented as on cross33"),
-        (spelled(ROWS, "o. ").replace("  ooo", " ooo", 1), "row 1 of the board is not indented"),
+        ("\n".join(SPACED).strip(), "row 1 of the board is not spaced as on cross33"),
+        (spelled(ROWS, "o. ").replace("  ooo", " ooo", 1), "row 1 of the board is not spaced"),
         (spelled(ROWS, "o. ").replace("ooo", "0oo", 1), "row 1 of the board holds '0'"),
         (START.replace("o.o", "o."), "row 4 of the board has 6 holes, but on cross33 it has 7"),
         ("o/ooo/oo.oo/ooo/o", "on the left or be centred"),
         ("first: " + "\n".join(ROWS), "line 1 of the board, .* has words among its holes"),
         ("\n".join([*ROWS[:3], "and so on", *ROWS[3:]]), "line 4 of the board"),
-        ("a a b\nb a a\na b a", "does not settle .* like: marble=a empty=b"),
-        (spelled(ROWS, "X--"), "does not settle"),
+        ("a a b\nb a a\na b a", "does not settle .* 'marble=a empty=b' or 'empty=a marble=b'$"),
+        (
+            "..o..\n.ooo.\noo.oo\n.ooo.\n..o..",
+            "corners may be an empty hole or no hole; .* 'none=. marble=o'",
+        ),
+        ("o/.o/ooo/oooo/ooooo/oooooo", "six directions or four"),
+        (f"The dots are pegs\n{PADDED}", "line 1: 'The dots are pegs' may change the meaning"),
+        (f"Pegs show as . here\n{PADDED}", "write it as a legend"),
+        (f"{PADDED}\nFinish on d1", "line 2: 'Finish on d1' may change the meaning"),
+        (f"Diagonal jumps count\n{PADDED}", "may change the meaning"),
         ("marble=X empty=X\nX X X", "both marble and empty"),
     ],
 )
@@ -149,7 +167,7 @@ def test_padding_on_the_left_keeps_its_shape_at_a_known_boards_row_lengths(drawi
 @pytest.mark.parametrize(
     ("text", "notice"),
     [
-        (spelled(ROWS, "o.."), "has 49 holes, since the dots in its corners are empty holes"),
+        (spelled(ROWS, "o.."), "has the rows of cross33"),
         (f"English board\n# a comment\n{PADDED}", "skipped line 1 ('English board')"),
         (spelled(ROWS, "X0-"), "marble=x empty=0"),
         ("  .\n o o\no o o", "lattice is taken to be hex"),
@@ -181,7 +199,7 @@ def test_clean_texts_bring_no_notice(caplog):
 
 def test_a_position_says_how_to_state_its_symbols():
     text, rules = PUZZLES["plus"].translate(str.maketrans("o.", "xo")), SOLITAIRES[0]
-    with pytest.raises(UsageError, match=r"a line like: marble=. empty=."):
+    with pytest.raises(UsageError, match=r"above the rows: 'marble=o empty=x' or 'empty=o marble=x'$"):
         read_position(rules, text)
     assert read_position(rules, f"marble=x\n{text}") == read_position(rules, "plus")
     assert read_position(rules, spelled(ROWS, "o..")) == rules.start
@@ -189,21 +207,51 @@ def test_a_position_says_how_to_state_its_symbols():
         read_position(rules, PUZZLES["cross"].replace("ooo", "oxo"))
 
 
-def test_a_flock_at_the_bottom_brings_a_warning():
+def test_a_flock_at_the_bottom_is_refused_unless_it_has_walked_there():
     upside_down = "/".join(STANDARD_LAYOUT.split("/")[::-1])
     for read in (
-        lambda: fox_and_geese_from(layout=upside_down),
-        lambda: read_position(FoxAndGeese(), upside_down.replace("/", "\n") + " geese 0"),
+        lambda: fox_and_geese_from(layout=upside_down.replace("/", "\n")),
+        lambda: read_game(f"{upside_down} geese 0"),
+        lambda: read_game(upside_down),
     ):
-        with collected_notices() as notices:
+        with pytest.raises(UsageError, match=f"turned over, these rows are {STANDARD_LAYOUT}$"):
             read()
-        assert len(notices) == 1
-        assert notices[0].endswith(f"turned over, these rows are {STANDARD_LAYOUT}")
-    with collected_notices() as notices:
-        read_position(FoxAndGeese(), f"{upside_down} geese 0 turns=200")
-    assert not notices
-    with pytest.raises(UsageError, match="geese_blocked; the flock stands at the bottom"):
-        fox_and_geese_from(layout=".../.../......./...F.../GGGGGGG/GGG/GGG", nest_egg=False)
+    assert read_position(FoxAndGeese(), f"{upside_down} geese 0 turns=200")["turns"] == 200
+    stored = History(fox_and_geese_from(layout=upside_down))
+    assert parse_record(format_record(GameRecord(stored))).game.position == stored.position
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "  OOO\n  OOO\nOOOOOOO\n___X___\n_______\n  ___\n  ___",
+        "o*o/ooo/ooooooo/...x.../......./.../...",
+        "0,0,1,0,0\n0,1,1,1,0\n1,1,1,1,1\n0,1,1,1,0\n0,0,1,0,0",
+        PUZZLES["plus"].translate(str.maketrans("o.", "xo")),
+    ],
+)
+def test_every_hint_reads(text):
+    with pytest.raises(UsageError, match="it reads with") as caught:
+        read_game(text)
+    hints = re.findall(r"'([^']*=[^']*)'", str(caught.value))
+    assert len({read_game(f"{hint}\n{text}").record.game.position for hint in hints}) == len(hints) > 0
+
+
+@pytest.mark.parametrize("name", VARIANTS)
+def test_a_fox_game_is_known_by_its_name_its_drawing_and_its_moves(name):
+    rules = FoxGame(variant=name)
+    later = played(rules, 0, 3)
+    position, drawn = rules.notation.format_position(later[0]), render_text(rules, rules.start[0])
+    for text in (
+        name,
+        drawn,
+        drawn.rpartition("\n")[0].rpartition("\n")[0].translate(str.maketrans("G", "g")),
+    ):
+        if name != "asalto" or text == name:  # it is drawn as halatafl is, unless its geese are counted
+            assert read_game(text).record.game.rules.settings == rules.settings
+    assert read_game(f"variant: {name}\n{position}").record.game.position == position
+    move = rules.notation.move_names[rules.masks(rules.start)[0].argmax()]
+    assert read_game(f"{name}\n{move.replace('-', ' steps to ')}").record.game.written_moves() == [move]
 
 
 @pytest.mark.parametrize(
@@ -237,7 +285,7 @@ def test_a_redrawn_board_reads_back_the_same(rules, marks, padded, stated, spaci
     except UsageError as error:
         assert not stated
         assert padded and board.name not in BOARDS
-        assert "state them" in str(error)
+        assert "it reads with" in str(error)
 
 
 @settings(max_examples=200)

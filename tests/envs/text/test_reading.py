@@ -17,12 +17,13 @@ from marblegym.envs.solitaire.settings import PUZZLES
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.text.history import History
 from marblegym.envs.text.moves import read_action
-from marblegym.envs.text.pasted import read_game
+from marblegym.envs.text.pasted import read_game, to_copy
 from marblegym.envs.text.positions import read_unfinished
 from marblegym.envs.text.records import GameRecord, format_record, parse_record
 
 BOOK = SOLITAIRE_CASES["bergholt_1912_in_18_moves"].split()
 RULES = [*(Solitaire(board=board) for board in BOARDS), FoxAndGeese(), FoxAndGeese(nest_egg=False)]
+SIX_ROWS = "     .\n    o o\n   o o o\n  o o o o\n o o o o o\no o o o o o"
 RECORD = "marblegym record 1\n"
 
 
@@ -30,8 +31,8 @@ def as_digits(text):
     return re.sub(r"([a-i])(\d)", lambda hole: f"{ord(hole[1]) - 96}{hole[2]}", text)
 
 
-def as_numbers(text, board=CROSS33):
-    return re.sub(r"[a-i]\d", lambda hole: str(board.hole(hole[0]) + 1), text)
+def as_numbers(text, board=CROSS33, first=1):
+    return re.sub(r"[a-i]\d", lambda hole: str(board.hole(hole[0]) + first), text)
 
 
 def bracketed(move):
@@ -39,9 +40,9 @@ def bracketed(move):
     return move if len(holes) == 2 else f"({', '.join(map('-'.join, itertools.pairwise(holes)))})"
 
 
-def random_game(rules, seed):
+def random_game(rules, seed, actions=20):
     game, random = History(rules), np.random.default_rng(seed)
-    while not game.is_over and len(game.actions) < 20:
+    while not game.is_over and len(game.actions) < actions:
         game.play(random.choice(np.flatnonzero(rules.masks(game.now)[0])))
     return game
 
@@ -92,21 +93,22 @@ def test_a_title_is_not_taken_for_a_move(title):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        *(
-            (f"{first}\nd6-d4", "line 1")
-            for first in ("d-d4", "d2-d", "2-d4", "dd2-d4", "d2 d4", "d2 t d4", "d-d")
-        ),
+        *((f"{first}\nd6-d4", "line 1") for first in ("d-d4", "d2-d", "2-d4", "dd2-d4", "d2", "d-d")),
         ("Move 1: d-d4\nMove 2: d6-d4", "line 1: 'd-d4' is not a move"),
-        ("First jump d2 over d3 into d4\nd6-d4", "line 1: .* may mean the move d2-d4"),
-        ("Begin with 5-17 always\n29-17", "line 1: .* may mean the move 5-17"),
+        ("First I moved d2\nd6-d4", "line 1: 'First I moved d2' may change the meaning"),
+        ("Finish on d1\nd6-d4", "line 1: 'Finish on d1' may change the meaning"),
+        ("d2-d4 (or b4-d4)", "line 1: 'or' is not a move"),
+        ("d2-d4 f3", "line 1, move 2: 'f3' is not a move"),
+        ("5-17\nPeg 12 lands in hole 11", "line 2, move 2"),
+        ("(3,5) to (3,3)", r"d6-d4 \(pairs of column and row from 0"),
         ("d2 to d9\nd6 to d4", "line 1, move 1: there is no hole 'd9'"),
-        ("517\n29-17", "line 1: 517 is neither a move nor"),
-        ("5-17, 12 10, 3-11", "line 1: 12 is neither a move nor"),
+        ("517\n29-17", "line 1, move 1: .* no hole 517"),
+        ("1. 5-17 12. 10 3. 3-11", "12 is neither a hole nor"),
         ("5-17\n12-11", "line 2, move 2: read as numbered in reading order, f3-e3 is not a jump"),
-        ("d2-d4\nVariation: f3-d3", "line 2: 'variation:' is not a move"),
+        ("d2-d4\nVariation: f3-d3", "line 2: 'variation' is not a move"),
         ("d2-d4, 63-433", "line 1: '63-433' is not a move"),
         (f"{RECORD}final hole: d1", "line 2: unknown header 'final hole'"),
-        (f"{RECORD}game: fox_and_geese\nno nest egg", "line 3: .* write 'nest_egg: true' or"),
+        (f"{RECORD}game: fox_and_geese\nno nest egg", "line 3: 'no nest egg' may change the meaning"),
         ("bord: cross45\nd2-d4", "line 1: unknown header 'bord'"),
         (
             "game: fox and geese\nnest eg: false\nb3-b4",
@@ -120,6 +122,34 @@ def test_a_title_is_not_taken_for_a_move(title):
 def test_what_might_be_data_is_never_skipped(text, cause):
     with pytest.raises(UsageError, match=cause):
         parse_record(text)
+
+
+@pytest.mark.parametrize("holes", [str, as_digits, as_numbers, lambda text: as_numbers(text, first=0)])
+@pytest.mark.parametrize(
+    "style",
+    [
+        "{a} over {m} to {b}",
+        "{n}) {a} jumps {m} into {b}.",
+        "Move the peg from {a} to {b}, removing {m}",
+        "Jump over {m} from {a} to {b}",
+        "To {b} from {a}",
+        "({a}, {m}, {b})",
+        "{a} {b}",
+        "{n}\t{a}\t{b}",
+        "Step {n} - the marble in hole {a} lands in hole {b} ({left} marbles left)",
+    ],
+)
+def test_the_holes_count_whatever_words_stand_between_them(style, holes):
+    game = parse_record(" ".join(BOOK)).game
+    jumps = ([holes(CROSS33.names[hole]) for hole in game.rules.moves[action]] for action in game.actions)
+    lines = (style.format(n=n, a=a, m=m, b=b, left=32 - n) for n, (a, m, b) in enumerate(jumps, 1))
+    assert parse_record("\n".join(["My solution", *lines, "Done!"])).game.actions == game.actions
+
+
+def test_a_key_to_the_numbers_and_pairs_that_fit_one_way():
+    key = "    0\n   1 2\n  3 4 5\n 6 7 8 9\n10 11 12 13 14\n"
+    assert parse_record(f"triangle15\n{key}\n5 to 0\n3 to 5").game.written_moves() == ["c3-a1", "a3-c3"]
+    assert parse_record("cross\n(2,3) -> (2,5)\n(4,3) -> (2,3)").game.written_moves() == ["d3-f3", "d5-d3"]
 
 
 def test_numbers_that_fit_both_ways_are_refused():
@@ -192,7 +222,7 @@ def test_pasted_text_brings_its_own_game(rules, text, kind, board, position):
 
 def test_pasted_text_keeps_the_rules_that_fit():
     rules = Solitaire(goal="any")
-    assert read_game("plus", rules).record.game.rules is rules
+    assert read_game("plus", rules).record.game.rules.settings["goal"] == "d4"
     moved = read_game("d3-f3", rules, read_unfinished(rules, "cross"))
     assert (moved.kind, moved.record.game.rules, moved.record.game.start_position) == (
         "moves",
@@ -208,7 +238,7 @@ def test_pasted_text_keeps_the_rules_that_fit():
         (" ", "is empty"),
         ("[]\n0", "unknown|holes"),
         ("crss", "did you mean 'cross'"),
-        ("Dear diary", "no moves"),
+        ("Dear diary", "no row of holes"),
         ("d2-d4 d2-d4", "move 2"),
         ("5-17 5-17", "move 2"),
         ("33-11", "move 1"),
@@ -221,6 +251,19 @@ def test_pasted_text_keeps_the_rules_that_fit():
 def test_bad_pasted_text_gets_the_error_of_its_kind(text, cause):
     with pytest.raises(UsageError, match=cause):
         read_game(text)
+
+
+@pytest.mark.parametrize("actions", [0, 2, 400])
+@pytest.mark.parametrize(
+    "text",
+    ["cross", "triangle15", "flock13", "standard", "hounds6", "traditional13", "goal: any\nplus", SIX_ROWS],
+)
+def test_whatever_is_copied_pastes_back_as_the_same_game(text, actions):
+    game = random_game(read_game(text).record.game.rules, 0, actions)
+    for shown in (None, Solitaire(empty="d2", goal="d2"), FoxAndGeese(huffing=False, max_cycles=9)):
+        back = read_game(to_copy(game), shown).record.game
+        assert back.position == game.position
+        assert back.rules.settings | {"start": 0} == game.rules.settings | {"start": 0}
 
 
 @settings(max_examples=120)
