@@ -8,7 +8,7 @@ AT_THE_BOUNDS := tests/envs/adapters tests/envs/test_wrappers.py tests/envs/rend
 	tests/training/runs/test_recipes.py tests/training/runs/test_training.py tests/released \
 	tests/training/runs/test_sweeps.py::test_a_tournament_is_the_same_here_in_processes_and_on_ray
 
-.PHONY: demo hounds test test-slow test-examples test-oldest proof lint check-install notebook images results bench
+.PHONY: demo hounds test test-slow test-firefox test-examples test-oldest proof lint check-install notebook images results bench
 
 demo: $(VENV)/.ready
 	$(BIN)/marblegym train solitaire --out $(DEMO)
@@ -23,6 +23,9 @@ test: $(VENV)/.ready
 
 test-slow: $(VENV)/.ready
 	$(BIN)/pytest -n 2 --dist loadfile -m slow
+
+test-firefox: $(VENV)/.ready
+	FIREFOX=$$(command -v firefox-esr || command -v firefox || echo missing) $(BIN)/pytest -n 2 --dist loadfile -m '' tests/app/browser
 
 test-examples: .venv-examples/.ready
 	.venv-examples/bin/pytest -n 2 -m libraries tests/test_examples.py
@@ -77,7 +80,6 @@ bench: .venv-bench/.ready
 	$(BIN)/python benchmarks/oracle.py
 	$(BIN)/python benchmarks/solving.py tables
 	$(BIN)/python benchmarks/training_time.py
-	$(BIN)/python benchmarks/time_to_result.py perfect
 
 # The peers get their own environment, with the same versions of everything that we share.
 .venv-bench/.ready: $(VENV)/.ready

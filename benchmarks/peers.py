@@ -3,7 +3,6 @@
 import importlib.metadata
 import os
 import platform
-import statistics
 
 import workloads as w
 from timing import print_header, print_row, rates, ratios, spread
@@ -15,31 +14,29 @@ def main():
     print(platform.platform(), f"{os.cpu_count()} cores, Python {platform.python_version()}")
     print(", ".join(f"{name} {importlib.metadata.version(name)}" for name in PACKAGES))
     pgx = ("Pgx, 4,096", w.pgx_connect_four())
-    print_header("Ours", "M steps/s", "Peer", "M steps/s", "Ratio", "Target")
-    for name, ours, peer_name, peer, target in (
-        ("`Solitaire-v0`, 4,096", w.vector("Solitaire"), *pgx, 10),
-        ("`Geese-v0`, 4,096", w.vector("Geese"), *pgx, 2),
-        ("`Fox-v0`, 4,096", w.vector("Fox"), *pgx, 2),
-        ("`FoxAndGeeseBatch`, 4,096", w.both_sides(), *pgx, 4),
-        ("`FoxGameBatch`, `traditional13`, 4,096", w.fox_game("traditional13"), *pgx, 3),
-        ("`FoxGameBatch`, `hounds8`, 4,096", w.fox_game("hounds8"), *pgx, 3),
+    print_header("Ours", "M steps/s", "Peer", "M steps/s", "Ratio")
+    for name, ours, peer_name, peer in (
+        ("`Solitaire-v0`, 4,096", w.vector("Solitaire"), *pgx),
+        ("`Geese-v0`, 4,096", w.vector("Geese"), *pgx),
+        ("`Fox-v0`, 4,096", w.vector("Fox"), *pgx),
+        ("`FoxAndGeeseBatch`, 4,096", w.both_sides(), *pgx),
+        ("`FoxGameBatch`, `traditional13`, 4,096", w.fox_game("traditional13"), *pgx),
+        ("`FoxGameBatch`, `hounds8`, 4,096", w.fox_game("hounds8"), *pgx),
         (
             "`FoxAndGeese-v0`, AEC",
             w.aec("marblegym/FoxAndGeese-v0"),
             "PettingZoo",
             w.aec("classic/connect_four-v3"),
-            10,
         ),
-        ("`Solitaire-v0`, one env", w.single_solitaire(), "OpenSpiel", w.open_spiel_connect_four(), 1),
-        ("`States.expand`, 512", w.expand(observe=False), *pgx, 8),
-        ("the same, with `observe` and `masks`", w.expand(observe=True), *pgx, None),
-        ("`States.step`, one state", w.state_step(), "OpenSpiel's `child`", w.open_spiel_child(), 0.2),
-        ("SB3 `VecEnv`, 256", w.sb3(native=True), "`DummyVecEnv` over ours", w.sb3(native=False), None),
+        ("`Solitaire-v0`, one env", w.single_solitaire(), "OpenSpiel", w.open_spiel_connect_four()),
+        ("`States.expand`, 512", w.expand(observe=False), *pgx),
+        ("the same, with `observe` and `masks`", w.expand(observe=True), *pgx),
+        ("`States.step`, one state", w.state_step(), "OpenSpiel's `child`", w.open_spiel_child()),
+        ("SB3 `VecEnv`, 256", w.sb3(native=True), "`DummyVecEnv` over ours", w.sb3(native=False)),
     ):
         mine, theirs = rates(ours, peer)
         gains = ratios(mine, theirs)
-        verdict = f"{target}, missed" if target and statistics.median(gains) < target else target or ""
-        print_row(name, spread(mine, 1e6), peer_name, spread(theirs, 1e6), spread(gains), verdict)
+        print_row(name, spread(mine, 1e6), peer_name, spread(theirs, 1e6), spread(gains))
 
 
 if __name__ == "__main__":

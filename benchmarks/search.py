@@ -39,7 +39,7 @@ def report_searches(count=100):
     played = play_side(subject_for(player, rules.env_id, {}), player, "fox", 20, seed=0, turns=4)
     states = np.concatenate([state for row in range(20) for state in played.game(row).states[:-1]])
     games, seeds = np.random.default_rng(0).choice(states, count, replace=False), seeds_for(0, count)
-    print_header("Actor", "ms for an action", "M nodes/s")
+    print_header("Agent", "ms for an action", "M nodes/s")
     for depth in (2, 4, 6, 8):
         seconds, results = timed(alphabeta.search, games, seeds, depth)
         print_row(

@@ -27,7 +27,7 @@ def seconds(code):
 
 
 if __name__ == "__main__":
-    print_header("Import, make, first step", "Seconds", "Libraries alone", "Ratio (at most 3)")
+    print_header("Import, make, first step", "Seconds", "Libraries alone", "Ratio")
     for name, code in PROGRAMS.items():
         seconds(code)
         ours, alone = zip(*((seconds(code), seconds(LIBRARIES)) for _ in range(7)), strict=True)

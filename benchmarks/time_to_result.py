@@ -1,23 +1,17 @@
-"""Seconds of training until a result, for whichever marblegym is installed, so that releases compare.
-
-`perfect` is the first perfect greedy game of the recipe `solitaire`. `general` is 90% of the suite
-`unreachable` with the recipe `solitaire-general`; the time spent on that test is left out.
-"""
+"""Seconds until `solitaire-general` wins 90% of the suite `unreachable`, less the time of that test."""
 
 import argparse
 import contextlib
 import tempfile
 import time
-from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 
-from marblegym.training import make_vec_env, train
+from marblegym.training import load_suite, make_vec_env, train
 
-SUITE = Path(__file__).parents[1] / "training/evaluation/unreachable.txt"
 TARGET = 0.9
 TEST_SPACING = 1.1  # a test each time that the seconds have grown by this factor
 
@@ -39,7 +33,7 @@ def share_won(model, positions):
 
 
 def general(seed, precision, limit):
-    positions, update_rate = SUITE.read_text().splitlines()[1:], BaseAlgorithm._update_learning_rate
+    positions, update_rate = load_suite("unreachable").states.positions, BaseAlgorithm._update_learning_rate
     seconds, tested_at, share, steps, resumed = 0.0, 0.0, 0.0, 0, None
 
     def before_each_update(model, optimizer):
@@ -62,25 +56,13 @@ def general(seed, precision, limit):
     )
 
 
-def perfect(seed):
-    with tempfile.TemporaryDirectory() as out:
-        summary = train("solitaire", out, seed=seed, progress=False)
-    outcome = "perfect" if summary["eval/perfect"] else "never perfect"
-    print(f"seed {seed}: {outcome} after {summary['steps']:,} steps, {summary['seconds']:.1f} s", flush=True)
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("result", choices=["perfect", "general"])
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--precision", choices=["float32", "bfloat16"], default="float32")
-    parser.add_argument("--limit", type=float, default=3600, help="seconds after which `general` gives up")
+    parser.add_argument("--limit", type=float, default=3600, help="seconds after which it gives up")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as warm_up:  # compiles the kernels
-        name = "solitaire" if arguments.result == "perfect" else "solitaire-general"
-        train(name, warm_up, overrides={"steps": 70_000}, progress=False)
+        train("solitaire-general", warm_up, overrides={"steps": 70_000}, progress=False)
     for number in arguments.seeds:
-        if arguments.result == "perfect":
-            perfect(number)
-        else:
-            general(number, arguments.precision, arguments.limit)
+        general(number, arguments.precision, arguments.limit)

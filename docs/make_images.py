@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from PIL import Image
@@ -63,6 +64,15 @@ def photograph_page():
             server.terminate()
 
 
+def draw_sweep():
+    """By the very command that the manual shows."""
+    manual = IMAGES.with_name("training.md").read_text("utf-8")
+    words = next(line for line in manual.splitlines() if line.startswith("marblegym sweep")).split()
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([sys.executable, "-m", *words], cwd=folder, check=True)
+        shutil.copy(Path(folder, "runs/sweep/curves.png"), IMAGES / "sweep.png")
+
+
 if __name__ == "__main__":
     save_sheet(
         "boards.png",
@@ -75,3 +85,4 @@ if __name__ == "__main__":
     fox_and_geese = film("fox-and-geese.gif", FoxAndGeese(), "pretrained:geese-v1", "alphabeta:2")
     save_sheet("games.png", [solitaire, fox_and_geese], 0.6)
     photograph_page()
+    draw_sweep()
