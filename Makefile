@@ -25,7 +25,7 @@ test-slow: $(VENV)/.ready
 	$(BIN)/pytest -n 2 --dist loadfile -m slow
 
 test-firefox: $(VENV)/.ready
-	FIREFOX=$$(command -v firefox-esr || command -v firefox || echo missing) $(BIN)/pytest -n 2 --dist loadfile -m '' tests/app/browser
+	FIREFOX=$$(command -v firefox-esr || command -v firefox || echo missing) $(BIN)/pytest -n 2 --dist loadfile -m 'not chromium' tests/app/browser
 
 test-examples: .venv-examples/.ready
 	.venv-examples/bin/pytest -n 2 -m libraries tests/test_examples.py

@@ -39,6 +39,8 @@ _ABOUT_PRETRAINED = {
     "geese": "the geese, learnt by self-play; it can play the fox too",
     "geese-taught": "the geese, taught by the table of clean wins",
     "hounds-zero": "Fox and Hounds by AlphaZero; its hounds always win",
+    "geese-zero": "both sides of Fox and Geese by AlphaZero, from the raw board",
+    "geese13-zero": "the same for the 13-piece start",
     "solitaire-zero": "the centre game by AlphaZero, from the raw board",
     "geese13": "the geese of the 13-piece start, learnt without the table",
 }

@@ -11,7 +11,7 @@ from marblegym.training import dataset
 from marblegym.training.evaluation.common.plots import panels, picture
 from marblegym.training.evaluation.common.statistics import rate
 
-POLICIES = {"pretrained:hounds-zero": "FoxAndHounds-v0"}
+POLICIES = {"pretrained:hounds-zero": "FoxAndHounds-v0", "pretrained:solitaire-zero": "Solitaire-v0"}
 SIMULATIONS = (0, 4, 16, 64, 256)
 
 

@@ -51,7 +51,8 @@ def test_a_shipped_policy_is_small_and_comes_from_its_committed_recipe(name, tmp
     about = load(f"pretrained:{name}").network.policy.description
     assert sum(path.stat().st_size for path in (ROOT / "agents/networks/pretrained" / name).iterdir()) < 3e6
     (tmp_path / "used.toml").write_text(tomli_w.dumps(about.resolved_recipe))
-    assert load_recipe(tmp_path / "used.toml", {"device": "cpu"}) == load_recipe(about.recipe)
+    machine = {"device": "cpu", "threads": 1}
+    assert load_recipe(tmp_path / "used.toml", machine) == load_recipe(about.recipe, machine)
 
 
 @pytest.mark.slow

@@ -170,9 +170,9 @@ def make_router(extra_agents: Sequence[Actor]) -> APIRouter:
 
     @router.post("/save")
     def save(request: SaveRequest) -> dict[str, str]:
-        notes = {**request.players, "task": request.task}
-        record = GameRecord(request.game.replay(), {name: text for name, text in notes.items() if text})
-        return {"text": format_record(record)}
+        notes: dict[str, str] = dict(request.players.items())
+        notes |= {"task": request.task} if request.task else {}
+        return {"text": format_record(GameRecord(request.game.replay(), notes))}
 
     @router.post("/copy")
     def copy(request: ViewRequest) -> dict[str, str]:

@@ -5,16 +5,18 @@ from collections import Counter
 from marblegym.envs.core.boards import Board
 from marblegym.envs.text.drawings import Drawing
 from marblegym.envs.text.positions import WrongBoardError
-from marblegym.envs.text.symbols import EMPTY_LIKE, NO_HOLE, Alphabet
+from marblegym.envs.text.symbols import EMPTY_LIKE, MARBLE, NO_HOLE, Alphabet, UnsettledError
 
 
-def read_pieces(board: Board, drawing: Drawing, alphabet: Alphabet) -> str:
+def read_pieces(board: Board, drawing: Drawing, alphabet: Alphabet, is_start: bool) -> str:
     """One of the alphabet's symbols for each hole."""
     rows = _holes(board, drawing, alphabet)
     counts = Counter(marks := "".join(rows.values()))
     stated = {mark: own for mark, own in drawing.legend.items() if own != NO_HOLE}
     if counts.keys() - (roles := alphabet.roles(counts, stated)).keys():
         raise drawing.unsettled(counts, roles, alphabet.symbols)
+    if is_start and not stated and [counts[mark] for mark in counts if roles[mark] == MARBLE] == [1]:
+        raise UnsettledError("the position may have one marble left, or one empty hole", counts)
     alphabet.report(drawing.what, roles, stated)
     return "".join(roles[mark] for mark in marks)
 

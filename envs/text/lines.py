@@ -14,13 +14,14 @@ LAST_MOVE = re.compile(
     r"\(last: \S+\)|_last=\S+|chain=\S+"
 )  # in a caption or a position, and not to be played
 COUNT = re.compile(
-    r"\b\d+[ -](?:move|jump|marble|peg|hole|turn|captured|left|geese)s?\b(?! (?:\w*to|over|\d))"
+    r"\b\d+[ -](?:move|jump|marble|peg|hole|turn|captured|left|geese)s?\b(?! (?:\w*to|over|\d))|\d+ of \d+"
 )
 FRAME = re.compile(r"[\s+|:=_\u2500-\u257f-]+")  # a line of a box or of a table's grid
 _FENCE = re.compile(r"\s*```\w*\s*|sep=.")  # around pasted code, and a spreadsheet's hint
 _RULE_WORDS = re.compile(
     r"\b(diagonal|lattice|huff|(no|without)( \w+)* egg|to move\b|anywhere|variation|alternativ|instead|undo"
-    r"|(dot|circle|star|dash|zero|blank|space)e?s? (is|are|means?|marks?|for|=)|(are|as) (dots|circles))"
+    r"|(dot|circle|star|dash|zero|blank|space)e?s? (is|are|means?|marks?|for|=)|(are|as) (dots|circles)"
+    r"|(fox|geese|hounds) (start|begin|\w* ?first)|(end|finish|goal|target).* (top|bottom|corner|edge))"
 )
 _PIECE_WORDS = re.compile(r"=|\b(peg|marble|empty|hole|goose|geese|fox|egg)(?! solitaire| and geese)")
 _LISTED_SKIPS = 5

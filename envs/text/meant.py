@@ -26,7 +26,7 @@ class Meant(NamedTuple):
 def games_for(settings: Mapping[str, Any], picture: str, shown: Sequence[Rules] = ()) -> list[type[Rules]]:
     """The likeliest first: those that a picture points to, and else those that have the settings."""
     rows = "".join(filter(is_row, map(without_comment, picture.lower().splitlines())))
-    likely = [*map(type, shown), find_game(DEFAULT_GAME)]
+    likely = [*(type(rules) for rules in shown), find_game(DEFAULT_GAME)]
     games = list(dict.fromkeys([*likely, *known_games().values()]))
     lacking = {game: len(settings.keys() - {"start", *options_of(game.settings_type)}) for game in games}
     fitting = [game for game in games if lacking[game] == min(lacking.values())]
@@ -63,7 +63,8 @@ def _in_game(game: type[Rules], picture: str, given: Settings, shown: Sequence[R
         return Meant(game, dict(rules.settings), None)
     others = [] if key in given or option.drawn == "layout" else [{key: name} for name in option.names]
     fits, errors = dict[str, Meant](), list[UsageError]()
-    for extra in (usual := [{}] * (key in given or not option.declared) + kept) + others:
+    usual = [Settings()] * (key in given or not option.declared) + kept
+    for extra in usual + others:
         try:
             with notices_if_read():
                 rules = make_rules(game.name, extra | given) if given else _rules(game.name, *extra.items())
@@ -104,7 +105,7 @@ def interpret(headers: dict[str, str], picture: str, given: Settings, shown: Seq
                     return _in_game(kind, text, settings, shown)
             except UsageError as error:
                 errors[kind.name] = error
-        raise errors.get(DEFAULT_GAME, next(iter(errors.values())))
+        raise errors.get(DEFAULT_GAME) or min(errors.values(), key=lambda e: isinstance(e, WrongBoardError))
 
     notations = [kind.notation_type for kind in known_games().values()]
     return with_hints(read, picture, notations) if picture.strip() else Meant(game, settings, None)

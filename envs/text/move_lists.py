@@ -166,6 +166,6 @@ def play_list(starts: list[History], moves: list[Written], source: str) -> tuple
             if numbering:
                 notify(f"{source}: read the holes as {numbering}")
             return game, played
-    farthest = max(_attempts(starts[0], moves), key=lambda own: own.moves)
+    farthest = max(_attempts(starts[0], moves), key=lambda own: (own.moves, "is illegal" in own.fault))
     tried = ". They were tried from the start on screen, and from the usual one" * bool(starts[1:])
     raise UsageError(f"{source}, {farthest.fault}{tried}")

@@ -1,10 +1,10 @@
 """Whatever a person pastes, as a game: a record, moves, a position, a name or a drawing."""
 
 import contextlib
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from marblegym.envs.core.arrays import Games
-from marblegym.envs.core.registry import DEFAULT_GAME
+from marblegym.envs.core.registry import DEFAULT_GAME, known_games
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.text.history import History
@@ -13,6 +13,7 @@ from marblegym.envs.text.notices import collected_notices
 from marblegym.envs.text.positions import make_rules
 from marblegym.envs.text.record_lines import sort_lines
 from marblegym.envs.text.records import MAX_RECORD_BYTES, GameRecord, beginning, build_record, format_record
+from marblegym.envs.text.symbols import with_hints
 
 
 class Reading(NamedTuple):
@@ -32,9 +33,13 @@ def read_game(text: str, rules: Rules | None = None, start: Games | None = None)
             return Reading("record" if found.is_record else "moves", record, notices)
         if not found.headers and not found.picture.strip():
             raise UsageError("the text is empty")
-        meant = interpret(found.headers, found.picture, {}, [shown.rules])
-        is_position = meant.position or "start" in meant.settings
-        return Reading("position" if is_position else "board", GameRecord(beginning(meant)), notices)
+
+        def read(picture: str) -> Reading:
+            meant = interpret(found.headers, picture, {}, [shown.rules])
+            kind: Any = "position" if meant.position or "start" in meant.settings else "board"
+            return Reading(kind, GameRecord(beginning(meant)), notices)
+
+        return with_hints(read, found.picture, [game.notation_type for game in known_games().values()])
 
 
 def to_copy(game: History) -> str:

@@ -15,7 +15,7 @@ from marblegym.envs.core.settings import options_of
 from marblegym.envs.support.errors import UsageError, WrongTypeError
 from marblegym.envs.support.files import read_text
 from marblegym.envs.support.text import MAX_TEXT_LENGTH, one_of, tidy
-from marblegym.envs.text.lines import without_comment
+from marblegym.envs.text.lines import is_row, without_comment
 from marblegym.envs.text.notices import notices_if_read
 from marblegym.envs.text.symbols import alphabet_of, with_hints
 
@@ -46,9 +46,11 @@ def pieces_in(
 
     with notices_if_read():
         word = sole_name(rows, f"the {what}", names) or rows.strip().lower()
-        if not (names and re.fullmatch(r"[^\W\d]\w*", word) and word.strip(notation.symbols.lower())):
+        if not (names and re.fullmatch(r"[^\W\d]\w*", word) and not is_row(word)):
             drawing = read_drawing(rows, "the position", alphabet_of(notation))
-            pieces = read_pieces(board, drawing, alphabet_of(notation))
+            pieces = read_pieces(
+                board, drawing, alphabet_of(notation), bool(names) and "1 marble" not in rows
+            )
             drawing.skip_titles(board, goals)
         elif (pieces := board.parse_rows(rows := names[one_of(what, word, names)], notation.symbols)) is None:
             home = next(name for name, own in BOARDS.items() if own.parse_rows(rows, notation.symbols))

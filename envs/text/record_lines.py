@@ -51,13 +51,14 @@ def _header_on(text: str, strict: bool) -> tuple[str, str] | None:
     known = {_key(name): name for name in ("game", *all_options(), *note_names(), "result")}
     if (found := _HEADER.fullmatch(text)) and (name := known.get(_key(found[1]))):
         return name, found[2].strip() if name in (*note_names(), "result") else _value(found[2])
-    *words, value = (found[1], _value(found[2])) if found else re.split(r"[\s,;]+", _value(text).strip(".*"))
+    found = found if found and found[2].strip() else None
+    *words, value = (found[1], _value(found[2])) if found else re.split(r"[\s,;]+", _value(text).strip(".*:"))
     label, word = _key("".join(words)), value.lower()
     named = [name for name, option in all_options().items() if word in option.names]
     by_type: dict[Any, bool] = {bool: word in FLAGS, int: word.isdecimal()}
     suited = named + [name for name, option in all_options().items() if by_type.get(option.type)]
     suited += ["goal", "empty"] * bool(re.fullmatch(f"{HOLE}|any", word)) + ["lattice"] * (word == "hex")
-    if known.get(label) in suited or (named and label in ("", "position", "puzzle")):
+    if known.get(label) in suited or (named and label in ("", "the", "position", "puzzle")):
         return known.get(label) or named[0], word
     near = difflib.get_close_matches(label, map(_key, suited), cutoff=0.7 if word.isdecimal() else 0.5)
     if found and value and (named or near or (strict and (suited or found[1].replace("_", "").isalpha()))):
@@ -144,8 +145,9 @@ def sort_lines(text: str, source: str, may_lack_moves: bool = True) -> Sorted:
         elif not is_drawn and not is_header:
             found.others.append(line)
             found.first_move = found.first_move or (line.number if names_a_move(line.text) else None)
+    has_rows = found.later_pictures or any(_is_drawn(line.text) for line in found.others)
     counting = [line.number for line in found.others if re.search(r"(?i)[a-z].*\b\d\d?\b\D+\d", line.text)]
-    found.first_move = found.first_move or (counting[0] if counting[2:] else None)
+    found.first_move = found.first_move or (counting[0] if counting and not has_rows else None)
     first = found.first_move or len(body)
     above = [picture for picture in found.later_pictures if picture[0].number <= first]
     pictures = ["\n".join(line.text for line in picture) for picture in above]

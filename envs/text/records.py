@@ -63,7 +63,7 @@ def _check(game: History, played: dict[int, int], found: Sorted, source: str) ->
     # The count of moves is left out, because a start does not say how many went before it.
     texts = (result := found.headers.get("result", "")), game.caption()
     said, true = (set(re.findall(r"\w+", re.sub(r", \d+ moves?|s\b", "", own.lower()))) for own in texts)
-    if said & _RESULT_WORDS and not said <= true:
+    if said & _RESULT_WORDS and not (said <= true or true <= said):
         raise UsageError(
             f"{source} may be cut short: its result is {quote(result)}, but its moves end in "
             f"{game.caption()!r}; to open it as it is, delete the result's line"
@@ -81,7 +81,7 @@ def build_record(
         starts = [beginning(meant := interpret(found.headers, found.picture, dict(defaults), current))]
     except UsageError as error:
         raise UsageError(f"{source}: {error}") from None
-    if shown and meant == (type(shown.rules), {}, None) and current:
+    if shown and meant == Meant(type(shown.rules), {}, None) and current:
         own = {
             name: shown.rules.settings[name] for name in ("board", "lattice") if name in shown.rules.settings
         }

@@ -87,6 +87,11 @@ class Tab:
         self.settle()
 
     def save(self):
+        if self.page.context.browser.browser_type.name == "firefox":  # its driver reports no downloads
+            self.page.evaluate("() => { URL.createObjectURL = (file) => ((window.saved = file), '#'); }")
+            self.page.evaluate("() => { HTMLAnchorElement.prototype.click = () => {}; }")
+            self.click("#save")
+            return self.page.evaluate("window.saved.text()")
         with self.page.expect_download() as download:
             self.click("#save")
         return Path(download.value.path()).read_text()

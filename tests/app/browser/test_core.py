@@ -1,5 +1,6 @@
 """One pass through each part of the page. The slow tests beside it try each part in depth."""
 
+import pytest
 from browsing import TO_A_CHAIN_WITH_A_HUFF
 
 
@@ -20,6 +21,7 @@ def test_a_game_of_solitaire_by_click_drag_and_key(open_tab):
     tab["#caption"].to_have_text("1 marble left, 5 moves: perfect")
 
 
+@pytest.mark.chromium
 def test_a_huff_a_chain_and_a_double_click_on_pass(tab):
     tab.fox_and_geese()
     tab.play(TO_A_CHAIN_WITH_A_HUFF)
@@ -56,6 +58,7 @@ def test_new_game_can_be_undone_even_after_a_failed_reload(tab):
     tab.has_moves("d2-d4")
 
 
+@pytest.mark.chromium
 def test_analysis_shows_every_jump_and_where_the_game_was_lost(tab):
     tab.click("#analyse")
     tab[".badge.safe"].to_have_text(["\u271325%"] * 4)
@@ -74,6 +77,7 @@ def test_analysis_shows_every_jump_and_where_the_game_was_lost(tab):
     tab["#message.error"].to_have_count(0)
 
 
+@pytest.mark.chromium
 def test_touch_at_a_phones_width(open_tab):
     tab = open_tab(viewport={"width": 320, "height": 568}, has_touch=True, is_mobile=True)
     tab.page.tap("[data-hole=d2]")

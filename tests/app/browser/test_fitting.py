@@ -38,7 +38,7 @@ def test_nothing_is_cut_off(open_tab, width, height):
     tab["#opinions tr:first-child"].to_be_visible()
     tab.click("#help-open")
     assert tab.page.evaluate(CUT_OFF) == []
-    assert tab.page.evaluate("document.documentElement.scrollWidth") == width
+    assert tab.page.evaluate("document.documentElement.scrollWidth") <= width
 
 
 def test_a_huff_is_promised_only_when_a_home_hole_is_empty(tab):

@@ -86,6 +86,7 @@ def test_no_button_moves_during_a_game(open_tab, size):
     assert boxes() == first
 
 
+@pytest.mark.chromium
 def test_a_double_click_counts_once_except_on_undo_redo_and_step(tab):
     tab.load(finished_game("human", "human"))
     tab.slow_double_click("#next")

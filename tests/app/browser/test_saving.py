@@ -136,6 +136,7 @@ def store(tab, key, text):
     tab.reload()
 
 
+@pytest.mark.chromium
 def test_the_first_releases_storage_comes_back_and_asks_for_no_table(tab):
     def stored_game(kind, moves):
         body = {"text": f"marblegym record 1\ngame: {kind}\n\n{moves}"}

@@ -71,6 +71,7 @@ def test_a_piece_dropped_in_the_wrong_place_goes_home_and_says_why(tab):
     tab.has_moves(0)
 
 
+@pytest.mark.chromium
 def test_a_finger_drags_a_piece_and_not_the_page(open_tab):
     tab = open_tab(viewport={"width": 375, "height": 667}, has_touch=True, is_mobile=True)
     device = tab.page.context.new_cdp_session(tab.page)
@@ -190,6 +191,7 @@ def follow_analysis(tab, verdict):
 
 
 @pytest.mark.parametrize(("side", "rounds"), [("geese", 5), ("fox", 2)])
+@pytest.mark.chromium
 def test_a_puzzle_of_fox_and_geese_is_won_against_solver_and_gives_the_seats_back(tab, side, rounds):
     tab.page.route("**/api/puzzle", lambda r: r.fallback(post_data=r.request.post_data_json | {"seed": 1}))
     tab.click("#pick-fox_and_geese")
@@ -207,6 +209,7 @@ def test_a_puzzle_of_fox_and_geese_is_won_against_solver_and_gives_the_seats_bac
     tab.has_seats(fox="alphabeta:2", geese="")
 
 
+@pytest.mark.chromium
 def test_a_puzzle_of_solitaire_has_the_chosen_difficulty_and_can_be_won_or_undone(tab):
     tab.page.route("**/api/puzzle", lambda r: r.fallback(post_data=r.request.post_data_json | {"seed": 1}))
     tab.play("d2-d4")

@@ -225,6 +225,7 @@ def test_a_flock_at_the_bottom_is_refused_unless_it_has_walked_there():
     "text",
     [
         "  OOO\n  OOO\nOOOOOOO\n___X___\n_______\n  ___\n  ___",
+        spelled(ROWS, ".o ", " "),
         "o*o/ooo/ooooooo/...x.../......./.../...",
         "0,0,1,0,0\n0,1,1,1,0\n1,1,1,1,1\n0,1,1,1,0\n0,0,1,0,0",
         PUZZLES["plus"].translate(str.maketrans("o.", "xo")),

@@ -97,6 +97,8 @@ def test_a_title_is_not_taken_for_a_move(title):
         ("Move 1: d-d4\nMove 2: d6-d4", "line 1: 'd-d4' is not a move"),
         ("First I moved d2\nd6-d4", "line 1: 'First I moved d2' may change the meaning"),
         ("Finish on d1\nd6-d4", "line 1: 'Finish on d1' may change the meaning"),
+        ("End in the top hole\nd6-d4", "may change the meaning"),
+        ("game: fox_and_geese\nThe fox starts\nc3-c4", "may change the meaning"),
         ("d2-d4 (or b4-d4)", "line 1: 'or' is not a move"),
         ("d2-d4 f3", "line 1, move 2: 'f3' is not a move"),
         ("5-17\nPeg 12 lands in hole 11", "line 2, move 2"),
