@@ -159,12 +159,19 @@ class IsolatedAgent(Actor):
         rows = (slice(row, row + 1) for row in range(len(games)))
         return np.concatenate([self.choose(rules, games[row], seeds[row]) for row in rows])
 
+    def _unless_dropped_out(self, method: str, *arguments: Any) -> Any:
+        """Its process may also end between two moves. That shows at its next move."""
+        try:
+            return self._process.dropped_out or self._call(method, *arguments)
+        except DroppedOutError as error:
+            self._process.dropped_out = str(error)
+            return True
+
     def check(self, rules: Rules, side: str | None = None) -> None:
-        if not self._process.dropped_out:
-            self._call("check", rules, side)
+        self._unless_dropped_out("check", rules, side)
 
     def uses_seed(self, rules: Rules, side: int) -> bool:
-        return bool(self._process.dropped_out or self._call("uses_seed", rules, side))
+        return bool(self._unless_dropped_out("uses_seed", rules, side))
 
     def task(self) -> TrainingTask | None:
         task: TrainingTask | None = self._call("task", None)

@@ -30,7 +30,7 @@ def _meant(position: str | None, settings: Mapping[str, Any]) -> Meant:
     """On a board that the settings give, the game's expert reads the position itself."""
     game = games_for(settings, "")[0]
     if position is None or settings.keys() & {"board", "start"}:
-        return Meant(game, dict(settings), position)
+        return Meant(game if position is None else games_for({}, position)[0], dict(settings), position)
     found = sort_lines(tidy(position, "a position"), "the position")
     if found.first_move is not None:
         raise UsageError("that is a list of moves, which `replay` reads; solve takes a position")

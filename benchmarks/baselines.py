@@ -44,11 +44,14 @@ if __name__ == "__main__":
     parser.add_argument("games", nargs="+", choices=GAMES)
     parser.add_argument("--seconds", type=float, default=600)
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--only", choices=["MaskablePPO", "AlphaZero"], help="to give each its own core")
     arguments = parser.parse_args()
     print_header("Game", "Learner", "Steps", "Seconds, by seed", "Won, by seed", "Mean")
     for game in arguments.games:
         *recipes, judging = GAMES[game]
         for learner, (recipe, changes) in zip(("MaskablePPO", "AlphaZero"), recipes, strict=True):
+            if arguments.only not in (None, learner):
+                continue
             # A schedule needs the number of steps beforehand, so two short runs measure the rate.
             rollout = load_recipe(recipe, changes).rollout
             run(recipe, changes, rollout, 0)

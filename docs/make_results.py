@@ -5,6 +5,7 @@ import re
 import sys
 from pathlib import Path
 
+from marblegym.agents import load
 from marblegym.envs.support.blocks import as_markdown
 from marblegym.training import benchmark
 from marblegym.training.evaluation.benchmark_files import plot_benchmark, tables
@@ -29,9 +30,21 @@ def report_path(agent):
     return DOCS / "results" / f"{agent.removeprefix('pretrained:').replace(':', '-')}.json"
 
 
+def marked(agent):
+    """So that no row passes for learning from the raw board alone."""
+    if not agent.startswith("pretrained:"):
+        return agent
+    about = load(agent).network.policy.description
+    is_taught = about.resolved_recipe["learner"]["algorithm"] == "imitation"
+    helps = ["features"] * (about.network == "afterstate") + ["labels"] * is_taught
+    return agent.removeprefix("pretrained:") + f" ({', '.join(helps)})" * bool(helps)
+
+
 def entries():
     found = [entry for agent in AGENTS for entry in json.loads(report_path(agent).read_text())["entries"]]
     put_on_same_positions(found)
+    for entry in found:
+        entry["name"] = marked(entry["name"])
     return found
 
 

@@ -18,7 +18,13 @@ def blocks(language):
         for page in PAGES
     )
     return [
-        pytest.param(text, id=f"{page.stem}-{n}") for page, texts in found for n, text in enumerate(texts, 1)
+        pytest.param(
+            text,
+            id=f"{page.stem}-{n}",
+            marks=[pytest.mark.slow] * ("marblegym sweep" in text and language == "sh"),
+        )
+        for page, texts in found
+        for n, text in enumerate(texts, 1)
     ]
 
 

@@ -43,6 +43,7 @@ class Drawing(NamedTuple):
     legend: dict[str, str]  # from a drawn symbol to ours
     lattice: str | None  # where coordinates show it; each mark's place is then its column
     titles: list[Line]
+    alphabet: Alphabet
 
     def skip_titles(self, board: Board, harmless: Collection[object]) -> None:
         marks = {mark for row in self.rows for _, mark in row}
@@ -88,7 +89,7 @@ def read_drawing(text: str, what: str, alphabet: Alphabet) -> Drawing:
     for mark in (mark for mark in sorted(used) if printable(mark) != mark):
         raise UsageError(f"{what} holds {mark!r}, which is no visible symbol")
     legend = {mark: own for mark, own in legend.items() if mark in used}
-    return Drawing(what, folded, [row.number for row in rows], legend, lattice, titles)
+    return Drawing(what, folded, [row.number for row in rows], legend, lattice, titles, alphabet)
 
 
 def _lone_small_letter(counts: Counter[str]) -> set[str]:

@@ -6,29 +6,27 @@ from collections import Counter
 from collections.abc import Collection
 
 from marblegym.envs.core.boards import BOARDS, DIRECTIONS, Board, Cell, board_of, find_board
-from marblegym.envs.solitaire.notation import SolitaireNotation
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import one_of, unknown
 from marblegym.envs.text.drawings import Drawing, read_drawing, sole_name
 from marblegym.envs.text.lines import is_row
 from marblegym.envs.text.notices import notices_if_read, notify
 from marblegym.envs.text.spacing import Marks, cells_of, is_connected, slanted_columns, straight_columns
-from marblegym.envs.text.symbols import EMPTY, MARBLE, MARBLE_LIKE, NO_HOLE, UnsettledError, alphabet_of
+from marblegym.envs.text.symbols import EMPTY, MARBLE, MARBLE_LIKE, NO_HOLE, Alphabet, UnsettledError
 
 Grid = dict[Cell, str]
-_ALPHABET = alphabet_of(SolitaireNotation)
 _OTHERWISE = "for another board, fill out the rows with #"
 
 
 @notices_if_read()
-def read_board(text: str, lattice: object, harmless: Collection[object] = ()) -> Board:
+def read_board(text: str, alphabet: Alphabet, lattice: object, harmless: Collection[object] = ()) -> Board:
     """The board that a text names or draws. Its title may name the `harmless` holes, or else its goal."""
     shown = None if lattice is None else one_of("lattice", str(lattice).lower(), DIRECTIONS)
     if name := sole_name(text, "the board", BOARDS):
         return find_board(name, shown)
     if not text.strip() or not (is_row(text) or re.search(r"[\n/=.]", text.strip())):
         raise UsageError(unknown("board", text, BOARDS))
-    drawing = read_drawing(text, "the board", _ALPHABET)
+    drawing = read_drawing(text, "the board", alphabet)
     rows, shown = _columns(drawing, shown)
     marks = cells_of(rows)
     grid, shown = _built_in(drawing, marks, shown) or (_holes(drawing, marks, shown), shown)
@@ -99,7 +97,7 @@ def _built_in(drawing: Drawing, marks: Grid, lattice: str | None) -> tuple[Grid,
         may_reuse = len(marks) == len(ys) * len(xs) and not reused & {marble, *drawing.legend}
         as_stated = drawing.legend.items() <= (dict.fromkeys(around, NO_HOLE) | roles).items()
         if is_start and not is_ours and len(around) < 2 and (may_reuse or not reused) and as_stated:
-            _ALPHABET.report(drawing.what, roles, drawing.legend)
+            drawing.alphabet.report(drawing.what, roles, drawing.legend)
             if reused or (
                 board.lattice == "hex" and not drawing.lattice and not slanted_columns(drawing.rows)
             ):
@@ -112,7 +110,9 @@ def _holes(drawing: Drawing, marks: Grid, lattice: str | None) -> Grid:
     counts, (ys, xs), stated = Counter(marks.values()), _extent(marks), drawing.legend
     roles = {mark: mark for mark in counts}
     if stated or counts.keys() - {MARBLE, EMPTY, NO_HOLE}:
-        roles = _ALPHABET.roles(counts, {_padding(drawing, marks, lattice): NO_HOLE} | stated, starting=True)
+        roles = drawing.alphabet.roles(
+            counts, {_padding(drawing, marks, lattice): NO_HOLE} | stated, starting=True
+        )
     if counts.keys() - roles.keys():
         raise drawing.unsettled(counts, roles, MARBLE + EMPTY + NO_HOLE * (NO_HOLE in counts))
     grid = {cell: roles[mark] for cell, mark in marks.items() if roles[mark] != NO_HOLE}
@@ -122,7 +122,7 @@ def _holes(drawing: Drawing, marks: Grid, lattice: str | None) -> Grid:
         one_filled = any({(y[0], x[0]), (y[1], x[0]), (y[0], x[1])} <= empty for y, x in corners)
         if all((y[0], x[0]) in empty for y, x in corners) or (one_filled and len(grid) == len(marks)):
             raise UnsettledError("the symbol in the board's corners may be an empty hole or no hole", counts)
-    _ALPHABET.report(drawing.what, {mark: roles[mark] for mark in counts}, stated)
+    drawing.alphabet.report(drawing.what, {mark: roles[mark] for mark in counts}, stated)
     return grid
 
 

@@ -5,12 +5,12 @@ from collections import Counter
 from marblegym.envs.core.boards import Board
 from marblegym.envs.text.drawings import Drawing
 from marblegym.envs.text.positions import WrongBoardError
-from marblegym.envs.text.symbols import EMPTY_LIKE, MARBLE, NO_HOLE, Alphabet, UnsettledError
+from marblegym.envs.text.symbols import EMPTY_LIKE, MARBLE, NO_HOLE, UnsettledError
 
 
-def read_pieces(board: Board, drawing: Drawing, alphabet: Alphabet, is_start: bool) -> str:
+def read_pieces(board: Board, drawing: Drawing, is_start: bool) -> str:
     """One of the alphabet's symbols for each hole."""
-    rows = _holes(board, drawing, alphabet)
+    rows, alphabet = _holes(board, drawing), drawing.alphabet
     counts = Counter(marks := "".join(rows.values()))
     stated = {mark: own for mark, own in drawing.legend.items() if own != NO_HOLE}
     if counts.keys() - (roles := alphabet.roles(counts, stated)).keys():
@@ -21,7 +21,7 @@ def read_pieces(board: Board, drawing: Drawing, alphabet: Alphabet, is_start: bo
     return "".join(roles[mark] for mark in marks)
 
 
-def _holes(board: Board, drawing: Drawing, alphabet: Alphabet) -> dict[int, str]:
+def _holes(board: Board, drawing: Drawing) -> dict[int, str]:
     """The marks that stand on holes, by row of the drawing. Others only pad the rows."""
     drawn = {row: "".join(mark for _, mark in marks) for row, marks in enumerate(drawing.rows) if marks}
     lengths, (height, width) = [len(holes) for holes in board.rows], board.shape
@@ -32,7 +32,7 @@ def _holes(board: Board, drawing: Drawing, alphabet: Alphabet) -> dict[int, str]
     stated = [mark for mark, own in drawing.legend.items() if own == NO_HOLE][:1]
     for pad in stated or [
         "",
-        *(mark for mark in "".join(drawn.values()) if mark not in alphabet.symbols.lower()),
+        *(mark for mark in "".join(drawn.values()) if mark not in drawing.alphabet.symbols.lower()),
     ]:
         if list(map(len, without(pad).values())) == lengths:
             return without(pad)

@@ -16,7 +16,7 @@ from marblegym.envs.text.notices import notify
 _NAMED = re.compile(rf"(?:\+\s*)?\b{HOLE}\b|\bpass(?:e[sd])?\b(?! over)")
 _JOINED = re.compile(r"\b([a-z]?\d\d?)\s*(?:-|\b(?:\w*to|over)\b)\s*(?!\1\b)[a-z]?\d\d?\b")
 _ORDINAL = re.compile(
-    r"(?:^\D*?|[^\w\s-]\s*|\d\s+|\b(?:move|jump|step|turn)\s*)\b(\d+)(?:-\d+(?=.\s*[a-z]\d))?[.:)](?=.*\w)"
+    r"(?:^\D*?|[^\w\s-]\s*|[\d\s]\s+|\b(?:move|jump|step|turn)\s*)\b(\d+)(?:-\d+(?=.\s*[a-z]\d))?[.:)](?=.*\w)"
 )
 _SCORES = "1-0", "0-1"
 _DOUBT = re.compile(r"\b(or|not|if|instead|better|undo|variation|alternativ\w+)\b")

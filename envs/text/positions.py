@@ -48,9 +48,7 @@ def pieces_in(
         word = sole_name(rows, f"the {what}", names) or rows.strip().lower()
         if not (names and re.fullmatch(r"[^\W\d]\w*", word) and not is_row(word)):
             drawing = read_drawing(rows, "the position", alphabet_of(notation))
-            pieces = read_pieces(
-                board, drawing, alphabet_of(notation), bool(names) and "1 marble" not in rows
-            )
+            pieces = read_pieces(board, drawing, bool(names) and "1 marble" not in rows)
             drawing.skip_titles(board, goals)
         elif (pieces := board.parse_rows(rows := names[one_of(what, word, names)], notation.symbols)) is None:
             home = next(name for name, own in BOARDS.items() if own.parse_rows(rows, notation.symbols))
@@ -109,7 +107,7 @@ def _with_drawings_read(game: type[Rules], settings: Mapping[str, Any]) -> dict[
             return find_board(text, own.get("lattice"))
         from marblegym.envs.text import drawn_boards
 
-        return drawn_boards.read_board(text, own.get("lattice"), harmless)
+        return drawn_boards.read_board(text, alphabet_of(notation), own.get("lattice"), harmless)
 
     def read_rows(text: str) -> str:
         assert board is not None

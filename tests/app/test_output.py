@@ -69,6 +69,7 @@ def test_a_resume_keeps_what_a_user_logged_beside_it(tmp_path):
     assert (tmp_path / "run/tensorboard/mine").exists()
 
 
+@pytest.mark.slow
 def test_a_second_sweep_adds_to_the_first(tmp_path):
     sweep("fox", "out", [0, 1], overrides=TINY, progress=False)
     assert sweep("fox", "out", [2], overrides=TINY, progress=False)["settings"]["default"]["runs"] == 3

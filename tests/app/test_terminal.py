@@ -122,9 +122,9 @@ def test_a_drawing_is_shown_as_understood(command, tmp_path, caplog):
     (tmp_path / "moves.txt").write_text("d2-d4")
     status, _, errors = command("replay", tmp_path / "moves.txt", "--board", corners)
     assert status == 0
-    assert "49 holes, square), with the goal any hole" in errors
-    assert " 1 . . o o o . ." in errors
-    assert "dots in its corners" in caplog.text
+    assert "33 holes, square), with the goal d4" in errors
+    assert " 1     o o o" in errors
+    assert "the rows of cross33" in caplog.text
 
 
 def test_control_characters_never_reach_the_terminal(typing, command, tmp_path):

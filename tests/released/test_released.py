@@ -10,6 +10,7 @@ import pytest
 from marblegym import stored_names
 
 
+@pytest.mark.slow
 def test_the_program_and_the_files_of_the_first_release():
     done = subprocess.run(
         [sys.executable, Path(__file__).with_name("check.py")], capture_output=True, text=True, timeout=280

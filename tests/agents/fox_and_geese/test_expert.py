@@ -137,7 +137,7 @@ def test_the_command(command):
         json.loads(command("solve", START.lower(), "--option", "huffing=false", "--json")[1])["rounds"] == 37
     )
     assert "the geese win within 37 moves" in command("solve", "standard")[1]
-    assert "needs the side to act" in command("solve", STANDARD_LAYOUT)[2]
+    assert "within 37 moves" in command("solve", STANDARD_LAYOUT)[1]
     assert "unknown setting 'board'" in command("solve", START, "--board", "cross45")[2]
     with pytest.raises(UsageError, match="did you mean 'flock13'"):
         solve(layout="flok13")

@@ -115,6 +115,7 @@ def test_other_rescaling_is_refused_and_normalized_rewards_are_not(tmp_path):
         assert load(agent).act(states).tolist() == predicted(model, states)
 
 
+@pytest.mark.slow
 def test_a_model_without_masks_fails_here_as_it_does_in_the_env(tmp_path, command):
     model = DQN("MlpPolicy", make_vec_env("SolitaireTriangle-v0", marbles=(4, 9)), buffer_size=10, seed=0)
     model.save(tmp_path / "dqn.zip")

@@ -35,6 +35,7 @@ def count_paths(rules, depth):
         ways = np.bincount(merged, ways[parents])
 
 
+@pytest.mark.slow
 def test_published_counts_of_sequences_and_positions():
     rules = Solitaire()
     layers = list(count_paths(rules, len(CASES["reachable"])))

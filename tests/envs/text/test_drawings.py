@@ -23,7 +23,7 @@ from marblegym.envs.text.history import History
 from marblegym.envs.text.pasted import read_game
 from marblegym.envs.text.positions import read_position
 from marblegym.envs.text.records import GameRecord, format_record, parse_record
-from marblegym.envs.text.symbols import with_hints
+from marblegym.envs.text.symbols import alphabet_of, with_hints
 
 START = "ooo/ooo/ooooooo/ooo.ooo/ooooooo/ooo/ooo"
 PADDED = "##ooo##/##ooo##/ooooooo/ooo.ooo/ooooooo/##ooo##/##ooo##"
@@ -92,7 +92,11 @@ STANDARD_CROSS = [
 
 
 def board_in(text, lattice=None):
-    return with_hints(lambda own: read_board(own, lattice), tidy(text, "the board"), [SolitaireNotation])
+    return with_hints(
+        lambda own: read_board(own, alphabet_of(SolitaireNotation), lattice),
+        tidy(text, "the board"),
+        [SolitaireNotation],
+    )
 
 
 @pytest.mark.parametrize("text", STANDARD_CROSS)

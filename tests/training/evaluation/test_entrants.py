@@ -3,12 +3,15 @@
 import csv
 import json
 import multiprocessing
+import os
+import signal
 
 import onnx
 import pytest
 from helpers import first_legal
 
 from marblegym.agents import load
+from marblegym.agents.entrants import Loader
 from marblegym.agents.names import load_actor
 from marblegym.cli import main
 from marblegym.training import BrokenAgentWarning, evaluate, tournament
@@ -68,6 +71,13 @@ def test_the_others_are_rated_as_if_they_were_alone_and_in_one_process(results):
     folder, _, _, report = results
     alone = tournament([*(folder / name for name in SOUND), "greedy"], 4, env="FoxAndHounds-v0")
     assert (report["ratings"], report["series"]) == (alone["ratings"], alone["series"])
+
+
+def test_a_process_that_ends_between_two_games_only_forfeits():
+    agent = Loader(move_seconds=5).one(lambda seen, masks: masks.argmax(axis=1))
+    os.kill(agent._process._child.pid, signal.SIGKILL)
+    with pytest.warns(BrokenAgentWarning, match="ended with the status -9"):
+        assert len(tournament(["greedy", "random", agent], 2)["ratings"]) == 2
 
 
 def test_the_code_in_a_folder_needs_trust_and_a_wrong_name_stops_all(command, tmp_path):

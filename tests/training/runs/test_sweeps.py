@@ -194,7 +194,13 @@ def test_a_client_reaches_a_cluster_and_no_gpu_worker_is_reused(tmp_path, monkey
                 workers = dict(run_jobs(lambda: os.getpid(), [()] * 3, None, address, needs))
                 print(len(set(workers.values())))
             """
-            assert run_python(code, tmp_path) == "3"
+            try:
+                workers = run_python(code, tmp_path)
+            except AssertionError as error:  # on a busy machine, Ray gives up on starting its own server
+                if "client server" not in str(error).lower():
+                    raise
+                workers = run_python(code, tmp_path)
+            assert workers == "3"
         finally:
             head.terminate()
 

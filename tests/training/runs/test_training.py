@@ -112,6 +112,7 @@ def test_ppo_learns_a_perfect_game(tmp_path):
     assert evaluate(tmp_path)["games"] == evaluate(tmp_path)["grades"]["perfect"] == 1
 
 
+@pytest.mark.slow
 def test_ppo_learns_to_beat_random_geese(tmp_path):
     train("fox", tmp_path, overrides={"steps": 70_000, "n_envs": 128, "network.layers": [64]}, progress=False)
     trained, untrained = (

@@ -124,6 +124,7 @@ def test_no_example_is_held_out_and_only_one_recipe_sees_the_oracle(recipe, tmp_
 
 
 @pytest.mark.parametrize("recipe", ["solitaire-general", "solitaire-taught"])
+@pytest.mark.slow
 def test_value_learning_learns_solitaire(recipe, tmp_path):
     train(recipe, tmp_path, overrides=SMALL | {"steps": 120_000, "learner.batch_size": 128}, progress=False)
     trained, greedy = (
@@ -133,6 +134,7 @@ def test_value_learning_learns_solitaire(recipe, tmp_path):
     assert trained["interval"][0] > greedy["interval"][1]
 
 
+@pytest.mark.slow
 def test_self_play_learns_both_sides(tmp_path):
     settings = SMALL | {"steps": 200_000, "learner.batch_size": 128, "evaluation.games": 10}
     train("selfplay", tmp_path, overrides=settings, progress=False)

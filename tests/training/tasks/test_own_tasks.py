@@ -227,7 +227,7 @@ def test_an_extended_sweep_draws_its_schedule_over_the_new_length(tmp_path):
             sweep("fox", tmp_path, [0], overrides=settings | {"steps": steps})["runs"][0]["status"]
             == "trained"
         )
-    rates = [row["train/learning_rate"] for row in read_metrics(tmp_path / "default/seed-0")]
+    rates = [row["train/learning_rate"] for row in read_metrics(tmp_path / "default/seed-0")[1:]]
     assert rates == pytest.approx([22 / 32e3, 6 / 32e3, 11 / 32e3, 3 / 32e3])
 
 
