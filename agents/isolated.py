@@ -162,23 +162,23 @@ class IsolatedAgent(Actor):
     def _unless_dropped_out(self, method: str, *arguments: Any) -> Any:
         """Its process may also end between two moves. That shows at its next move."""
         try:
-            return self._process.dropped_out or self._call(method, *arguments)
+            return None if self._process.dropped_out else self._call(method, *arguments)
         except DroppedOutError as error:
             self._process.dropped_out = str(error)
-            return True
+            return None
 
     def check(self, rules: Rules, side: str | None = None) -> None:
         self._unless_dropped_out("check", rules, side)
 
     def uses_seed(self, rules: Rules, side: int) -> bool:
-        return bool(self._unless_dropped_out("uses_seed", rules, side))
+        return self._unless_dropped_out("uses_seed", rules, side) is not False
 
     def task(self) -> TrainingTask | None:
-        task: TrainingTask | None = self._call("task", None)
+        task: TrainingTask | None = self._unless_dropped_out("task", None)
         return task
 
     def met(self, suite: str) -> set[int] | None:
-        met: set[int] | None = self._call("met", None, suite)
+        met: set[int] | None = self._unless_dropped_out("met", None, suite)
         return met
 
     def with_observation(self, observation: str) -> Actor:

@@ -43,29 +43,32 @@ env.unwrapped.states
 # ## 2. Q-learning, graded by the oracle
 #
 # The triangle has only a few thousand positions, so a table can hold a value for every action in each. The
-# game has no chance in it, so an update can replace the old value outright.
+# game has no chance in it, so an update can replace the old value outright. No game earns more than 2, so
+# values that begin at 3 make every untried action look best, and the agent explores by itself.
 
 # %%
 from marblegym.agents import Oracle
 
-q = defaultdict(lambda: np.zeros(env.action_space.n))
-generator = np.random.default_rng(0)
+q = defaultdict(lambda: np.full(env.action_space.n, 3.0))
+
+
+def legal_values(observation, mask):
+    return np.where(mask, q[observation.tobytes()], -np.inf)
 
 
 def best_action(observation, mask):
-    return np.where(mask, q[observation.tobytes()], -np.inf).argmax()
+    return legal_values(observation, mask).argmax()
 
 
-def learn(episodes, epsilon=0.5):
+def learn(episodes):
     for _ in range(episodes):
         observation, info = env.reset()
         terminated = False
         while not terminated:
-            mask = info["action_mask"]
-            explores = generator.random() < epsilon
-            action = env.action_space.sample(mask) if explores else best_action(observation, mask)
+            action = best_action(observation, info["action_mask"])
             after, reward, terminated, _, info = env.step(action)
-            q[observation.tobytes()][action] = reward + (0 if terminated else q[after.tobytes()].max())
+            ahead = 0 if terminated else legal_values(after, info["action_mask"]).max()
+            q[observation.tobytes()][action] = reward + ahead
             observation = after
 
 
