@@ -1,10 +1,8 @@
 """Wall time to the first perfect game: the `solitaire` recipe beside stock MaskablePPO."""
 
 import argparse
-import functools
 import tempfile
 import time
-from unittest import mock
 
 import gymnasium as gym
 import torch
@@ -12,29 +10,13 @@ from sb3_contrib import MaskablePPO
 from timing import print_header, print_row
 
 from marblegym.training import train
-from marblegym.training.sb3.vec_env import NativeVecEnv
 
 
 def recipe(seed):
-    """The env's time includes the curriculum's starts, the infos and the masks."""
-    in_env = 0.0
-
-    def timed(method):
-        @functools.wraps(method)
-        def call(*args, **kwargs):
-            nonlocal in_env
-            began = time.perf_counter()
-            result = method(*args, **kwargs)
-            in_env += time.perf_counter() - began
-            return result
-
-        return call
-
-    patches = {name: timed(getattr(NativeVecEnv, name)) for name in ("step", "env_method")}
-    with tempfile.TemporaryDirectory() as out, mock.patch.multiple(NativeVecEnv, **patches):
+    with tempfile.TemporaryDirectory() as out:
         summary = train("solitaire", out, seed=seed, progress=False)
     figures = f"{summary['steps']:,}", f"{summary['seconds']:.0f}", summary["eval/marbles_left"]
-    print_row(f"`solitaire`, seed {seed}", *figures, f"{in_env / summary['seconds']:.1%}")
+    print_row(f"`solitaire`, seed {seed}", *figures)
 
 
 def stock(seed, seconds):
@@ -57,7 +39,6 @@ def stock(seed, seconds):
         f"{model.num_timesteps:,}",
         f"{time.perf_counter() - began:.0f}",
         outcome,
-        "",
     )
 
 
@@ -67,7 +48,7 @@ if __name__ == "__main__":
     parser.add_argument("--stock-seeds", type=int, default=1)
     parser.add_argument("--stock-seconds", type=float, default=120)
     arguments = parser.parse_args()
-    print_header("Run", "Steps", "Seconds", "Marbles left, greedy", "Time in the env")
+    print_header("Run", "Steps", "Seconds", "Marbles left, greedy")
     for number in range(arguments.seeds):
         recipe(number)
     for number in range(arguments.stock_seeds):
