@@ -172,6 +172,8 @@ def test_a_client_reaches_a_cluster_and_no_gpu_worker_is_reused(tmp_path, monkey
     words += " --object-store-memory 100000000"
     ray = [sys.executable, "-m", "ray.scripts.scripts"]
     monkeypatch.setenv("RAY_AUTH_MODE", "token")
+    # Ray forks a server for each client, and gRPC's fork handlers now and then kill it before it starts.
+    monkeypatch.setenv("GRPC_ENABLE_FORK_SUPPORT", "0")
     subprocess.run([*ray, "get-auth-token", "--generate"], check=True, capture_output=True)
     program = [*ray, *words.split()]
     with subprocess.Popen(
@@ -194,13 +196,7 @@ def test_a_client_reaches_a_cluster_and_no_gpu_worker_is_reused(tmp_path, monkey
                 workers = dict(run_jobs(lambda: os.getpid(), [()] * 3, None, address, needs))
                 print(len(set(workers.values())))
             """
-            try:
-                workers = run_python(code, tmp_path)
-            except AssertionError as error:  # on a busy machine, Ray gives up on starting its own server
-                if "client server" not in str(error).lower():
-                    raise
-                workers = run_python(code, tmp_path)
-            assert workers == "3"
+            assert run_python(code, tmp_path) == "3"
         finally:
             head.terminate()
 
