@@ -69,8 +69,9 @@ class TimedNetwork(torch.nn.Module):
 
     def forward(self, observations):
         began, outputs = time.process_time(), self.layers(observations)
+        logits, values = outputs[:, :-1], outputs[:, -1].tanh()
         self.seconds += time.process_time() - began
-        return outputs[:, :-1], outputs[:, -1].tanh()
+        return logits, values
 
 
 if __name__ == "__main__":

@@ -64,6 +64,10 @@ class Evaluator(ABC):
         )
         return Scores(np.concatenate(logits), None if values[0] is None else np.concatenate(values))
 
+    def in_use(self) -> contextlib.AbstractContextManager[None]:
+        """Around many calls in a row, to get ready for them once."""
+        return contextlib.nullcontext()
+
     def task_that_fits(self) -> TrainingTask | None:
         """For a network that does not say what it learnt."""
         return None

@@ -14,19 +14,20 @@ from marblegym.envs.core.rules import OBSERVATIONS, Rules
 from marblegym.envs.support.errors import UsageError
 
 _INSTALLED = {"torch", "stable_baselines3", "sb3_contrib", "marblegym", "__main__"}
+_FLOATS = torch.zeros(0)  # what a module without parameters gets
 
 
 @contextlib.contextmanager
 def evaluating(module: torch.nn.Module) -> Iterator[None]:
     """Switch dropout and batch norm to evaluation, and back, since the module may be in mid-training."""
-    modes = [(part, part.training) for part in module.modules()]
-    getattr(module, "set_training_mode", module.train)(False)
+    if training := [part for part in module.modules() if part.training]:
+        getattr(module, "set_training_mode", module.train)(False)
     try:
         with torch.no_grad():
             yield
     finally:
-        for part, training in modes:
-            part.training = training
+        for part in training:
+            part.training = True
 
 
 class TorchEvaluator(ObservationEvaluator):
@@ -37,6 +38,9 @@ class TorchEvaluator(ObservationEvaluator):
     @abstractmethod
     def forward(self, observations: torch.Tensor) -> tuple[torch.Tensor, ...]:
         """Logits, and values if it has them, by nothing but PyTorch, so that it can be exported."""
+
+    def in_use(self) -> contextlib.AbstractContextManager[None]:
+        return evaluating(self.module)
 
     def user_modules(self) -> set[str]:
         names = {type(part).__module__ for part in self.module.modules()} & sys.modules.keys()
@@ -76,6 +80,6 @@ class ModuleEvaluator(TorchEvaluator):
         )
 
     def run(self, observations: Array, masks: Masks) -> Any:
-        like = next((p for p in self.module.parameters() if p.is_floating_point()), torch.zeros(0))
+        like = next((p for p in self.module.parameters() if p.is_floating_point()), _FLOATS)
         with evaluating(self.module):
             return self.module(torch.as_tensor(observations, dtype=like.dtype, device=like.device))

@@ -90,7 +90,9 @@ class SearchAgent(Actor):
             search = TreeSearch(
                 rules, evaluate, self.simulations, explore, puct, network.discount, network.stall_cost
             )
-            for column, part in zip(found, search(games.take(rows), seeds[rows]), strict=True):
+            with network.in_use():
+                parts = search(games.take(rows), seeds[rows])
+            for column, part in zip(found, parts, strict=True):
                 column[rows] = part
         return found
 

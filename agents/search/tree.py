@@ -165,24 +165,23 @@ def _choose_at_root(root: Entry, edges: Array, settings: Settings, seed: int, do
 
 @inline
 def _expand(node: Entry, edges: Array, first: int, logits: Array) -> None:
-    end, top, total = first, -math.inf, 0.0
+    end, top, total, chosen = first, np.float32(-np.inf), 0.0, first
     for offset in range(0, len(logits), 64):  # the first loop is vectorized
         part, legal = logits[offset : offset + 64], 0
         for index in range(len(part)):
             legal |= int(np.int64(part[index] > -np.inf)) << index
         while legal:
-            edges[end].action = offset + lowest_bit(legal)
+            edge, index = edges[np.uint64(end)], lowest_bit(legal)
+            edge.action, edge.prior = offset + index, part[np.uint64(index)]
+            chosen, top = chosen + only_if(edge.prior > top, end - chosen), max(top, edge.prior)
             end, legal = end + 1, legal & legal - 1
-    node.first, node.count, node.next = first, end - first, first
-    for at in range(first, end):
-        if logits[edges[at].action] > top:
-            node.next, top = at, logits[edges[at].action]
-    for at in range(first, end):
+    node.first, node.count, node.next = first, end - first, chosen
+    for at in _edges_of(node):
         edge = edges[at]
-        edge.prior = math.exp(np.float32(logits[edge.action] - top)) + _LEAST_PRIOR
+        edge.prior = math.exp(edge.prior - top) + _LEAST_PRIOR
         edge.q, edge.visits, edge.child, edge.proof, edge.dropped = 0.0, 0, NONE, OPEN, False
         total += edge.prior
-    for at in range(first, end):
+    for at in _edges_of(node):
         edges[at].prior /= total
 
 
@@ -214,8 +213,19 @@ def _back_up(nodes: Array, edges: Array, at: int, settings: Settings) -> None:
             _prove(node, edges)
         if node.proof != OPEN:
             value = node.value
-        elif at or settings.puct:
+        node.next = NONE  # to be chosen again if a descent comes here
+
+
+@inline
+def _descend(nodes: Array, edges: Array, settings: Settings) -> int:
+    """To the node whose next edge has no child yet."""
+    at = child = 0
+    while child != NONE:
+        at, node = child, nodes[np.uint64(child)]
+        if node.next == NONE:
             _choose_next(node, edges, settings)
+        child = edges[np.uint64(node.next)].child
+    return at
 
 
 @inline
@@ -270,10 +280,8 @@ def grow(
             _choose_at_root(root, edges, settings, seeds[row], number)
         elif settings.explore and not number:
             _add_root_noise(root, edges, seeds[row])
-        at = 0
-        while edges[nodes[at].next].child != NONE:
-            at = edges[nodes[at].next].child
-        parents[row], actions[row] = at, edges[nodes[at].next].action
+        parents[row] = _descend(nodes, edges, settings)
+        actions[row] = edges[nodes[parents[row]].next].action
     return used
 
 
