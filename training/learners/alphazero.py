@@ -62,15 +62,17 @@ class AlphaZero(Learner):
 
     def iterate(self) -> Iterable[Figures]:
         endings: list[dict[str, Any]] = []
+        rollout = self.settings.n_steps * self.simulator.size
         with (
             evaluating(self.network.module),
             ThreadPoolExecutor(threads := self.task.settings.threads) as pool,
         ):
+            self.task.prepare(self.network.evaluate, rollout, self.generator)
             torch.set_num_threads(1)  # each thread searches its own games, which scales better
             steps = [self._play(self._search(pool, threads), endings) for _ in range(self.settings.n_steps)]
             torch.set_num_threads(threads)
         losses = self._fit(*self._examples(steps))
-        self.steps += self.settings.n_steps * self.simulator.size
+        self.steps += rollout
         lengths = [ending["episode"]["l"] for ending in endings]
         return [losses, {"rollout/length": lengths}, self.task.review(self.steps, endings)]
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from marblegym.agents.core.actor import Actor
 from marblegym.agents.names import load_actor
+from marblegym.agents.search.simulations import Evaluate
 from marblegym.envs.core.actions import random_actions
 from marblegym.envs.core.arrays import Games, Seeds
 from marblegym.envs.core.starts import RandomOpenings, among, pick, split
@@ -15,11 +16,12 @@ from marblegym.envs.support.text import one_of
 from marblegym.training.evaluation.common.arena import play_games
 from marblegym.training.evaluation.common.blunders import find_blunders
 from marblegym.training.evaluation.common.subject import OPENING_TURNS, subject_for
-from marblegym.training.evaluation.exploits import play_exploit
+from marblegym.training.evaluation.exploits import DEFAULT_BUDGET, play_exploit
+from marblegym.training.tasks.misjudged import misjudged_positions
 from marblegym.training.tasks.settings import DuelTaskSettings, Learning
 from marblegym.training.tasks.task import Figures, Task
 
-_PROOF_BUDGET = 300_000
+_STEPS_FOR_A_LINE = 64  # of the beam, which then costs about a fifth as much as the rollout
 
 
 class SearchTask(Task):
@@ -46,6 +48,16 @@ class SearchTask(Task):
             self.rules, min(OPENING_TURNS, self.rules.settings.get("max_cycles", OPENING_TURNS))
         )(self.seeds)
         self.first_starts, self.simulator.starts = self.simulator.starts, self.starts
+        side = one_of(
+            "exploring_starts.misjudged_side", settings.exploring_starts.misjudged_side, self.rules.players
+        )
+        self.drilled, self.misjudged = self.rules.players.index(side), self.rules.start[:0]
+
+    def prepare(self, evaluate: Evaluate, steps: int, random: np.random.Generator) -> None:
+        if self.settings.exploring_starts.misjudged_share:
+            width = max(1, steps // _STEPS_FOR_A_LINE)
+            games, errors = misjudged_positions(self.rules, evaluate, self.drilled, width, random)
+            self.misjudged = games.take(random.choice(len(games), steps, p=errors / errors.sum(dtype=float)))
 
     def starts(self, seeds: Seeds) -> Games:
         """Some branch off a game in progress by a random action, which shows what follows a mistake."""
@@ -54,6 +66,9 @@ class SearchTask(Task):
         branches = self.simulator.games.take(pick(split(seeds[rows], 2), 0, self.simulator.size - 1))
         self.rules.play(branches, random_actions(self.rules, branches, split(seeds[rows], 3)))
         games[rows[branches["ending"] == 0]] = branches[branches["ending"] == 0]
+        if len(self.misjudged):
+            rows = np.flatnonzero(among(split(seeds, 5), self.settings.exploring_starts.misjudged_share))
+            games[rows] = self.misjudged.take(pick(split(seeds[rows], 6), 0, len(self.misjudged) - 1))
         return games
 
     def review(self, steps: int, endings: list[dict[str, Any]]) -> Figures:
@@ -76,7 +91,7 @@ class SearchTask(Task):
         if to_prove := self.settings.evaluation.stop_when_proved:
             subject = subject_for(agent, self.rules.env_id, self.rules.settings)._replace(sides=[to_prove])
             figures["eval/proved"] = int(
-                bool(play_exploit(subject, None, _PROOF_BUDGET, 0, False)[0]["always_wins"])
+                bool(play_exploit(subject, None, DEFAULT_BUDGET, 0, False)[0]["always_wins"])
             )
         return figures
 

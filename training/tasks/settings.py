@@ -57,6 +57,8 @@ class DuelTests(Tests):
 
 class ExploringStarts(Section):
     branch_share: Share = 0.0
+    misjudged_share: Share = 0.0
+    misjudged_side: str = "geese"
 
 
 class TaskSettings(Section):
@@ -121,6 +123,8 @@ class DuelTaskSettings(TaskSettings):
         if learning.learns_from != "search":
             shares = (f"exploring_starts.{name}" for name in type(self.exploring_starts).model_fields)
             yield "it is for alphazero", ("evaluation.opponent", "evaluation.stop_when_proved", *shares)
+        elif not self.exploring_starts.misjudged_share:
+            yield "exploring_starts.misjudged_share is 0", ("exploring_starts.misjudged_side",)
 
     def make_task(self, learning: Learning) -> "Task":
         from marblegym.training.tasks.opponent_task import OpponentTask

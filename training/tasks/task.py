@@ -8,6 +8,7 @@ import numpy as np
 
 from marblegym.agents.core.actor import Actor
 from marblegym.agents.names import load_actor
+from marblegym.agents.search.simulations import Evaluate
 from marblegym.envs.core.arrays import Array, Flags, Games, Rewards, Rows, Seeds
 from marblegym.envs.core.simulator import Simulator
 from marblegym.envs.ids import make_simulator
@@ -59,6 +60,9 @@ class Task(ABC):
 
     def meet(self, policy: Any) -> None:  # noqa: B027  (few tasks need it)
         """Called once, with the SB3 policy that will learn."""
+
+    def prepare(self, evaluate: Evaluate, steps: int, random: np.random.Generator) -> None:  # noqa: B027
+        """A learner that searches calls this before each rollout, so that starts can suit its network."""
 
     def drop(self, games: Flags) -> None:
         self.dropped = games & self.droppable

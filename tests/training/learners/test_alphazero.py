@@ -36,7 +36,7 @@ def test_value_targets_by_hand():
     assert value_targets(steps, 0.5).ravel() == pytest.approx([-0.2, 0.6, 0.8, 0.3, 0.1])
 
 
-@pytest.mark.parametrize("recipe", ["hounds-zero", "geese13-zero", "solitaire-zero"])
+@pytest.mark.parametrize("recipe", ["hounds10-zero", "geese13-zero", "solitaire-zero"])
 def test_a_stopped_run_resumes_to_the_same_weights(recipe, tmp_path, monkeypatch):
     settings = (TINY if "sol" in recipe else DUEL) | {
         "checkpoint_seconds": 0,

@@ -62,7 +62,7 @@ class SolitaireTaskSettings(TaskSettings):
             )
         else:
             yield "it is for imitation", ("curriculum.from_oracle", "curriculum.table_share")
-        if learning.learns_from in ("rewards", "search"):
+        if learning.learns_from == "rewards":
             yield f"it is not for {learning.algorithm}", ("curriculum.candidates",)
         if self.curriculum and not self.curriculum.standard_share:
             yield "curriculum.standard_share is 0", ("curriculum.standard_from", "curriculum.opening_jumps")

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from marblegym.agents.core.actor import Actor
+from marblegym.agents.search.simulations import Evaluate
 from marblegym.agents.solitaire.features import SolitaireAfterstates
 from marblegym.agents.solitaire.oracle import CentreOracle
 from marblegym.envs.core.arrays import Games, Rewards, join_games
@@ -20,6 +21,8 @@ from marblegym.training.tasks.solitaire.curriculum import ReverseCurriculum
 from marblegym.training.tasks.solitaire.settings import SolitaireTaskSettings
 from marblegym.training.tasks.suite_watch import SuiteWatch
 from marblegym.training.tasks.task import RIGHT, WRONG, Figures, Lesson, Task
+
+_SURE = 5.0  # the logit that stands for a value of 1
 
 
 class SolitaireTask(Task):
@@ -41,6 +44,10 @@ class SolitaireTask(Task):
     def meet(self, policy: Any) -> None:
         if self.curriculum and self.curriculum.settings.candidates > 1:
             self.curriculum.logits_of = lambda games: policy.scorer.logits(policy.afterstates.features(games))
+
+    def prepare(self, evaluate: Evaluate, steps: int, random: np.random.Generator) -> None:
+        if self.curriculum and self.curriculum.settings.candidates > 1:
+            self.curriculum.logits_of = lambda games: _SURE * (2 * evaluate(games)[1] - 1)
 
     def teach(self, visited: Games) -> Lesson:
         """The oracle's verdict on every jump from the winnable positions."""
