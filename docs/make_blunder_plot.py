@@ -18,7 +18,7 @@ SIMULATIONS = (0, 4, 16, 64, 256)
 def blunder_rates(policy, env):
     """On the positions of a data set's test part in which some action is a blunder."""
     with tempfile.TemporaryDirectory() as folder:
-        dataset(env, 20_000, Path(folder, "data.npz"))
+        dataset(env, 200_000, Path(folder, "data.npz"))
         data = dict(np.load(Path(folder, "data.npz")))
     rows = np.flatnonzero((data["split"] == "test") & (data["difficulty"] != "trivial"))
     states = load_game(env).parse(data["position"][rows].tolist())
