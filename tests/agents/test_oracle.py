@@ -153,7 +153,8 @@ def test_the_proof_of_the_printed_game_survives_a_capture():
     assert oracle.values(states) == 1
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 12))])
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(12))
 def test_after_a_proved_move_every_reply_is_won_too_and_sooner(seed):
     game, chooser = load_game("FoxAndGeese13-v0"), np.random.default_rng(seed)
     oracle, states = Oracle(game), game.start()
