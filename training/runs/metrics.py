@@ -1,30 +1,77 @@
-"""A run's metrics: one row for each test, kept in `metrics.csv` and for TensorBoard."""
+"""A run's metrics: one row for each test, kept in `metrics.csv` and for TensorBoard.
+
+A metric is a rate if it is logged as a `Proportion`, a flag or a list of flags. Its row then has the number
+of trials behind it, in the column `trials/NAME`.
+"""
 
 import contextlib
 import csv
 import io
 import logging
 import math
-from collections.abc import Sequence
+import tomllib
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import csv_text, read_text, write_file
 from marblegym.training.evaluation.common.plots import label_steps, panels, picture
+from marblegym.training.evaluation.common.statistics import Proportion
 from marblegym.training.tasks.task import Figures
 
 MetricRows = list[dict[str, float]]
+TRIALS = "trials/"
 _SPARE = "metrics-latest.csv"
+_UNCOUNTED = 10**9  # trials; their interval then only stays within 0 and 1
+
+
+def with_trials(figures: Mapping[str, float]) -> dict[str, float]:
+    """As plain numbers, with the trials of each rate beside it."""
+    plain: dict[str, float] = {}
+    for name, figure in figures.items():
+        if isinstance(figure, Proportion):
+            plain[name], plain[TRIALS + name] = float(figure), figure.trials
+        elif isinstance(figure, bool | np.bool_):
+            plain[name], plain[TRIALS + name] = int(figure), 1
+        else:
+            plain[name] = figure
+    return plain
+
+
+def _trials_of_release_0_3(folder: Path) -> dict[str, int]:
+    """Until then a log did not mark its rates. These are all that it could hold, so this never grows."""
+    try:
+        games = int(tomllib.loads(read_text(folder / "config.toml"))["evaluation"]["games"])
+    except (OSError, KeyError, TypeError, ValueError):  # solitaire has no such key, and plays one game
+        games = 1
+    return {
+        "eval/perfect": 1,
+        "eval/proved": 1,
+        "eval/validation": 1000,
+        **dict.fromkeys(["eval/wins", "eval/truncations", "eval/blunder_rate"], games),
+        **dict.fromkeys(["eval/fox_wins", "eval/geese_wins"], max(1, games // 2)),
+        **dict.fromkeys(["eval/strategy", "rollout/perfect", "rollout/truncations"], _UNCOUNTED),
+        **dict.fromkeys(["rollout/fox_wins", "rollout/geese_wins"], _UNCOUNTED),
+    }
 
 
 def read_metrics(folder: Path) -> MetricRows:
     path = folder / _SPARE if (folder / _SPARE).exists() else folder / "metrics.csv"
-    rows = csv.DictReader(io.StringIO(read_text(path, 1 << 30)))
+    lines = csv.DictReader(io.StringIO(read_text(path, 1 << 30)))
     try:
-        return [{key: float(value) for key, value in row.items() if value} for row in rows]
+        rows = [{key: float(value) for key, value in line.items() if value} for line in lines]
     except (ValueError, TypeError) as error:
         raise UsageError(f"{path} is damaged: {error}") from None
+    # By the row, because an earlier release may have begun a run that this one finished.
+    unmarked = [row for row in rows if not any(key.startswith(TRIALS) for key in row)]
+    if unmarked:
+        earlier = _trials_of_release_0_3(folder)
+        for row in unmarked:
+            row.update({TRIALS + name: trials for name, trials in earlier.items() if name in row})
+    return rows
 
 
 def curve_names(rows: MetricRows) -> list[str]:
@@ -63,14 +110,16 @@ class Metrics:
         """Samples, such as episodes, join the earlier ones. A lone number replaces them."""
         for key, figure in figures.items():
             if not isinstance(figure, Sequence):
-                self.sums[key] = [figure, 1]
+                self.sums |= {name: [value, 1] for name, value in with_trials({key: figure}).items()}
             elif figure:
                 total, count = self.sums.get(key, (0.0, 0))
                 self.sums[key] = [total + float(sum(figure)), count + len(figure)]
+                if isinstance(figure[0], bool | np.bool_):
+                    self.sums[TRIALS + key] = [count + len(figure), 1]
 
     def add_row(self, tested: dict[str, float]) -> None:
         means = {key: float(f"{total / count:.6g}") for key, (total, count) in sorted(self.sums.items())}
-        self.sums = {}
+        self.sums, tested = {}, with_trials(tested)
         self._append({key: value for key, value in (tested | means | tested).items() if math.isfinite(value)})
         self._events.flush()
         self._write()
@@ -78,7 +127,8 @@ class Metrics:
     def _append(self, row: dict[str, float]) -> None:
         self.rows.append(row)
         for key in row.keys() - {"steps"}:
-            self._events.add_scalar(key, row[key], row["steps"])
+            if not key.startswith(TRIALS):
+                self._events.add_scalar(key, row[key], row["steps"])
 
     def _write(self) -> None:
         names = list(dict.fromkeys(key for row in self.rows for key in row))

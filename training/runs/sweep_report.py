@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from marblegym.agents.core.actor import Actor
+from marblegym.envs.core.arrays import Array
 from marblegym.envs.support.files import csv_text, write_file
 from marblegym.training.evaluation.common.plots import (
     add_legend,
@@ -20,7 +21,7 @@ from marblegym.training.evaluation.common.plots import (
 )
 from marblegym.training.evaluation.common.reports import Mean, Sweep, SweepPoint, SweepRun
 from marblegym.training.evaluation.common.statistics import mean_interval
-from marblegym.training.runs.metrics import MetricRows, curve_names, read_metrics
+from marblegym.training.runs.metrics import TRIALS, MetricRows, curve_names, read_metrics
 from marblegym.training.runs.recipes import Recipe
 from marblegym.training.runs.run_folder import run_provenance
 
@@ -28,13 +29,19 @@ FORMAT_VERSION = 2
 FILES = ["sweep.json", "sweep.csv", "curves.csv", *plot_names("curves")]
 FILES_OF_VERSION_1 = ["sweep.json", "sweep.csv", "curves.png"]
 Baseline = dict[str, dict[str, float]]  # by settings, then by figure
-_MANY = 10**9  # of a rate that is exact, or whose games are too many to matter
 
 
-def _games_behind(name: str, recipe: Recipe) -> int | None:
-    """For a figure that is a rate."""
-    logged = "eval/strategy", "rollout/perfect", "rollout/geese_wins", "rollout/truncations"
-    return _MANY if name in logged else recipe.task.test_sizes().get(name)
+def _across_runs(runs: list[MetricRows], name: str, steps: Array) -> tuple[Array, Array, Array]:
+    """A metric's mean at these steps, and the ends of its interval. Every row must have the metric."""
+
+    def at_steps(column: str) -> Array:
+        """A run that stopped early keeps its last value."""
+        return np.array(
+            [np.interp(steps, [row["steps"] for row in run], [row[column] for row in run]) for run in runs]
+        )
+
+    is_rate = all(TRIALS + name in row for run in runs for row in run)
+    return mean_interval(at_steps(name), at_steps(TRIALS + name) if is_rate else None)
 
 
 def baseline_figures(agent: Actor, recipes: list[tuple[str, Recipe]]) -> Baseline:
@@ -72,16 +79,10 @@ def _plot(recipe: Recipe, curves: dict[str, list[MetricRows]], baselines: dict[s
     for (name, axis), (number, (label, runs)) in itertools.product(
         panel_of.items(), enumerate(curves.items())
     ):
-        series = [
-            np.array(points).T
-            for run in runs
-            if (points := [(r["steps"], r[name]) for r in run if name in r])
-        ]
-        if series:
-            # A run that stopped early keeps its last value.
-            steps = np.unique(np.concatenate([own_steps for own_steps, _ in series]))
-            values = np.array([np.interp(steps, *one) for one in series])
-            mean, low, high = mean_interval(values, _games_behind(name, recipe))
+        logged = [rows for run in runs if (rows := [row for row in run if name in row])]
+        if logged:
+            steps = np.unique([row["steps"] for run in logged for row in run])
+            mean, low, high = _across_runs(logged, name, steps)
             (marks[label],) = axis.plot(
                 steps, mean, markersize=3, markevery=0.1, **(style := style_of(number))
             )
@@ -98,12 +99,12 @@ def _plot(recipe: Recipe, curves: dict[str, list[MetricRows]], baselines: dict[s
     return axes
 
 
-def _final_figures(runs: list[MetricRows], recipe: Recipe) -> dict[str, Mean]:
+def _final_figures(runs: list[MetricRows]) -> dict[str, Mean]:
     figures: dict[str, Mean] = {}
     for name in (key for key in runs[0][-1] if key == "steps" or key.startswith("eval/")):
-        values = np.array([run[-1][name] for run in runs if name in run[-1]])
-        mean, *interval = (round(float(x), 4) for x in mean_interval(values, _games_behind(name, recipe)))
-        figures[name] = {"mean": mean, "interval": interval if len(values) > 1 else None}
+        last_rows = [run[-1:] for run in runs if name in run[-1]]
+        mean, *interval = (round(x.item(), 4) for x in _across_runs(last_rows, name, np.array([np.inf])))
+        figures[name] = {"mean": mean, "interval": interval if len(last_rows) > 1 else None}
     return figures
 
 
@@ -111,7 +112,7 @@ def write_report(
     out: Path, runs: list[tuple[str, SweepRun, Recipe]], baselines: dict[str, Baseline]
 ) -> Sweep:
     """Of these runs, each with the label of its settings."""
-    curves, recipes = dict[str, list[MetricRows]](), {label: recipe for label, _, recipe in runs}
+    curves: dict[str, list[MetricRows]] = {}
     tidy: list[list[object]] = [["settings", "seed", "steps", "seconds", "metric", "value"]]
     for label, run, _ in runs:
         if run["status"] != "failed":
@@ -120,11 +121,10 @@ def write_report(
                 [label, run["seed"], int(row["steps"]), row.get("seconds", ""), name, value]
                 for row in metrics
                 for name, value in row.items()
-                if "/" in name
+                if "/" in name and not name.startswith(TRIALS)
             ]
     groups: dict[str, SweepPoint] = {
-        label: {"runs": len(metrics), "final": _final_figures(metrics, recipes[label])}
-        for label, metrics in curves.items()
+        label: {"runs": len(metrics), "final": _final_figures(metrics)} for label, metrics in curves.items()
     }
     first = runs[0][2]
     report: Sweep = {

@@ -5,6 +5,7 @@ from marblegym.agents.seated.base import Seated
 from marblegym.envs.core.starts import RandomOpenings
 from marblegym.envs.support.errors import UsageError
 from marblegym.training.evaluation.common.arena import play_games
+from marblegym.training.evaluation.common.statistics import Proportion
 from marblegym.training.evaluation.common.subject import OPENING_TURNS
 from marblegym.training.tasks.settings import DuelTaskSettings, Learning
 from marblegym.training.tasks.task import Task
@@ -30,4 +31,4 @@ class OpponentTask(Task):
         side = self.simulator.sides[0]
         agents = (agent, self.simulator.opponent)[:: 1 - 2 * side]
         winners = self.rules.winners(play_games(self.rules, self.test_starts, agents, self.seeds).finals)
-        return {"eval/wins": float((winners == side).mean()), "eval/truncations": float((winners < 0).mean())}
+        return {"eval/wins": Proportion.of(winners == side), "eval/truncations": Proportion.of(winners < 0)}

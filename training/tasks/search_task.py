@@ -15,6 +15,7 @@ from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import one_of
 from marblegym.training.evaluation.common.arena import play_games
 from marblegym.training.evaluation.common.blunders import find_blunders
+from marblegym.training.evaluation.common.statistics import Proportion
 from marblegym.training.evaluation.common.subject import OPENING_TURNS, subject_for
 from marblegym.training.evaluation.exploits import DEFAULT_BUDGET, play_exploit
 from marblegym.training.tasks.misjudged import misjudged_positions
@@ -78,20 +79,20 @@ class SearchTask(Task):
         }
 
     def test(self, agent: Actor) -> dict[str, float]:
-        figures, counts = {}, np.zeros(2)
+        figures, counts = dict[str, float](), np.zeros(2)
         for seat, side in enumerate(self.rules.players):
             played = play_games(
                 self.rules, self.test_starts, (agent, self.opponent)[:: 1 - 2 * seat], self.seeds
             )
-            figures[f"eval/{side}_wins"] = float((played.points(side) == 1).mean())
+            figures[f"eval/{side}_wins"] = Proportion.of(played.points(side) == 1)
             if found := find_blunders(played):
                 counts += found.blunders[seat].sum(), found.chances[seat].sum()
         if counts[1]:
-            figures["eval/blunder_rate"] = float(counts[0] / counts[1])
+            figures["eval/blunder_rate"] = Proportion(counts[0] / counts[1], counts[1])
         if to_prove := self.settings.evaluation.stop_when_proved:
             subject = subject_for(agent, self.rules.env_id, self.rules.settings)._replace(sides=[to_prove])
-            figures["eval/proved"] = int(
-                bool(play_exploit(subject, None, DEFAULT_BUDGET, 0, False)[0]["always_wins"])
+            figures["eval/proved"] = bool(
+                play_exploit(subject, None, DEFAULT_BUDGET, 0, False)[0]["always_wins"]
             )
         return figures
 

@@ -84,10 +84,6 @@ class TaskSettings(Section):
         """Those that the settings name."""
         return [self.env_options.get("opponent")]
 
-    def test_sizes(self) -> dict[str, int]:
-        """The number of games behind each rate of a test."""
-        raise NotImplementedError
-
     def settle(self, learning: Learning) -> Unused:
         """Refuse what does not go together, fill in what depends on the learner, and list what is unused."""
         if self.starts and (self.env_options.get("marbles") or self.env_options.get("opening_turns")):
@@ -113,10 +109,6 @@ class DuelTaskSettings(TaskSettings):
 
     def agents(self) -> list[object]:
         return [*super().agents(), self.evaluation.opponent]
-
-    def test_sizes(self) -> dict[str, int]:
-        each_side = dict.fromkeys(("eval/fox_wins", "eval/geese_wins"), self.evaluation.games // 2)
-        return dict.fromkeys(("eval/wins", "eval/truncations"), self.evaluation.games) | each_side
 
     def settle(self, learning: Learning) -> Unused:
         yield from super().settle(learning)

@@ -218,7 +218,9 @@ def describe_evaluation(report: Report) -> list[Block]:
 
 
 def describe_run(summary: Report) -> list[Block]:
-    tested = {key.removeprefix("eval/"): f"{value:g}" for key, value in summary.items() if "eval/" in key}
+    tested = {
+        key.removeprefix("eval/"): f"{value:g}" for key, value in summary.items() if key.startswith("eval/")
+    }
     figures = {"steps": f"{summary['steps']:,}", "seconds": f"{summary['seconds']:.0f}", **tested}
     task = [task_text(summary["task"])] if "task" in summary else []  # an earlier release's run has none
     return [[list(figures), list(figures.values())], *task]

@@ -206,6 +206,8 @@ _RunFigures = TypedDict(
     {
         "eval/marbles_left": int,
         "eval/perfect": int,
+        "eval/proved": int,
+        "eval/blunder_rate": float,
         "eval/validation": float,
         "eval/strategy": float,
         "eval/wins": float,

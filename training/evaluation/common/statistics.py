@@ -1,6 +1,7 @@
 """Confidence intervals, all at 95%."""
 
 import math
+from typing import Self
 
 import numpy as np
 
@@ -11,7 +12,24 @@ Z = 1.959964
 _STUDENT = (12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228, 2.201, 2.179)
 
 
-def _wilson(share: Array | float, trials: float, squared_errors: Array | float) -> tuple[Array, Array]:
+class Proportion(float):
+    """A metric that is a rate: the share of `trials` that succeeded. A sweep gives it a rate's interval."""
+
+    trials: int
+
+    def __new__(cls, share: float, trials: int = 1) -> Self:
+        proportion = super().__new__(cls, share)
+        proportion.trials = int(trials)
+        return proportion
+
+    @classmethod
+    def of(cls, successes: Flags) -> Self:
+        return cls(float(np.mean(successes)), len(successes))
+
+
+def _wilson(
+    share: Array | float, trials: Array | float, squared_errors: Array | float
+) -> tuple[Array, Array]:
     """With `trials * share * (1 - share)` as the squared errors, this is Wilson's interval."""
     middle = (share * trials + Z * Z / 2) / (trials + Z * Z)
     half = Z * np.sqrt(squared_errors + Z * Z / 4) / (trials + Z * Z)
@@ -50,11 +68,12 @@ def difference_interval(first: Figure, second: Figure) -> list[float] | None:
     return [round(float(end), 4) for end in ends]
 
 
-def mean_interval(samples: Array, games: int | None = None) -> tuple[Array, Array, Array]:
+def mean_interval(samples: Array, trials: Array | int | None = None) -> tuple[Array, Array, Array]:
     """The mean of several runs along the first axis, and the ends of Student's interval.
 
-    Where each run's figure is a rate over `games`, the interval stays within 0 and 1, and is never narrower
-    than that of all their games together: a few runs often agree by chance.
+    Where the figures are rates, `trials` has the number behind each, or one number for all. The interval then
+    stays within 0 and 1, and is never narrower than that of all the trials together: a few runs often agree
+    by chance.
     """
     mean, freedom, margin = samples.mean(axis=0), len(samples) - 1, 0.0
     if freedom:
@@ -62,8 +81,9 @@ def mean_interval(samples: Array, games: int | None = None) -> tuple[Array, Arra
         expansion = Z + (Z**3 + Z) / (4 * freedom) + (5 * Z**5 + 16 * Z**3 + 3 * Z) / (96 * freedom**2)
         quantile = _STUDENT[freedom - 1] if freedom <= len(_STUDENT) else expansion
         margin = quantile * samples.std(axis=0, ddof=1) / math.sqrt(len(samples))
-    if games is None or not freedom:
+    if trials is None or not freedom:
         return mean, mean - margin, mean + margin
-    trials = games * len(samples)
-    low, high = _wilson(mean, trials, trials * mean * (1 - mean))
+    # The runs count alike in the mean, so it varies as much as one rate over this many trials.
+    pooled = len(samples) ** 2 / (1 / np.broadcast_to(trials, samples.shape)).sum(axis=0)
+    low, high = _wilson(mean, pooled, pooled * mean * (1 - mean))
     return mean, np.clip(mean - margin, 0, low), np.clip(mean + margin, high, 1)

@@ -20,6 +20,7 @@ from marblegym.envs.fox_and_geese.starts import remove_geese, scattered
 from marblegym.envs.support.errors import UsageError
 from marblegym.training.evaluation.common.arena import play_games
 from marblegym.training.evaluation.common.ratings import Series, fit_ratings
+from marblegym.training.evaluation.common.statistics import Proportion
 from marblegym.training.sb3.afterstate_policy import Scorer
 from marblegym.training.tasks.fox_and_geese.opponent_pool import SNAPSHOT_TABLES, OpponentPool
 from marblegym.training.tasks.fox_and_geese.settings import FoxAndGeeseTaskSettings, SelfPlay
@@ -122,7 +123,7 @@ class SelfPlayTask(FoxAndGeeseTask):
         for side, rung in itertools.product(self.settings.sides(), range(me)):
             series, winners = self._series(players, *((me, rung) if side == "fox" else (rung, me)))
             results.append(series)
-            wins[f"eval/{side}_wins"] = float((winners == t.SIDES.index(side)).mean())
+            wins[f"eval/{side}_wins"] = Proportion.of(winners == t.SIDES.index(side))
         elo = fit_ratings(me + 1, results).elo
         return {"eval/elo": round(float(elo[me] - elo[0])), **wins}
 

@@ -14,6 +14,7 @@ from marblegym.envs.core.starts import among, split
 from marblegym.envs.fox_and_geese import state as t
 from marblegym.envs.fox_and_geese.starts import place_egg, scattered
 from marblegym.envs.support.errors import UsageError
+from marblegym.training.evaluation.common.statistics import Proportion
 from marblegym.training.tasks.fox_and_geese.settings import FoxAndGeeseTaskSettings, Teaching
 from marblegym.training.tasks.fox_and_geese.task import FoxAndGeeseTask
 from marblegym.training.tasks.settings import Learning
@@ -85,7 +86,8 @@ class TaughtGeeseTask(FoxAndGeeseTask):
         self.missed = np.flatnonzero(
             (piece_keys(after) != self.strategy.answers) & (self.rules.winners(after) != t.GEESE)
         )
-        return {**super().test(agent), "eval/strategy": 1 - len(self.missed) / len(after)}
+        followed = Proportion(1 - len(self.missed) / len(after), len(after))
+        return {**super().test(agent), "eval/strategy": followed}
 
     def state(self) -> dict[str, Any]:
         return {"missed": self.missed}

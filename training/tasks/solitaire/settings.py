@@ -38,9 +38,6 @@ class SolitaireTaskSettings(TaskSettings):
     shaping: SolitaireShaping = SolitaireShaping()
     evaluation: SolitaireTests = SolitaireTests()
 
-    def test_sizes(self) -> dict[str, int]:
-        return {"eval/perfect": 1, "eval/validation": 1000}
-
     def settle(self, learning: Learning) -> Unused:
         yield from super().settle(learning)
         other_starts = "starts" if self.starts else self.env_options.get("marbles") and "env_options.marbles"

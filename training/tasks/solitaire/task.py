@@ -15,6 +15,7 @@ from marblegym.envs.solitaire.state import PERFECT, STUCK, count_marbles
 from marblegym.envs.support.errors import UsageError
 from marblegym.training.evaluation.common.arena import play_games
 from marblegym.training.evaluation.common.blunders import find_blunders
+from marblegym.training.evaluation.common.statistics import Proportion
 from marblegym.training.evaluation.solitaire.suites import heldout, unreachable, validation
 from marblegym.training.tasks.settings import Learning
 from marblegym.training.tasks.solitaire.curriculum import ReverseCurriculum
@@ -88,11 +89,12 @@ class SolitaireTask(Task):
         won = played.finals["ending"] == PERFECT
         figures: dict[str, float] = {
             "eval/marbles_left": int(count_marbles(played.finals["marbles"])[0]),
-            "eval/perfect": int(won[0]),
+            "eval/perfect": bool(won[0]),
         }
         if self.learning.learns_from == "search" and (found := find_blunders(played)) and found.chances.any():
-            figures["eval/blunder_rate"] = float(found.blunders.sum() / found.chances.sum())
-        return figures | ({"eval/validation": float(won[1:].mean())} if len(won) > 1 else {})
+            chances = found.chances.sum()
+            figures["eval/blunder_rate"] = Proportion(found.blunders.sum() / chances, chances)
+        return figures | ({"eval/validation": Proportion.of(won[1:])} if len(won) > 1 else {})
 
     def is_done(self, tested: Mapping[str, float]) -> bool:
         return self.settings.evaluation.stop_when_perfect and bool(tested["eval/perfect"])
