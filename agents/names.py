@@ -12,20 +12,13 @@ from marblegym.agents.core.agent import Agent
 from marblegym.agents.networks.agent import NetworkAgent
 from marblegym.agents.networks.function import Chooser
 from marblegym.agents.pair import Pair
-from marblegym.agents.user_code import (
-    CODE_NAME,
-    Model,
-    agent_in_file,
-    as_actor,
-    from_object,
-    import_agent,
-    loading,
-)
+from marblegym.agents.user_code import CODE_NAME, Model, agent_in_file, as_actor, from_object, import_agent
 from marblegym.envs.core.rules import OBSERVATIONS
 from marblegym.envs.support.errors import UntrustedError, UsageError, WrongTypeError
 from marblegym.envs.support.extras import require
 from marblegym.envs.support.files import PathLike
 from marblegym.envs.support.text import flag, one_of, quote, unknown, whole_number
+from marblegym.envs.support.user_modules import loading
 
 AgentLike: TypeAlias = PathLike | Agent | Chooser | Model
 # A change to how `greedy`, `alphabeta` or `mcts` play needs a new version, and the old one stays.

@@ -1,12 +1,10 @@
 """Agents made of a user's objects, and finding a user's code by name."""
 
-import contextlib
 import importlib.util
 import pkgutil
 import re
 import secrets
 import sys
-from collections.abc import Iterator
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import Any, Protocol
@@ -22,6 +20,7 @@ from marblegym.envs.adapters.states import snapshot
 from marblegym.envs.core.arrays import Actions, Games, Seeds
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.support.errors import UsageError
+from marblegym.envs.support.user_modules import loading as loading
 
 CODE_NAME = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w.]*")
 
@@ -77,22 +76,6 @@ def from_object(thing: Any, name: str | None = None) -> Agent | None:
 
         return NetworkAgent(ModuleEvaluator(thing, name))
     return NetworkAgent(FunctionEvaluator(thing, name)) if callable(thing) else None
-
-
-def look_in_current_folder() -> None:
-    """Let imports find the user's modules there, after everything that is installed."""
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-
-
-@contextlib.contextmanager
-def loading(what: str) -> Iterator[None]:
-    """A user's code, whose failure is their mistake."""
-    look_in_current_folder()
-    try:
-        yield
-    except (Exception, SystemExit) as error:
-        raise UsageError(f"cannot load {what}: {type(error).__name__}: {error}") from error
 
 
 def import_callable(name: str, kind: str) -> Any:

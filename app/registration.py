@@ -1,71 +1,132 @@
-"""The env ids. Entry points are strings, so registering loads no game and compiles nothing."""
+"""Registering ids with Gymnasium and PettingZoo. Ours load no game and compile nothing."""
 
 import functools
-from typing import Any
+from typing import Any, Literal
 
 import gymnasium as gym
 import pettingzoo
+from pettingzoo.env_registry.exceptions import PettingZooRegistryError
 
-_SOLITAIRE = "marblegym.envs.solitaire.env:Solitaire"
-_SEATED = "marblegym.agents.seated.fox_and_geese:Seated"
-_BOTH_SIDES = "marblegym.envs.fox_and_geese_v0:"
-_FLOCK13 = {"layout": "flock13"}
-# Both libraries have these: Gymnasium for one side, and PettingZoo for both.
-_FOX_GAMES: dict[str, tuple[dict[str, Any], str]] = {
-    "marblegym/FoxGame-v0": ({}, "any traditional fox game, by its variant"),
-    "marblegym/FoxAndHounds-v0": ({"variant": "hounds8"}, "four hounds against a fox, on a chessboard"),
-    "marblegym/Asalto-v0": ({"variant": "asalto"}, "24 geese against two foxes in a fortress"),
-    "marblegym/Halatafl-v0": ({"variant": "halatafl"}, "20 geese against two foxes in a fortress"),
-}
-# id: (start of the entry point, default options, description)
-GYMNASIUM_IDS: dict[str, tuple[str, dict[str, Any], str]] = {
-    "marblegym/Solitaire-v0": (_SOLITAIRE, {}, "the centre game on the 33-hole cross"),
-    "marblegym/SolitaireRandom-v0": (_SOLITAIRE, {"marbles": (6, 24)}, "random solvable starts on the cross"),
-    "marblegym/Solitaire45-v0": (_SOLITAIRE, {"board": "cross45"}, "the 45-hole cross"),
-    "marblegym/SolitaireHexagon-v0": (_SOLITAIRE, {"board": "hexagon61"}, "the 61-hole hexagon"),
-    "marblegym/SolitaireEuropean-v0": (_SOLITAIRE, {"board": "european37"}, "the 37-hole board, c1 to e7"),
-    "marblegym/SolitaireTriangle-v0": (_SOLITAIRE, {"board": "triangle15"}, "the 15-hole triangle"),
-    "marblegym/Fox-v0": (_SEATED, {"side": "fox"}, "play the fox against an opponent"),
-    "marblegym/Geese-v0": (_SEATED, {"side": "geese"}, "play the geese against an opponent"),
-    "marblegym/Fox13-v0": (_SEATED, {"side": "fox", **_FLOCK13}, "the fox against the 13-piece flock"),
-    "marblegym/Geese13-v0": (_SEATED, {"side": "geese", **_FLOCK13}, "the 13-piece flock against a fox"),
-    **{name: ("marblegym.agents.seated.fox_games:FoxGame", *rest) for name, rest in _FOX_GAMES.items()},
-}
-PETTINGZOO_IDS: dict[str, tuple[str, dict[str, Any], str]] = {
-    "marblegym/FoxAndGeese-v0": (_BOTH_SIDES, {}, "both sides, for PettingZoo"),
-    "marblegym/FoxAndGeese13-v0": (_BOTH_SIDES, _FLOCK13, "both sides from the 13-piece start"),
-    **{name: ("marblegym.envs.fox_games.env:", *rest) for name, rest in _FOX_GAMES.items()},
-}
+from marblegym.envs.core.built_in_ids import GYMNASIUM_IDS, PETTINGZOO_IDS, SEATED
+from marblegym.envs.support.errors import UsageError
+
+_PETTINGZOO: list[tuple[Literal["aec", "parallel"], dict[str, Any], str]] = [
+    ("aec", pettingzoo.aec_registry, "env"),
+    ("parallel", pettingzoo.parallel_registry, "parallel_env"),
+]
 
 
-def _for_pettingzoo(env_id: str, *args: Any, **options: Any) -> Any:
-    from marblegym.envs.support.errors import UsageError
-
-    own = PETTINGZOO_IDS[env_id][1]
-    sides = (
-        name
-        for name, (entry, given, _) in GYMNASIUM_IDS.items()
-        if entry == _SEATED and given == own | {"side": given["side"]}
-    )
+def _for_pettingzoo(env_id: str, advice: str, *args: Any, **options: Any) -> Any:
+    """Gymnasium's entry point for an id that only PettingZoo has."""
     raise UsageError(
         f'{env_id} has two agents, so make it with pettingzoo.make("aec", "{env_id}"). '
-        f"For one side against an opponent in Gymnasium, use {' or '.join(sides)}"
+        f"For one side against an opponent in Gymnasium, {advice}"
     )
+
+
+def _one_sided_ids(options: dict[str, Any]) -> list[str]:
+    return [
+        env_id
+        for env_id, (entry, preset, _) in GYMNASIUM_IDS.items()
+        if entry == SEATED and preset == options | {"side": preset["side"]}
+    ]
 
 
 def register_envs() -> None:
-    for env_id in (name for name in PETTINGZOO_IDS if name not in GYMNASIUM_IDS and name not in gym.registry):
-        gym.register(env_id, functools.partial(_for_pettingzoo, env_id))
+    for env_id, (_, options, _) in PETTINGZOO_IDS.items():
+        if env_id not in GYMNASIUM_IDS and env_id not in gym.registry:
+            advice = f"use {' or '.join(_one_sided_ids(options))}"
+            gym.register(env_id, functools.partial(_for_pettingzoo, env_id, advice))
     for env_id, (entry, options, _) in GYMNASIUM_IDS.items():
         if env_id not in gym.registry:
             # The envs check their own actions and call order, and `make`'s wrappers would slow each step.
             unwrapped: dict[str, Any] = {"order_enforce": False, "disable_env_checker": True}
             vector = f"{entry}VectorEnv"
             gym.register(env_id, f"{entry}Env", vector_entry_point=vector, kwargs=options, **unwrapped)
-    for kind, registry, name in (
-        ("aec", pettingzoo.aec_registry, "env"),
-        ("parallel", pettingzoo.parallel_registry, "parallel_env"),
-    ):
+    for kind, registry, name in _PETTINGZOO:
         for env_id, (entry, options, _) in PETTINGZOO_IDS.items():
             if env_id not in registry:
                 pettingzoo.register(kind, env_id, entry + name, kwargs=options)
+
+
+def _check_new_id(env_id: str) -> None:
+    from marblegym.envs.core.registry import is_native, is_own
+    from marblegym.envs.support.text import quote, tidy
+
+    tidy(env_id, "an env id")
+    try:
+        namespace = gym.envs.registration.parse_env_id(env_id)[0]
+        well_formed = pettingzoo.env_registry.spec.EnvSpec(env_id).id == env_id and ":" not in env_id
+    except (gym.error.Error, PettingZooRegistryError):
+        namespace, well_formed = None, False
+    if not well_formed:
+        raise UsageError(f"an id is written like Small-v0 or my_lab/Small-v0, not {quote(env_id)}")
+    if (namespace or "").lower() == "marblegym":
+        raise UsageError(f"the namespace of {env_id} is marblegym's own; choose another, or none")
+    is_taken = env_id in gym.registry or env_id in pettingzoo.aec_registry
+    if is_taken and (is_own(env_id) or not is_native(env_id)):
+        raise UsageError(f"{env_id} is the id of another env; choose a new one")
+
+
+def _register_one_side(env_id: str, base_id: str, options: dict[str, Any], step_limit: int | None) -> None:
+    base = gym.registry.get(base_id)  # first, because the base may be the id that is replaced
+    gym.registry.pop(env_id, None)
+    if base is None or isinstance(base.entry_point, functools.partial):
+        advice = "base the id on one that has a side"
+        gym.register(env_id, functools.partial(_for_pettingzoo, env_id, advice))
+        return
+    gym.register(
+        env_id,
+        base.entry_point,
+        vector_entry_point=base.vector_entry_point,
+        max_episode_steps=step_limit or base.max_episode_steps,
+        order_enforce=base.order_enforce,
+        disable_env_checker=base.disable_env_checker,
+        kwargs=base.kwargs | options,
+    )
+
+
+def _register_both_sides(env_id: str, base_id: str, options: dict[str, Any]) -> None:
+    for kind, registry, _ in _PETTINGZOO:
+        base = registry.get(base_id)
+        registry.pop(env_id, None)
+        if base is not None:
+            kwargs = base.kwargs | options
+            pettingzoo.register(kind, env_id, base.entry_point, max_cycles=base.max_cycles, kwargs=kwargs)
+
+
+def register(id: str, base_id: str, **options: Any) -> None:
+    """Give an env with some options an id, which then works wherever marblegym's own ids do.
+
+    It is registered wherever the base is: for `gym.make`, `gym.make_vec` and `pettingzoo.make`. Registering
+    it again replaces it.
+
+    Args:
+        id: the new id, such as "Small-v0" or "my_lab/Small-v0".
+        base_id: a marblegym id, or one that was made from one.
+        **options: the env's options, which replace the base's. PettingZoo's env has both sides, so `side`,
+            `opponent` and `max_episode_steps` are only for Gymnasium's.
+    """
+    from marblegym.envs.core.registry import ADAPTER_OPTIONS, SEAT_OPTIONS, full_id, simulator_for
+    from marblegym.envs.ids import make_simulator
+    from marblegym.envs.support.text import one_of, whole_number
+    from marblegym.envs.text.positions import with_files_read
+
+    _check_new_id(id)
+    base_id = full_id(base_id)
+    simulator_type, preset = simulator_for(base_id, options)
+    for name in options:
+        one_of("option", name, [*simulator_type.accepted_options(), *ADAPTER_OPTIONS])
+    # A variant's file is read now, so that the id means the same in any folder and any process.
+    options = with_files_read(simulator_type.rules_type, options)
+    # A wrong value is refused here. An opponent may be large, and is loaded with each env.
+    checked = {name: value for name, value in (preset | options).items() if name not in ADAPTER_OPTIONS}
+    make_simulator(base_id, 1, checked | ({"opponent": "random"} if "opponent" in checked else {}))
+    step_limit = options.pop("max_episode_steps", None)
+    if step_limit is not None:
+        whole_number("max_episode_steps", step_limit, 1, 10**18)
+
+    _register_one_side(id, base_id, options, step_limit)
+    gymnasium_only = *SEAT_OPTIONS, "autoreset_mode"
+    shared = {name: value for name, value in options.items() if name not in gymnasium_only}
+    _register_both_sides(id, base_id, shared)

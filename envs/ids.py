@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from marblegym.envs.adapters.states import Game
-from marblegym.envs.core.registry import own_ids, simulator_for
+from marblegym.envs.core.built_in_ids import GYMNASIUM_IDS, PETTINGZOO_IDS
+from marblegym.envs.core.registry import full_id, is_own, native_ids, own_ids, simulator_for
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.core.simulator import Simulator
 from marblegym.envs.support.errors import UsageError, WrongTypeError
-from marblegym.envs.text.positions import own_settings
+from marblegym.envs.support.text import quote
+from marblegym.envs.text.positions import own_settings, with_files_read
 
 
 def rules_of(env_id: str, options: Mapping[str, Any] | None = None) -> Rules:
@@ -27,22 +29,54 @@ def make_simulator(env_id: str, size: int, options: Mapping[str, Any]) -> Simula
 
 
 def id_for(game: str, options: Mapping[str, Any]) -> str:
-    """The id that says most about a task: its options are `Simulator.task_options`, and perhaps a side."""
+    """The id of ours that says most about a task: `Simulator.task_options`, and perhaps a side."""
 
     def fits(env_id: str, preset: dict[str, Any]) -> bool:
         settings = rules_of(env_id).settings
         return all(np.array_equal(settings.get(key, preset[key]), options.get(key, ())) for key in preset)
 
-    return [name for name, kind, preset in own_ids() if kind.rules_type.name == game and fits(name, preset)][
-        -1
+    fitting = [
+        name for name, kind, preset in own_ids() if kind.rules_type.name == game and fits(name, preset)
     ]
+    return fitting[-1]
+
+
+def portable_task(env_id: str, options: Mapping[str, Any] | None = None) -> tuple[str, dict[str, Any]]:
+    """The same env as an id of ours with options, which opens where the user's id is not registered.
+
+    The options hold the id's own too, and the content of any variant file in place of its name.
+    """
+    env_id, options = full_id(env_id), options or {}
+    simulator_type, preset = simulator_for(env_id, options)
+    merged = with_files_read(simulator_type.rules_type, {**preset, **options})
+    if is_own(env_id):
+        return env_id, merged
+    if side := simulator_type.accepted_options().get("side"):  # or our id might stand for both sides
+        merged.setdefault("side", side.default)
+    fitting = [
+        own_id
+        for own_id, _, own_preset in own_ids()
+        if simulator_for(own_id, merged)[0] is simulator_type
+        and all(np.array_equal(value, merged.get(name, ())) for name, value in own_preset.items())
+    ]
+    # Where none fits, an option is wrong, and making the env says which.
+    return fitting[-1] if fitting else simulator_type.rules_type.env_id, merged
+
+
+def described_ids() -> dict[str, str]:
+    """Every native id with a line about it, the built-in ones first."""
+    described = {env_id: about for env_id, (_, _, about) in (GYMNASIUM_IDS | PETTINGZOO_IDS).items()}
+    for env_id, simulator_type, preset in native_ids():
+        settings = [f"{name}={quote(value)}" for name, value in preset.items()]
+        described.setdefault(env_id, ", ".join([simulator_type.rules_type.title, *settings]))
+    return described
 
 
 def load_game(env_id: str, **options: Any) -> Game:
     """The game behind an env, for planning with `States`.
 
     Args:
-        env_id: any marblegym id. One that seats an opponent gives the game for both sides.
+        env_id: any marblegym id, or your own. One that seats an opponent gives the game for both sides.
         **options: the env's options that set the rules or the start. For solitaire they are `board`,
             `lattice`, `empty`, `goal`, `start` and `marbles`, and for Fox and Geese `layout`, `nest_egg`,
             `huffing`, `max_cycles` and `opening_turns`. A fox game has `variant` and the last two.

@@ -11,6 +11,7 @@ from marblegym.agents.networks.observations import ObservationEvaluator, observa
 from marblegym.agents.networks.onnx_file import EVALUATOR_NOTES, open_model
 from marblegym.agents.networks.policies import task_for
 from marblegym.envs.core.arrays import Array, Masks
+from marblegym.envs.core.registry import stored_id
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.ids import rules_of
 from marblegym.envs.support.errors import UsageError, WrongTypeError
@@ -87,7 +88,9 @@ def onnx_evaluator(model: OnnxModel) -> Evaluator:
     evaluator: Evaluator = OnnxEvaluator(model)
     if notes.env is not None:
         try:
-            rules = make_rules(rules_of(notes.env).name, notes.rules) if notes.rules else rules_of(notes.env)
+            rules = rules_of(stored_id(notes.env))
+            if notes.rules:
+                rules = make_rules(rules.name, notes.rules)
             if notes.features is not None:
                 heads = [functools.partial(model.output, number) for number in range(len(model.outputs))]
                 evaluator = AfterstateEvaluator(

@@ -10,7 +10,7 @@ from marblegym.agents.networks.afterstate_network import AfterstateEvaluator, af
 from marblegym.agents.networks.layers import ReluNetwork
 from marblegym.agents.networks.policy_file import Policy
 from marblegym.envs.core.arrays import Games
-from marblegym.envs.core.registry import full_id, simulator_for
+from marblegym.envs.core.registry import simulator_for, stored_id
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.text.positions import make_rules
 
@@ -35,8 +35,9 @@ class MlpEvaluator(Evaluator):
 
 def task_for(env_id: str, rules: Rules, options: Mapping[str, Any]) -> TrainingTask:
     """Of the options that a file gives, only those that set the task are taken: others can name code."""
+    env_id = stored_id(env_id)
     simulator_type, preset = simulator_for(env_id, options)
-    return TrainingTask(full_id(env_id), simulator_type.task_options(rules, {**preset, **options}))
+    return TrainingTask(env_id, simulator_type.task_options(rules, {**preset, **options}))
 
 
 def policy_evaluator(name: str, policy: Policy) -> Evaluator:

@@ -1,64 +1,169 @@
-"""The games and their ids. Registering an id with Gymnasium or PettingZoo is what makes a game known."""
+"""The games and their ids. Registering an id with Gymnasium or PettingZoo is what makes a game known.
 
-import contextlib
+Our own ids are the built-in ones and each game's `env_id`. Files store only those. A user's id is native if
+it only sets options of such an env, so that its games can run in our simulators.
+"""
+
+import difflib
 import functools
+import importlib
 import pkgutil
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Any
 
 import gymnasium as gym
 import pettingzoo
 
+from marblegym.envs.core.built_in_ids import GYMNASIUM_IDS, PETTINGZOO_IDS
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.core.settings import Option, options_of
 from marblegym.envs.core.simulator import Simulator
 from marblegym.envs.support.errors import UsageError
-from marblegym.envs.support.text import one_of, tidy, unknown
+from marblegym.envs.support.text import one_of, quote, tidy
+from marblegym.envs.support.user_modules import loading
 
 DEFAULT_GAME = "solitaire"  # where nothing says which game is meant
+SEAT_OPTIONS = "side", "opponent"  # of an env for one side
+ADAPTER_OPTIONS = "render_mode", "autoreset_mode", "max_episode_steps"  # which no simulator takes
+_NAMESPACE = "marblegym/"
+NativeId = tuple[str, type[Simulator], dict[str, Any]]  # with its simulator and the options that it sets
 
 
-def _specs(one_sided: bool = False) -> dict[str, Any]:
-    """An id that both libraries have stands for both sides, unless one side is asked for.
+def _registered() -> list[str]:
+    only_gymnasium = [env_id for env_id in gym.registry if env_id not in pettingzoo.aec_registry]
+    return [*only_gymnasium, *pettingzoo.aec_registry]
+
+
+def _spec(env_id: str, options: Container[str] = ()) -> Any:
+    """An id that both libraries have stands for both sides, unless it or the options seat one.
 
     Gymnasium's entry may also be a function that only points to PettingZoo.
     """
-    both = pettingzoo.aec_registry
-    specs = (
-        {**both, **{n: s for n, s in gym.registry.items() if n not in both or isinstance(s.entry_point, str)}}
-        if one_sided
-        else {**{n: s for n, s in gym.registry.items() if n not in both}, **both}
-    )
-    return {name: spec for name, spec in specs.items() if name.startswith("marblegym/")}
+    one_side, both_sides = gym.registry.get(env_id), pettingzoo.aec_registry.get(env_id)
+    if one_side is None or both_sides is None:
+        return one_side or both_sides
+    is_seated = any(name in options or name in one_side.kwargs for name in SEAT_OPTIONS)
+    return one_side if is_seated and not isinstance(one_side.entry_point, functools.partial) else both_sides
+
+
+def _env_type(spec: Any) -> Any:
+    """Its entry point, or None for another package's, which is not imported."""
+    entry_point = spec.entry_point or getattr(spec, "vector_entry_point", None)
+    if not isinstance(entry_point, str):
+        return entry_point
+    if entry_point.startswith("marblegym.") or spec.id.startswith(_NAMESPACE):
+        try:
+            return pkgutil.resolve_name(entry_point)
+        except (ImportError, AttributeError, ValueError) as error:
+            raise UsageError(f"the entry point of {spec.id} is not found: {error}") from None
+    return None
+
+
+def _simulator_type(spec: Any) -> type[Simulator] | None:
+    """None for a foreign env. A wrapper or a subclass of ours has code that a simulator would skip."""
+    env_type = _env_type(spec)
+    if not isinstance(env_type, type) or getattr(spec, "additional_wrappers", ()):
+        return None
+    declared: type[Simulator] | None = vars(env_type).get("simulator_type")
+    return declared
+
+
+def _preset(spec: Any) -> dict[str, Any]:
+    preset = {name: value for name, value in spec.kwargs.items() if name not in ADAPTER_OPTIONS}
+    if getattr(spec, "max_cycles", None) not in (None, -1):  # PettingZoo keeps it apart
+        preset.setdefault("max_cycles", spec.max_cycles)
+    return preset
+
+
+def _native(specs: Iterable[Any]) -> Iterator[NativeId]:
+    for spec in specs:
+        try:
+            simulator_type = _simulator_type(spec)
+        except UsageError:  # a broken entry point is reported when its id is used
+            continue
+        if simulator_type is not None:
+            yield spec.id, simulator_type, _preset(spec)
+
+
+def native_ids() -> Iterator[NativeId]:
+    """Ours and the user's. Those that set the fewest options come first."""
+    return _native(sorted(map(_spec, _registered()), key=lambda spec: len(spec.kwargs)))
+
+
+def is_native(env_id: str) -> bool:
+    """For a registered id, as `full_id` gives it."""
+    return _simulator_type(_spec(env_id)) is not None
+
+
+def is_own(env_id: str) -> bool:
+    """For a registered id, as `full_id` gives it."""
+    if env_id in GYMNASIUM_IDS or env_id in PETTINGZOO_IDS:
+        return True
+    simulator_type = _simulator_type(_spec(env_id))
+    return simulator_type is not None and simulator_type.rules_type.env_id == env_id
+
+
+def own_ids() -> Iterator[NativeId]:
+    return (native for native in native_ids() if is_own(native[0]))
+
+
+def _with_namespace(env_id: str) -> str:
+    return _NAMESPACE + env_id.lower().removeprefix(_NAMESPACE)
+
+
+def module_of_id(env_id: str) -> str | None:
+    """The user's module that `module:Id-v0` imports."""
+    module, colon, _ = env_id.partition(":")
+    return module.strip() if colon and module.strip().lower() != "marblegym" else None
 
 
 def full_id(env_id: str) -> str:
-    """The registered id; the `marblegym/` in front and the letter case may be left out."""
-    typed = tidy(env_id, "an env id").strip().lower()
-    wanted = "marblegym/" + typed.removeprefix("marblegym:").removeprefix("marblegym/")
-    for name in _specs():
-        if name.lower() == wanted:
-            return name
-    raise UsageError(unknown("env", wanted, _specs()).replace(repr(wanted), repr(env_id), 1))
+    """The registered id. The `marblegym/` in front and the letter case may be left out.
+
+    `module:Id-v0` imports the module first, as Gymnasium does. So an id from a file goes to `stored_id`.
+    """
+    name = tidy(env_id, "an env id").rpartition(":")[2].strip()
+    if module := module_of_id(env_id):
+        with loading(f"the module of the env {env_id}"):
+            importlib.import_module(module)
+    registered = _registered()
+    if name in registered:
+        return name
+    for wanted in (_with_namespace(name), name.lower()):
+        for known in registered:
+            if known.lower() == wanted:
+                return known
+    message = _unknown_env(env_id, name, [known for known, _, _ in native_ids()])
+    raise UsageError(f"{message} Name an id that your own module registers as module:Id-v0")
+
+
+def stored_id(env_id: str) -> str:
+    """The id that a file names: ours, or one under our namespace. No module is imported."""
+    known = [known for known, _, _ in native_ids() if known.startswith(_NAMESPACE) or is_own(known)]
+    for own in known:
+        if _with_namespace(own) == _with_namespace(env_id):
+            return own
+    raise UsageError(_unknown_env(env_id, env_id, known))
+
+
+def _unknown_env(typed: str, name: str, known: list[str]) -> str:
+    """Names are compared without our namespace, which would make any two of them look alike."""
+    by_short_name = {env_id.lower().removeprefix(_NAMESPACE): env_id for env_id in known}
+    close = difflib.get_close_matches(name.lower().removeprefix(_NAMESPACE), by_short_name, n=1)
+    hint = f"did you mean {by_short_name[close[0]]!r}?" if close else f"choose from {', '.join(known)}."
+    return f"unknown env {quote(typed)}; {hint}"
 
 
 def simulator_for(env_id: str, options: Container[str] = ()) -> tuple[type[Simulator], dict[str, Any]]:
     """The kind of simulator behind an id with these options, and the options that the id sets."""
-    spec = _specs("side" in options or "opponent" in options)[full_id(env_id)]
-    env_type = (
-        pkgutil.resolve_name(spec.entry_point) if isinstance(spec.entry_point, str) else spec.entry_point
-    )
-    if not hasattr(env_type, "simulator_type"):
-        raise UsageError(f"{env_id} is not one of marblegym's own envs")
-    return env_type.simulator_type, dict(spec.kwargs)
-
-
-def own_ids(most_options: int = 100) -> Iterator[tuple[str, type[Simulator], dict[str, Any]]]:
-    """Each with its simulator and the options that it sets. Those that set the fewest come first."""
-    for env_id, spec in sorted(_specs().items(), key=lambda entry: len(entry[1].kwargs)):
-        if len(spec.kwargs) <= most_options:
-            with contextlib.suppress(UsageError):  # a user's own env under our prefix
-                yield env_id, *simulator_for(env_id)
+    spec = _spec(full_id(env_id), options)
+    simulator_type = _simulator_type(spec)
+    if simulator_type is None:
+        raise UsageError(
+            f"{env_id} is not one of marblegym's own envs, or adds code to one, which would be skipped here. "
+            "Name the id that it is built on, or one from marblegym.register"
+        )
+    return simulator_type, _preset(spec)
 
 
 def known_games() -> dict[str, type[Rules]]:
@@ -68,7 +173,10 @@ def known_games() -> dict[str, type[Rules]]:
 
 @functools.cache
 def _known_games(*registries: object) -> dict[str, type[Rules]]:
-    return {kind.rules_type.name: kind.rules_type for _, kind, _ in own_ids(most_options=0)}
+    """A game is known by the id that sets no options. The others' envs need not be imported."""
+    plain = [spec for spec in map(_spec, _registered()) if not spec.kwargs]
+    games = {env_id: simulator_type.rules_type for env_id, simulator_type, _ in _native(plain)}
+    return {game.name: game for env_id, game in games.items() if game.env_id == env_id}
 
 
 def first_game_for_two() -> type[Rules]:

@@ -153,7 +153,7 @@ def test_wrong_input_names_the_cause():
         (lambda: game.start().observe("image"), "flat, planes"),
         (lambda: load_game(TWO_PLAYER, hufing=False), "did you mean 'huffing'"),
         (lambda: load_game(TWO_PLAYER, reward="points"), "option of the env"),
-        (lambda: load_game("CartPole-v1"), "unknown env"),
+        (lambda: load_game("CartPole-v1"), "not one of marblegym"),
         (lambda: FoxAndGeeseBatch(3).reset(position=game.start(2)), "2 positions for 3 games"),
         (lambda: FoxAndGeeseBatch(1).reset(position=plain.start()), "with huffing False"),
         (lambda: gym.make("marblegym/Fox-v0").reset(options={"states": game.start()}), "only 'position'"),
