@@ -39,6 +39,9 @@ class Evaluator(ABC):
     met: Mapping[str, list[int]] | None = None  # by suite, the positions that its training met, if counted
     temperature = 1.0  # divides the logits to give probabilities
     discount, stall_cost = 1.0, 0.0  # under which its values were learnt, and so must be searched
+    # If its values are returns: the env's option `reward` that paid them, and their discount.
+    reward: str | None = None
+    gamma = 1.0
     masked = True  # False if it learnt without masks, and so plays its best action even if that is illegal
     judges_both_sides = True  # False if it has seen only the positions in which its own side acts
     is_ours = False  # our own arithmetic, which neither fails nor rounds differently in another batch

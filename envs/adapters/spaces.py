@@ -11,6 +11,7 @@ from gymnasium import spaces
 from marblegym.envs.core.simulator import Simulator
 
 TASK = "marblegym_task"  # the attribute: {"game": its name, "options": those that set the task}
+REWARD = "marblegym_reward"  # the env's option `reward`, or None if it has none
 RESCALED = "marblegym_rescaled"  # set once `VecNormalize` has rescaled this space's observations
 
 
@@ -29,4 +30,5 @@ def observation_box(simulator: Simulator, floats: bool = False) -> spaces.Box:
     rules, high = simulator.rules, simulator.rules.observation_high(simulator.observation).copy()
     box = FloatBox(0, high, dtype=np.float32) if floats else spaces.Box(0, high, dtype=np.int8)
     setattr(box, TASK, {"game": rules.name, "options": simulator.task_options(rules, simulator.options)})
+    setattr(box, REWARD, simulator.options.get("reward"))
     return box
