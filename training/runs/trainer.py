@@ -23,7 +23,7 @@ from marblegym.training.evaluation.common.report_text import describe_run
 from marblegym.training.evaluation.common.reports import RunSummary
 from marblegym.training.learners.base import Learner, Setup
 from marblegym.training.runs import checkpoints
-from marblegym.training.runs.metrics import Metrics, plot_curves
+from marblegym.training.runs.metrics import TRIALS, Metrics, plot_curves
 from marblegym.training.runs.policies import first_weights, learnt_policy
 from marblegym.training.runs.recipe_files import combined, load_recipe
 from marblegym.training.runs.recipes import Recipe
@@ -121,7 +121,7 @@ def _publish(recipe: Recipe, learner: Learner, folder: RunFolder, metrics: Metri
         write_file(folder.path / name, content, replace=True)
     save_policy(folder.path, learnt_policy(recipe, learner))
     about = {"recipe": recipe.run.name, "env": recipe.task.env, "seed": recipe.task.seed}
-    last = {key: value for key, value in metrics.rows[-1].items() if not key.startswith("train/")}
+    last = {key: value for key, value in metrics.rows[-1].items() if not key.startswith(("train/", TRIALS))}
     folder.write_json("summary.json", {**about, **run_provenance(recipe), **last})
 
 
