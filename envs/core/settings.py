@@ -20,12 +20,12 @@ FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "of
 
 class Option(NamedTuple):
     """`role` says what the option decides: the holes, who may do what and wins, when play is cut off,
-    where it begins, or only how an env presents it.
+    where it begins, which of those starts are drawn, or only how an env presents it.
     """
 
     default: Any
     meaning: str
-    role: Literal["board", "rule", "limit", "start", "env"] = "rule"
+    role: Literal["board", "rule", "limit", "start", "subset", "env"] = "rule"
     drawn: Literal["board", "layout", "puzzle"] | None = None  # what it is, if users may draw it
     names: Mapping[str, str] = {}  # which stand for such drawings
     declared: Callable[[str], str] | None = None  # if a file may give it: from that file's text to the value

@@ -37,7 +37,8 @@ class SolitaireEnv(SingleEnv):
     ## Starting State
 
     Every hole but one is filled. `marbles` draws a new solvable position at each reset, and `start` or
-    `reset(options={"position": ...})` gives a fixed one.
+    `reset(options={"position": ...})` gives a fixed one. To test on random starts that training never
+    draws, add `held_out=True`.
 
     ## Episode End
 

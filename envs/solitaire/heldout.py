@@ -10,6 +10,8 @@ from marblegym.envs.solitaire.kernels import canonical
 from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.envs.solitaire.state import JumpTable, jump_table
 
+ONE_HELD_OUT_IN = 16  # those with four zeros at the top of their hash
+
 
 @inline
 def is_held_out(board: JumpTable, marbles: int) -> bool:

@@ -16,7 +16,7 @@ from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.envs.solitaire.settings import SolitaireSettings
 from marblegym.envs.solitaire.starts import RandomSolvable
 from marblegym.envs.support.errors import UsageError
-from marblegym.envs.support.text import one_of
+from marblegym.envs.support.text import flag, one_of
 
 
 class SolitaireOptions(SolitaireSettings, EnvOptions, total=False):
@@ -24,6 +24,7 @@ class SolitaireOptions(SolitaireSettings, EnvOptions, total=False):
         int | tuple[int, int] | None,
         Option(None, "a number or (fewest, most): random solvable starts of that size", "start"),
     ]
+    held_out: Annotated[bool, Option(False, "with `marbles`: only starts that no training draws", "subset")]
     reward: Annotated[str, Option("dense", 'a little for each jump and 1 for a win, or "sparse"', "env")]
 
 
@@ -49,11 +50,14 @@ class SolitaireSimulator(Simulator):
         return settings | {"empty": vacant[0] if len(vacant) == 1 else None, "marbles": options["marbles"]}
 
     def make_starts(self) -> Starts | None:
+        held_out = flag("held_out", self.options["held_out"])
         if self.options["marbles"] is None:
+            if held_out:
+                raise UsageError("held_out chooses among random starts, so give marbles too")
             return None
         if self.options["start"] is not None:
             raise UsageError("give either start or marbles, not both")
-        return RandomSolvable(self.rules, self.options["marbles"])
+        return RandomSolvable(self.rules, self.options["marbles"], held_out)
 
     def advance(self, actions: Actions) -> tuple[Rewards, Flags, Flags]:
         rewards, ended = np.empty(self.size, np.float32), np.empty(self.size, bool)

@@ -8,7 +8,7 @@ from marblegym.envs.core.instructions import popcount
 from marblegym.envs.core.jit import kernel
 from marblegym.envs.core.starts import pick
 from marblegym.envs.solitaire.beam import beam_layers
-from marblegym.envs.solitaire.heldout import held_out, is_held_out
+from marblegym.envs.solitaire.heldout import ONE_HELD_OUT_IN, held_out, is_held_out
 from marblegym.envs.solitaire.kernels import random_action, set_marbles
 from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.envs.solitaire.state import GAME, jump_table
@@ -17,17 +17,17 @@ from marblegym.envs.support.text import quote, whole_number
 
 _WALKS = 50
 _RESERVE_WIDTH = 2000
+_ANY, _FOR_TRAINING, _HELD_OUT = range(3)
 
 
 @kernel
-def _unjump_all(
-    tables: Array, hold_out: bool, counts: Array, seeds: Seeds, scratch: Array, found: Array
-) -> None:
+def _unjump_all(tables: Array, kind: int, counts: Array, seeds: Seeds, scratch: Array, found: Array) -> None:
     """Walk back from the goal. An un-jump is a jump on the board with marbles and empty holes swapped."""
     board, table, swapped = jump_table(tables), tables[0], scratch[0]
+    walks = _WALKS * ONE_HELD_OUT_IN if kind == _HELD_OUT else _WALKS
     for row in range(len(counts)):
         seed, best = seeds[row], 0
-        for _ in range(_WALKS):
+        for _ in range(walks):
             seed = scramble(seed)
             goal = nth_bit(table.goals, below(seed, popcount(table.goals)))
             set_marbles(board, swapped, table.all_holes ^ 1 << goal)
@@ -38,47 +38,57 @@ def _unjump_all(
                 jump = random_action(board, swapped, seed)
                 set_marbles(board, swapped, swapped.marbles ^ table.flips[jump])
                 position = table.all_holes ^ swapped.marbles
-                if marbles > popcount(best) and not (hold_out and is_held_out(board, position)):
+                if marbles <= popcount(best):
+                    continue
+                if kind == _ANY or is_held_out(board, position) == (kind == _HELD_OUT):
                     best = position
             if popcount(best) == counts[row]:
                 break
         found[row] = best
 
 
-def unjump(rules: Solitaire, counts: Array, seeds: Seeds) -> Array:
-    """Solvable bitboards, none held out, with `counts` marbles, or fewer where random walks get stuck."""
+def unjump(rules: Solitaire, counts: Array, seeds: Seeds, only_held_out: bool = False) -> Array:
+    """Solvable bitboards with `counts` marbles, or fewer where random walks get stuck.
+
+    None is held out, unless all are to be.
+    """
+    kind = _HELD_OUT if only_held_out else _FOR_TRAINING if rules.is_centre_game else _ANY
     found = np.empty(len(seeds), np.int64)
-    _unjump_all(rules.tables, rules.is_centre_game, counts, seeds, np.zeros(1, GAME), found)
+    _unjump_all(rules.tables, kind, counts, seeds, np.zeros(1, GAME), found)
     return found
 
 
 class RandomSolvable:
     """Positions from which the goal can be reached, with a uniform number of marbles in a range."""
 
-    def __init__(self, rules: Solitaire, marbles: object) -> None:
+    def __init__(self, rules: Solitaire, marbles: object, only_held_out: bool = False) -> None:
         bounds = marbles if isinstance(marbles, tuple | list) else (marbles, marbles)
         if len(bounds) != 2:
             raise UsageError(f"marbles must be a number or (fewest, most), not {quote(marbles)}")
-        self.rules = rules
+        if only_held_out and not rules.is_centre_game:
+            raise UsageError("only the centre game on cross33 has held_out starts; the others hold none out")
+        self.rules, self.only_held_out = rules, only_held_out
         self.low = whole_number("the fewest marbles", bounds[0], 2, len(rules.board) - 1)
         self.high = whole_number("the most marbles", bounds[1], self.low, len(rules.board) - 1)
         self._reserve = self._find_reserve()
         for count in range(self.low, self.high + 1):
             if not len(self._reserve.get(count, ())):
-                raise UsageError(f"found no solvable position with {count} marbles for this board and goal")
+                kind = "held-out solvable" if only_held_out else "solvable"
+                raise UsageError(f"found no {kind} position with {count} marbles for this board and goal")
 
     def _find_reserve(self) -> dict[int, Array]:
         """Random walks seldom fill a board, so a beam search keeps positions of every size in reserve."""
         table = self.rules.tables[0]
         goals = np.arange(len(self.rules.board)) if self.rules.goal is None else np.array([self.rules.goal])
-        layers = beam_layers(self.rules, table["all_holes"] ^ 1 << goals, _RESERVE_WIDTH)
+        width = _RESERVE_WIDTH * ONE_HELD_OUT_IN if self.only_held_out else _RESERVE_WIDTH
+        layers = beam_layers(self.rules, table["all_holes"] ^ 1 << goals, width)
         positions = (layer.marbles ^ table["all_holes"] for layer in layers)
         sizes = zip(range(2, self.high + 1), positions, strict=False)
-        return {count: found[~held_out(self.rules, found)] for count, found in sizes}
+        return {count: found[held_out(self.rules, found) == self.only_held_out] for count, found in sizes}
 
     def __call__(self, seeds: Seeds) -> Games:
         counts = pick(seeds, self.low, self.high)
-        marbles = unjump(self.rules, counts, seeds)
+        marbles = unjump(self.rules, counts, seeds, self.only_held_out)
         for row in np.flatnonzero(np.bitwise_count(marbles.view(np.uint64)) < counts):
             reserve = self._reserve[counts[row]]
             marbles[row] = reserve[(seeds[row] >> 16) % len(reserve)]

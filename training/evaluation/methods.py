@@ -18,7 +18,7 @@ from marblegym.training.evaluation.common.subject import Subject, subject_for
 
 Methods: TypeAlias = AgentLike | Sequence["Methods"] | Mapping[str, "Methods"]
 _MAX_SWEEP_BYTES = 20_000_000
-_PROTOCOLS_OWN = {"marbles", "opening_turns", "opponent"}
+_PROTOCOLS_OWN = {"marbles", "held_out", "opening_turns", "opponent"}
 
 
 class Method(NamedTuple):

@@ -1,10 +1,13 @@
 import functools
+import json
 
 import gymnasium as gym
 import numpy as np
 import pytest
 
 from marblegym.agents.oracle import Oracle
+from marblegym.envs import UsageError, load_game
+from marblegym.envs.adapters.states import unwrap
 from marblegym.envs.core.boards import BOARDS, CROSS33
 from marblegym.envs.core.rules import results_of
 from marblegym.envs.solitaire.beam import expand
@@ -73,3 +76,37 @@ def test_some_scattered_marbles_can_be_won_and_most_cannot():
     assert (
         0.2 < Oracle().winnable(PositionClass(Solitaire()).draw(2000, np.random.default_rng(0))).mean() < 0.4
     )
+
+
+def test_held_out_starts_are_solvable_and_never_among_those_of_training():
+    training = load_game("SolitaireRandom-v0").start(20_000, seed=0)
+    states = load_game("SolitaireRandom-v0", held_out=True).start(1000, seed=1)
+    assert not np.isin(states.keys(symmetric=True), training.keys(symmetric=True)).any()
+    assert held_out(Solitaire(), unwrap(states)[1]["marbles"]).all()
+    assert Oracle().winnable(states).all()
+    assert set(states.observe().sum(axis=1)) == set(range(6, 25))
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"held_out": True}, "give marbles too"),
+        ({"held_out": "yes", "marbles": 8}, "must be True or False"),
+        ({"held_out": True, "marbles": 8, "goal": "d1"}, "only the centre game"),
+        ({"held_out": True, "marbles": (2, 8)}, "no held-out solvable position with 2 marbles"),
+    ],
+)
+def test_held_out_starts_that_cannot_be_drawn_are_refused(options, cause):
+    with pytest.raises(UsageError, match=cause):
+        gym.make("marblegym/Solitaire-v0", **options)
+
+
+def test_a_report_says_whether_its_starts_were_held_out(command):
+    for flags, is_held_out, words in [
+        ([], False, "Training draws from these same starts"),
+        (["--option", "held_out=true"], True, "from held-out random starts of 6 to 24 marbles"),
+    ]:
+        arguments = "eval", "random", "--env", "SolitaireRandom-v0", "--games", 200, *flags
+        assert words in command(*arguments)[1]
+        assert json.loads(command(*arguments, "--json")[1])["held_out"] is is_held_out
+    assert "no effect" in command(*arguments[:4], "--suite", "heldout", *flags)[2]

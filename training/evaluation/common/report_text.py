@@ -46,6 +46,14 @@ def _never_met_lines(figures: Report, who: str = "") -> list[str]:
     return [f"Won{who}, of the {unmet['games']:,} positions that training never met: {percent(unmet['won'])}"]
 
 
+def _held_out_lines(report: Report) -> list[str]:
+    if "held_out" not in report:
+        return []
+    if report["held_out"]:
+        return ["These starts are held out: no training draws them."]
+    return ["Training draws from these same starts, so the agent may have met them."]
+
+
 def _closing_lines(report: Report) -> list[str]:
 
     rate = report.get("perfect") or report.get("score")
@@ -73,6 +81,7 @@ def _solitaire_lines(report: Report) -> list[Block]:
         f"{report['agent']} on {report['env']}, starts: {report['starts']}",
         *["No agent can win: it is proved that this start has no solution."]
         * report.get("start_is_lost", False),
+        *_held_out_lines(report),
         *_never_met_lines(report),
         rows,
         f"Grades: {_tally(report['grades'])}. Strict grades: {_tally(report['strict_grades'])}.",

@@ -104,7 +104,7 @@ class ProvenFigures(Conversions):
 
 
 class Evaluation(Provenance, SolitaireFigures, total=False):
-    """The first five keys are always there, the next five in solitaire, and the rest in a game for two."""
+    """The first five keys are always there, the next six in solitaire, and the rest in a game for two."""
 
     version: int
     agent: str
@@ -112,6 +112,7 @@ class Evaluation(Provenance, SolitaireFigures, total=False):
     seed: int
     failures: list[Failure]
     starts: str
+    held_out: bool  # with random starts: whether they are those that no training draws
     start_is_lost: bool  # from the standard start: whether it is proved that no agent can win
     never_met: NeverMet | None  # with a suite; None if nobody counted
     by_marbles: dict[str, SolitaireFigures]

@@ -28,6 +28,8 @@ def _choose_starts(subject: Subject, request: Request) -> tuple[str, str | None,
     rules, games, suite, positions = subject.rules, request.games or 1000, request.suite, request.positions
     if sum(choice is not None for choice in (request.games, suite, positions)) > 1:
         raise UsageError("give only one of games, suite and positions: each position is played once")
+    if subject.options.get("held_out") and (suite is not None or positions is not None):
+        raise UsageError("the option held_out would have no effect, because the positions are given")
     if suite is not None:
         if difference(suite.rules, rules):
             raise UsageError(f"the suite {suite.name} is for cross33 with the goal d4")
@@ -36,10 +38,10 @@ def _choose_starts(subject: Subject, request: Request) -> tuple[str, str | None,
         return str(positions), f"the positions in {positions}", read_positions(positions, rules)
     if subject.simulator.starts is None:
         return "standard", None, rules.start.repeat(games if subject.agent.uses_seed(rules, 0) else 1)
-    sizes = count_marbles(
-        (starts := subject.simulator.starts(seeds_for(request.seed, games, _STARTS)))["marbles"]
-    )
-    return "random", f"random starts of {sizes.min()} to {sizes.max()} marbles", starts
+    starts = subject.simulator.starts(seeds_for(request.seed, games, _STARTS))
+    sizes = count_marbles(starts["marbles"])
+    kind = "held-out random" if subject.simulator.options["held_out"] else "random"
+    return "random", f"{kind} starts of {sizes.min()} to {sizes.max()} marbles", starts
 
 
 def _summary(
@@ -88,6 +90,8 @@ def judge(subject: Subject, request: Request) -> tuple[Evaluation, list[Played]]
     if source == "standard":
         won = (played.finals["ending"] == PERFECT).any()
         report["start_is_lost"] = not won and SolitaireExpert(rules, build=False).is_lost(rules.start)
+    if source == "random":
+        report["held_out"] = subject.simulator.options["held_out"]
     if request.suite is not None:
         report["never_met"] = never_met(played.finals["ending"] == PERFECT, agent.met(source))
     return cast(Evaluation, report), [played]
