@@ -13,7 +13,7 @@ import numpy as np
 
 from marblegym.envs.core.arrays import NOBODY, Array
 from marblegym.envs.core.bits import bitboard, signed
-from marblegym.envs.core.boards import Move
+from marblegym.envs.core.boards import MAX_HOLES, NEIGHBOURS, Move
 from marblegym.envs.fox_games.variant import STEPS, Variant
 
 GEESE, FOX = 0, 1
@@ -27,7 +27,8 @@ REASONS = (
 )
 WINNER = np.array([NOBODY, FOX, FOX, GEESE, GEESE, FOX, NOBODY], np.int8)  # by ending, except for a forfeit
 # Of 64 actions each. The kernels are compiled for each size, so that their loops over words unroll.
-_FEW_WORDS, _MOST_WORDS = 4, 12
+# The last holds any variant: a point has at most 8 steps and 8 jumps, and the edges leave room for the pass.
+_WORD_COUNTS = 4, 12, 2 * len(NEIGHBOURS) * MAX_HOLES // 64
 
 
 def game_dtype(words: int) -> np.dtype[Any]:
@@ -101,7 +102,7 @@ def list_moves(variant: Variant) -> tuple[Move, ...]:
 @functools.lru_cache(maxsize=16)
 def build_tables(variant: Variant, max_cycles: int) -> Array:
     moves, points = list_moves(variant), len(variant.board)
-    words = _FEW_WORDS if len(moves) <= 64 * _FEW_WORDS else _MOST_WORDS
+    words = min(count for count in _WORD_COUNTS if len(moves) <= 64 * count)
     tables = np.zeros(1, _table_dtype(words))
     table = tables[0]
 

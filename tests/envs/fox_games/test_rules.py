@@ -151,3 +151,31 @@ def test_mistakes_name_the_cause(position, move, cause):
     game = load_game("Asalto-v0")
     with pytest.raises(UsageError, match=cause):
         game.parse(position).step(game.parse_move(move))
+
+
+OCTAGON = tomllib.loads((ROOT / "tests/cases/octagon.toml").read_text())
+EVERY_LINE = {"lines": ["rows", "columns", "diagonals"], "captures": "optional"}
+LARGEST = {
+    "most actions": OCTAGON,
+    "most geese": EVERY_LINE | {"start": "F" + "G" * 7 + "/GGGGGGGG" * 6 + "/GGGGGGG."},
+    "most foxes": EVERY_LINE | {"start": "G." + "F" * 6 + "/FFFFFFFF" * 7},
+    "most columns": EVERY_LINE | {"start": f"{'G.' * 13}/{'..G.' * 6}.F/{'#' * 14}{'.' * 11}F"},
+    "most rows": EVERY_LINE | {"start": "G./" * 25 + ".F"},
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("extreme", LARGEST)
+def test_the_largest_variants_that_a_file_may_declare_play_as_the_reference(extreme):
+    drawing = LARGEST[extreme]["start"].replace("/", "\n")
+    assert_plays_as_the_reference(LARGEST[extreme] | {"start": drawing}, seed=0, actions=60)
+
+
+@pytest.mark.slow
+def test_the_last_of_769_actions_ends_a_chain():
+    game = load_game(ID, variant=OCTAGON)
+    rows = "..../...G../...G..../........./...G....../...F...../......../....../...."
+    chain = game.parse(f"{rows} fox chain=e6")
+    assert game.parse_move("pass") == 768
+    assert chain.masks()[0, 768] == 1
+    assert chain.step(768).positions == [f"{rows} geese turns=1"]
