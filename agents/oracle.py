@@ -16,8 +16,9 @@ class Oracle:
     """What positions are worth with best play.
 
     A game of up to 100 million positions is solved whole, without its turn limit, and a larger one raises
-    `UsageError`. For the printed Fox and Geese it answers from proofs, and is NaN where there is none. Tables
-    are built on first use, and kept in the user's cache or in `MARBLEGYM_CACHE`.
+    `UsageError`. A truncated position is judged as if the game went on. For the printed Fox and Geese it
+    answers from proofs, and is NaN where there is none within the turn limit. Tables are built on first use,
+    and kept in the user's cache or in `MARBLEGYM_CACHE`.
     """
 
     def __init__(self, game: Game | None = None) -> None:

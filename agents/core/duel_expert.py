@@ -51,14 +51,16 @@ class DuelExpert(Expert):
         cls, kind: type[Rules], position: str | None, budget: int, settings: Mapping[str, Any]
     ) -> Solution:
         rules, game = cls.read(kind, position, settings)
+        text = rules.notation.format_position(game[0])
+        game = rules.without_turn_limit(game)
         expert = cls(rules, build=True)
         oracle = expert.complete_oracle() or expert._partial_oracle(game, budget)
-        text, (winner,) = rules.notation.format_position(game[0]), oracle.winners(game)
+        (winner,) = oracle.winners(game)
         method = "game over" if game["ending"][0] else "oracle" if oracle.is_complete else "search"
         if winner == NOBODY:
             method = "budget spent" if method == "search" else method
             return {"position": text, "winner": None, "rounds": None, "moves": [], "method": method}
-        line, side = main_line(oracle, rules.without_turn_limit(game)), rules.players[winner]
+        line, side = main_line(oracle, game), rules.players[winner]
         return {
             "position": text,
             "winner": side,

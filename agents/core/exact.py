@@ -7,7 +7,7 @@ import numpy as np
 
 from marblegym.agents.core.ties import best_children
 from marblegym.envs.core.arrays import NOBODY, Actions, Array, Games, Players, Rows
-from marblegym.envs.core.rules import Rules, outcomes
+from marblegym.envs.core.rules import Rules, ended_by, outcomes
 
 _LONGEST = 1 << 16
 
@@ -32,17 +32,23 @@ class Exact(ABC):
         """What each action adds to a distance."""
         return 1
 
+    def _as_solved(self, games: Games) -> Games:
+        return games if self.heeds_turn_limit else self.rules.without_turn_limit(games)
+
     def judge(self, games: Games) -> Verdicts:
-        """float32, for the side that acts."""
+        """float32, for the side that acts. A truncation is no result, so it is ignored or else unknown."""
+        games = self._as_solved(games)
         values = outcomes(self.rules, games)[np.arange(len(games)), self.rules.to_act(games)]
         distances, rows = np.zeros(len(games), np.float32), np.flatnonzero(games["ending"] == 0)
         if len(rows):
             values[rows], distances[rows] = self._judge(games.take(rows))
+        truncated = ended_by(self.rules, games, "turn_limit")
+        values[truncated] = distances[truncated] = np.nan
         return Verdicts(values, distances)
 
     def judge_actions(self, games: Games) -> tuple[Rows, Actions, Verdicts]:
         """For the side that plays each legal action, in the order of `Rules.children`."""
-        games = games if self.heeds_turn_limit else self.rules.without_turn_limit(games)
+        games = self._as_solved(games)
         rows, actions, after = self.rules.children(games)
         values, distances = self.judge(after)
         values[self.rules.to_act(after) != self.rules.to_act(games)[rows]] *= -1

@@ -21,9 +21,7 @@ class SearchOracle(Exact):
         self.depth = depth
 
     def _judge(self, games: Games) -> Verdicts:
-        scores = search(
-            self.rules, self.rules.without_turn_limit(games), np.zeros(len(games), np.int64), self.depth
-        )[:, 1]
+        scores = search(self.rules, games, np.zeros(len(games), np.int64), self.depth)[:, 1]
         unknown = np.where(np.abs(scores) > WIN // 2, 1, np.nan)
         return Verdicts(np.sign(scores) * unknown, (WIN - np.abs(scores)) * unknown)
 
@@ -35,9 +33,7 @@ class FoxGameExpert(DuelExpert):
     def _partial_oracle(self, game: Games | None = None, budget: int = 0) -> Exact:
         depth = _DEPTH if game is None or game["ending"][0] else 1
         while game is not None and not game["ending"][0] and depth < MAX_DEPTH:
-            action, score, nodes = search(
-                self.rules, self.rules.without_turn_limit(game), np.zeros(1, np.int64), depth + 1, budget
-            )[0]
+            action, score, nodes = search(self.rules, game, np.zeros(1, np.int64), depth + 1, budget)[0]
             if action < 0:
                 break
             depth, budget = depth + 1, budget - nodes

@@ -112,7 +112,7 @@ class Rules(ABC):
         return copy_games(games)
 
     def without_turn_limit(self, games: Games) -> Games:
-        """Unfinished games, changed so that the next action cannot truncate them."""
+        """The games as they would be without one: truncated ones go on, and no action truncates them."""
         return games
 
     def results(self, games: Games, rows: Rows, places: Rows, length: int) -> dict[str, Any]:

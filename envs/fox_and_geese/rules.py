@@ -96,6 +96,9 @@ class FoxAndGeese(Rules):
     def without_turn_limit(self, games: Games) -> Games:
         untimed = copy_games(games)
         untimed["max_turns"] = np.iinfo(np.int32).max
+        if (truncated := untimed["ending"] == t.TURN_LIMIT).any():
+            untimed["ending"][truncated] = t.PLAYING
+            batch_kernels.judge_all(untimed)
         return untimed
 
     def observation_high(self, observation: str) -> Array:

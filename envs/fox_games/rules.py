@@ -91,6 +91,9 @@ class FoxGame(Rules):
     def without_turn_limit(self, games: Games) -> Games:
         untimed = copy_games(games)
         untimed["turns"] = -MAX_CYCLES
+        if (truncated := untimed["ending"] == t.TURN_LIMIT).any():
+            untimed["ending"][truncated] = t.PLAYING
+            batch_kernels.judge_all(self.tables, untimed)
         return untimed
 
     def observation_high(self, observation: str) -> Array:

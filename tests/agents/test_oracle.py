@@ -5,6 +5,8 @@ import pytest
 from fox_reference import SMALL, Position, Reference
 
 from marblegym.agents import Oracle, load, solve
+from marblegym.agents.by_game import expert_for
+from marblegym.agents.core.duel_expert import main_line
 from marblegym.agents.core.retrograde import TooLargeError, solve_reachable
 from marblegym.agents.fox_games.search import geese_scores, search
 from marblegym.envs import UsageError, load_game
@@ -165,3 +167,29 @@ def test_after_a_proved_move_every_reply_is_won_too_and_sooner(seed):
         assert (values == 1).all() and sooner.all() if states.to_act[0] else ((values == 1) & sooner).any()
         if (states := children[chooser.choice(np.flatnonzero(values == 1))]).finished[0]:
             break
+
+
+def test_a_truncated_position_is_worth_what_it_is_without_the_limit():
+    text = ".G/G./F./.. fox turns=2"
+    limited = load_game("FoxGame-v0", variant="hounds4", max_cycles=1)
+    oracle, untimed = Oracle(limited), Oracle(load_game("FoxGame-v0", variant="hounds4"))
+    assert limited.parse(text).finished[0]
+    assert (oracle.values(text), oracle.distances(text)) == (1, 3)
+    np.testing.assert_array_equal(oracle.action_values(text), untimed.action_values(text))
+    solution = solve(text, variant="hounds4", max_cycles=1)
+    assert (solution["winner"], solution["rounds"], solution["method"]) == ("fox", 2, "oracle")
+
+
+def test_the_move_that_reaches_the_turn_limit_gives_up_no_win():
+    rules, start = unwrap(load_game("FoxGame-v0", variant="hounds4", max_cycles=1).start())
+    expert = expert_for(rules)
+    line = main_line(expert.best_oracle, start)
+    assert expert.verdicts(line) == ["already lost", "proved"]
+
+
+def test_a_truncated_position_of_the_printed_game_has_no_proof():
+    game = load_game("FoxAndGeese-v0", max_cycles=1)
+    truncated = game.parse(f"{game.start().positions[0]} turns=2")
+    assert np.isnan([Oracle(game).values(truncated), Oracle(game).distances(truncated)]).all()
+    rules, games = unwrap(truncated)
+    assert (rules.masks(rules.without_turn_limit(games)) == game.start().masks()).all()
