@@ -52,7 +52,8 @@ class FunctionEvaluator(Evaluator):
     def _scores(self, rules: Rules, games: Games) -> Scores:
         reply = self.function(*rules.observe(games, self.observation)[: 1 + self.takes_masks])
         if _holds_logits(reply):
-            return checked_scores(self.name, reply, rules.masks(games))
+            masks = rules.masks(games)
+            return checked_scores(self.name, reply, masks if self.masked else np.ones_like(masks))
         chosen = checked_reply(self.name, reply, rules, games)[:, None] == np.arange(rules.num_actions)
         return Scores(np.where(chosen, np.float32(0), np.float32(-np.inf)), None)
 

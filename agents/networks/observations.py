@@ -1,17 +1,15 @@
 """Evaluators that read the env's own observations, and the checks on what a user's network replies."""
 
-import contextlib
 from abc import abstractmethod
 from typing import Any
 
 import numpy as np
 
 from marblegym.agents.core.evaluator import Evaluator, Scores, TrainingTask
+from marblegym.agents.networks.tasks import FittedTask, fitting_tasks, only_fitting_task
 from marblegym.envs.core.arrays import Array, Games, Masks
 from marblegym.envs.core.jit import kernel
-from marblegym.envs.core.registry import own_ids
 from marblegym.envs.core.rules import OBSERVATIONS, Rules
-from marblegym.envs.ids import rules_of
 from marblegym.envs.support.errors import UsageError
 
 _HUGE = np.float32(1e30)
@@ -76,6 +74,7 @@ def observation_with(name: str, shape: tuple[Any, ...] | None, actions: Any, rul
 
 class ObservationEvaluator(Evaluator):
     gives_q_values = False  # in place of logits; a position is then worth its best legal one
+    _fitting: list[FittedTask] | None = None
 
     @abstractmethod
     def observation(self, rules: Rules) -> str:
@@ -89,11 +88,10 @@ class ObservationEvaluator(Evaluator):
         self.observation(rules)
 
     def task_that_fits(self) -> TrainingTask | None:
-        for env_id, _, _ in own_ids():
-            with contextlib.suppress(UsageError):
-                self.check(rules_of(env_id))
-                return TrainingTask(env_id, {})
-        return None
+        """Raises if several do. Trying them loads every game, so it waits until somebody asks."""
+        if self._fitting is None:
+            self._fitting = fitting_tasks(self)
+        return only_fitting_task(self.name, self._fitting)
 
     def _scores(self, rules: Rules, games: Games) -> Scores:
         observations, masks = rules.observe(games, self.observation(rules))

@@ -13,10 +13,20 @@ from marblegym.envs.support.extras import require
 from marblegym.envs.support.stored_json import read_json, readable_version
 from marblegym.envs.support.text import quote
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 METADATA_KEY = "marblegym"
 # Named as its attributes are.
-EVALUATOR_NOTES = "sides", "met", "temperature", "masked", "judges_both_sides", "discount", "stall_cost"
+EVALUATOR_NOTES = (
+    "sides",
+    "met",
+    "temperature",
+    "masked",
+    "judges_both_sides",
+    "discount",
+    "stall_cost",
+    "reward",
+    "gamma",
+)
 _STANDARD_DOMAINS = ("", "ai.onnx", "ai.onnx.ml")  # ONNX Runtime's own has operators that open files
 _OPENS_FILES = ("StringNormalizer",)  # those of the locale that it names
 
@@ -36,6 +46,8 @@ class Notes(BaseModel):
     features: str | None = None  # of an afterstate network, which takes them in place of observations
     discount: float = Field(1.0, ge=0, le=1)
     stall_cost: float = Field(0.0, ge=0, le=1)
+    reward: str | None = None  # the env's option under which its values were learnt, if they are returns
+    gamma: float = Field(1.0, ge=0, le=1)
     folds: bool = True
     met: dict[str, list[NonNegativeInt]] | None = None
 

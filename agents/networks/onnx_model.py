@@ -9,7 +9,7 @@ from marblegym.agents.core.evaluator import Evaluator
 from marblegym.agents.networks.afterstate_network import AfterstateEvaluator, afterstates_for
 from marblegym.agents.networks.observations import ObservationEvaluator, observation_with
 from marblegym.agents.networks.onnx_file import EVALUATOR_NOTES, open_model
-from marblegym.agents.networks.policies import task_for
+from marblegym.agents.networks.tasks import task_for
 from marblegym.envs.core.arrays import Array, Masks
 from marblegym.envs.core.registry import stored_id
 from marblegym.envs.core.rules import Rules

@@ -1,14 +1,12 @@
 """Our own policy files as evaluators. They play without PyTorch."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 
-from marblegym.agents.core.evaluator import Evaluator, Scores, TrainingTask
+from marblegym.agents.core.evaluator import Evaluator, Scores
 from marblegym.agents.networks.afterstate_network import AfterstateEvaluator, afterstates_for, require_rules
 from marblegym.agents.networks.layers import ReluNetwork
-from marblegym.agents.networks.policy_file import Policy
+from marblegym.agents.networks.policy_file import Description, Policy
+from marblegym.agents.networks.tasks import task_for
 from marblegym.envs.core.arrays import Games
 from marblegym.envs.core.registry import simulator_for, stored_id
 from marblegym.envs.core.rules import Rules
@@ -33,11 +31,11 @@ class MlpEvaluator(Evaluator):
         return Scores(logits, critic[0][:, 0] if critic else np.tanh(outputs[:, -1]))
 
 
-def task_for(env_id: str, rules: Rules, options: Mapping[str, Any]) -> TrainingTask:
-    """Of the options that a file gives, only those that set the task are taken: others can name code."""
-    env_id = stored_id(env_id)
-    simulator_type, preset = simulator_for(env_id, options)
-    return TrainingTask(env_id, simulator_type.task_options(rules, {**preset, **options}))
+def _reward_of(about: Description) -> str | None:
+    """The env's option `reward` in training, if it has one."""
+    simulator_type, preset = simulator_for(stored_id(about.env), about.env_options)
+    option = simulator_type.accepted_options().get("reward")
+    return None if option is None else str({**preset, **about.env_options}.get("reward", option.default))
 
 
 def policy_evaluator(name: str, policy: Policy) -> Evaluator:
@@ -56,4 +54,6 @@ def policy_evaluator(name: str, policy: Policy) -> Evaluator:
     # Value learning fits the positions before and after each action, so it has met both sides'.
     evaluator.is_ours, evaluator.judges_both_sides = True, not has_critic or len(about.sides) == 2
     evaluator.policy, evaluator.discount, evaluator.stall_cost = policy, about.discount, about.stall_cost
+    if has_critic and about.resolved_recipe:  # only a learner from rewards has a critic
+        evaluator.reward, evaluator.gamma = _reward_of(about), about.gamma
     return evaluator

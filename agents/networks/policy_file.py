@@ -47,6 +47,12 @@ class Description(BaseModel):
         options = (self.resolved_recipe or {}).get("env_options")
         return options if isinstance(options, dict) else {}
 
+    @property
+    def gamma(self) -> float:
+        learner = (self.resolved_recipe or {}).get("learner")
+        gamma = learner.get("gamma") if isinstance(learner, dict) else None
+        return float(gamma) if isinstance(gamma, int | float) and 0 <= gamma <= 1 else 1.0
+
 
 class Policy(NamedTuple):
     description: Description

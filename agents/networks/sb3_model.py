@@ -13,11 +13,12 @@ from stable_baselines3.common.running_mean_std import RunningMeanStd
 from marblegym.agents.core.evaluator import TrainingTask
 from marblegym.agents.networks.afterstate_network import afterstates_for
 from marblegym.agents.networks.observations import observation_with
+from marblegym.agents.networks.tasks import task_of_rules, task_of_space
 from marblegym.agents.networks.torch_module import TorchEvaluator, evaluating
-from marblegym.envs.adapters.spaces import RESCALED, TASK
+from marblegym.envs.adapters.spaces import RESCALED, REWARD
 from marblegym.envs.core.arrays import Actions, Array, Games, Masks
 from marblegym.envs.core.rules import Rules
-from marblegym.envs.ids import id_for, rules_of
+from marblegym.envs.ids import rules_of
 from marblegym.envs.support.errors import UsageError
 
 _Q_TEMPERATURE = 0.1  # returns span 1 or 2, so at a temperature of 1 every action would look alike
@@ -73,7 +74,8 @@ class Sb3Evaluator(TorchEvaluator):
 
     judges_both_sides = False  # a learner sees only the positions in which it acts
 
-    def __init__(self, model: Any, name: str | None = None) -> None:
+    def __init__(self, model: Any, name: str | None = None, task: TrainingTask | None = None) -> None:
+        """`task` is for a model whose space does not hold one."""
         self.name = name or type(model).__name__
         policy: Any = getattr(model, "policy", model)
         if hasattr(policy, "lstm_actor"):
@@ -91,24 +93,24 @@ class Sb3Evaluator(TorchEvaluator):
         if any(getattr(part, "mixed_precision", False) for part in policy.modules()):
             self.close_call = _BFLOAT16_CLOSE_CALL
         self.scales = _scales_of(self.name, model, policy)
-        if task := getattr(policy.observation_space, TASK, None):
-            self.task = TrainingTask(id_for(task["game"], task["options"]), task["options"])
-        elif not self.scales:
+        if getattr(model, "_last_original_obs", None) is None:  # VecNormalize may have rescaled the rewards
+            self.reward = getattr(policy.observation_space, REWARD, None)
+            self.gamma = getattr(model, "gamma", 1.0)
+        self.task = task_of_space(policy.observation_space) or task
+        if self.task is None and not self.scales:
             self.task = self._earlier_task(np.asarray(getattr(model, "_last_obs", None)))
 
     def _earlier_task(self, last_seen: Array) -> TrainingTask | None:
         """An earlier release wrote no task on the space, but a model's last observations show its side."""
-        if hasattr(self.module, "afterstates"):
-            rules = self.module.afterstates.rules
-        elif (fitting := self.task_that_fits()) and last_seen.ndim == 2:
-            rules = rules_of(fitting.env)
-        else:
-            return None
-        side = {}
-        with contextlib.suppress(UsageError):
-            sides = set(rules.to_act(afterstates_for(rules).decode(last_seen)) if last_seen.ndim == 2 else ())
-            side = {"side": rules.players[sides.pop()]} if len(sides) == 1 < len(rules.players) else {}
-        return TrainingTask(id_for(rules.name, {**rules.settings, **side}), dict(rules.settings))
+        rules = getattr(getattr(self.module, "afterstates", None), "rules", None)
+        side = None
+        with contextlib.suppress(UsageError):  # several games fit, or the game's observations are not decoded
+            if rules is None and last_seen.ndim == 2 and (fitting := self.task_that_fits()):
+                rules = rules_of(*fitting)
+            if rules is not None and last_seen.ndim == 2 and len(rules.players) > 1:
+                sides = set(rules.to_act(afterstates_for(rules).decode(last_seen)))
+                side = rules.players[sides.pop()] if len(sides) == 1 else None
+        return None if rules is None else task_of_rules(rules, side)
 
     def observation(self, rules: Rules) -> str:
         shape, actions = self.module.observation_space.shape, int(self.module.action_space.n)

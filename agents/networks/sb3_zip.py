@@ -10,11 +10,9 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.save_util import load_from_zip_file
 
 from marblegym.agents.core.evaluator import Evaluator
-from marblegym.agents.networks.policies import task_for
 from marblegym.agents.networks.policy_file import read_policy
 from marblegym.agents.networks.sb3_model import Sb3Evaluator
-from marblegym.envs.adapters.spaces import TASK
-from marblegym.envs.text.positions import make_rules
+from marblegym.agents.networks.tasks import task_of_run, task_of_space
 
 
 def _read_policy(path: Path) -> tuple[Any, dict[str, Any]]:
@@ -37,11 +35,9 @@ def _read_policy(path: Path) -> tuple[Any, dict[str, Any]]:
 
 def zip_evaluator(path: Path) -> Evaluator:
     policy, data = _read_policy(path)
-    space = policy.observation_space
-    if not hasattr(space, TASK) and path.name == "model.zip" and path.with_name("policy.json").exists():
-        about = read_policy(path.parent).description  # of a release whose zips had no task
-        side = {"side": about.sides[0]} if len(about.sides) == 1 else {}
-        options = task_for(about.env, make_rules(about.game, about.rules), about.env_options).options
-        setattr(space, TASK, {"game": about.game, "options": options | side})
+    task = task_of_space(policy.observation_space)
+    if task is None and path.name == "model.zip" and path.with_name("policy.json").exists():
+        task = task_of_run(read_policy(path.parent).description)
     last_seen = {key: data.get(key) for key in ("_last_obs", "_last_original_obs")}
-    return Sb3Evaluator(SimpleNamespace(policy=policy, **last_seen), str(path))
+    model = SimpleNamespace(policy=policy, gamma=data.get("gamma", 1.0), **last_seen)
+    return Sb3Evaluator(model, str(path), task)

@@ -56,7 +56,7 @@ class ModuleEvaluator(TorchEvaluator):
         self._found: dict[tuple[Any, ...], str] = {}
 
     def with_observation(self, observation: str, fixed: bool = False) -> Self:
-        return self.changed(kinds=(observation,), _found={}) if fixed else self
+        return self.changed(kinds=(observation,), _found={}, _fitting=None) if fixed else self
 
     def observation(self, rules: Rules) -> str:
         """A module does not say what it takes, so it is shown the start in each kind."""

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from marblegym.agents.baselines import Random
 from marblegym.agents.core.actor import Actor
 from marblegym.agents.entrants import Loader, agents_in, is_named, told_apart
 from marblegym.agents.names import AgentLike, load_if_ours
@@ -42,9 +41,7 @@ def enter(
 
     def load(number: int) -> Actor | None:
         try:
-            actor = loader.one(entrants[number])
-            actor.task()
-            return actor
+            return loader.one(entrants[number])
         except UsageError as error:
             if not submitted[number]:
                 raise
@@ -60,7 +57,7 @@ def enter(
     names = [players[n].name if n in players else str(agent) for n, agent in enumerate(entrants)]
     for name in (name for name in names if names.count(name) > 1):
         raise UsageError(f"{name} is entered twice")
-    subjects, host = {}, host_of(list(players.values()) or [Random()], env, options)
+    subjects, host = {}, host_of(list(players.values()), env, options)
     for number, player in players.items():
         try:
             subjects[player.name] = seated_beside(host, player, options)

@@ -5,7 +5,8 @@ from typing import Any
 
 from marblegym.agents.core.actor import Actor
 from marblegym.agents.entrants import Loader
-from marblegym.agents.names import AgentLike
+from marblegym.agents.names import AgentLike, load_actor
+from marblegym.envs.core.rules import Rules
 from marblegym.envs.support.blocks import displayed
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import PathLike
@@ -16,9 +17,28 @@ from marblegym.training.evaluation.common.arena import MAX_PLAYED, Played, condu
 from marblegym.training.evaluation.common.conduct import failures, warn_of
 from marblegym.training.evaluation.common.report_text import describe_evaluation
 from marblegym.training.evaluation.common.reports import Evaluation
-from marblegym.training.evaluation.common.subject import Request, subject_for
+from marblegym.training.evaluation.common.subject import (
+    Request,
+    Subject,
+    host_of,
+    refuse_other_task,
+    subject_for,
+)
 
 FORMAT_VERSION = 1
+
+
+def _subject_among(
+    agents: Sequence[Actor], env: str | None, options: Mapping[str, Any] | None, game: type[Rules] | None
+) -> Subject:
+    """An agent that learnt no task is judged in its opponent's game."""
+    player, *rivals = agents
+    if env or not rivals or player.task():
+        return subject_for(player, env, options, game=game)
+    if rivals[0].task() is None:
+        return subject_for(player, None, options, players=2, game=game)
+    host = host_of(rivals, None, options)
+    return subject_for(player, host.env, host.options)
 
 
 def play_evaluation(
@@ -34,14 +54,19 @@ def play_evaluation(
     player, *rivals = agents
     fixed = None if suite is None else load_suite(suite)
     game = type(fixed.rules) if fixed else None
-    subject = subject_for(player, env, options, 2 if rivals and not (env or player.task()) else None, game)
+    subject = _subject_among(agents, env, options, game)
     if fixed and type(subject.rules) is not game:
         raise UsageError(f"the suite {suite} is for {fixed.rules.title}, not {subject.rules.title}")
     for name in options or () if suite or positions else ():
         if subject.simulator.accepted_options()[name].role == "start":
             raise UsageError(f"the option {name} would have no effect, because the positions are given")
     count = None if games is None else whole_number("games", games, 1, MAX_PLAYED)
-    request = Request(seed, count, rivals[0] if rivals else None, fixed, positions)
+    opponent = rivals[0] if rivals else None
+    if opponent is None and subject.opponent is not None and fixed is None:
+        opponent = load_actor(subject.opponent)
+    if opponent is not None and len(subject.rules.players) == 2:
+        refuse_other_task(opponent, subject.rules, options or {})
+    request = Request(seed, count, opponent, fixed, positions)
     report, rounds = judge_of(subject.rules)(subject, request)
     head: Evaluation = {"version": FORMAT_VERSION, "agent": player.name, "env": subject.env, "seed": seed}
     return {**head, **report, "failures": failures(conduct_in(rounds))}, rounds
@@ -73,8 +98,8 @@ def evaluate(
 
     Args:
         agent: an `Agent`, or anything that `load` takes.
-        env: an env id; by default, where the agent was trained.
-        opponent: for Fox and Geese; by default "random".
+        env: an env id; by default, where the agent was trained. A network that fits several games needs it.
+        opponent: for a game for two; by default the one that the id sets, or else "random".
         games: how many; by default 1,000.
         seed: for the starts and the agents' random choices.
         suite: fixed starts in place of `games`: "unreachable" or "heldout" for solitaire, or "proven".

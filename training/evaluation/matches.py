@@ -79,6 +79,7 @@ def match(
         second: the other.
         games: an even number.
         env: the id of a game for two; by default, where the agents were trained, or else Fox and Geese.
+            Agents that were trained in different games need it.
         seed: for the openings and the agents' random choices.
         options: the env's options.
         move_seconds: as for `evaluate`.

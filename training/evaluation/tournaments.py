@@ -140,6 +140,7 @@ def tournament(
         agents: 2 to 64 different agents, or folders of them. Objects that share a name are numbered.
         games: for each pair; an even number, half from each side.
         env: the id of a game for two; by default, where the agents were trained, or else Fox and Geese.
+            Agents that were trained in different games need it.
         seed: for the openings and the agents' random choices.
         options: the env's options.
         workers: local processes; None gives one for each core.

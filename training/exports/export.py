@@ -15,6 +15,7 @@ from marblegym.agents.networks.policy_file import MAX_WEIGHT_BYTES
 from marblegym.envs.core.actions import random_actions
 from marblegym.envs.core.arrays import Games, join_games
 from marblegym.envs.core.rules import Rules
+from marblegym.envs.ids import portable_task
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.extras import require
 from marblegym.envs.support.files import PathLike, require_new, write_file
@@ -105,8 +106,10 @@ def export(
         )
     if env is None and agent.task() is None:
         raise UsageError(f"{agent.name} fits no registered env; name its env, with the options that it had")
-    _, env_id, _, simulator, sides = subject_for(agent, env, options)
-    agent.check(rules := simulator.rules, sides[0])
+    subject = subject_for(agent, env, options)
+    simulator, rules = subject.simulator, subject.rules
+    agent.check(rules, subject.sides[0])
+    env_id = portable_task(subject.env, subject.options)[0]
     graph, known = _graph(agent.network, rules)
     notes = Notes(env=env_id, rules=dict(rules.settings), marbles=simulator.options.get("marbles"), **known)
     graph.metadata_props.add(key=METADATA_KEY, value=notes.model_dump_json(exclude_none=True))

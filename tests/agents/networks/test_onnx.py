@@ -100,7 +100,7 @@ def test_operators_that_open_files_are_refused(domain, operator, tmp_path):
 @pytest.mark.parametrize(
     ("notes", "cause"),
     [
-        ('{"version": 4}', "format version 4"),
+        ('{"version": 5}', "format version 5"),
         ("[" * 10_000, "not JSON"),
         ('{"temperature": 0}', "temperature: "),
         ('{"env": "os:system"}', "unknown env"),

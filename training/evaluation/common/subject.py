@@ -3,13 +3,16 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from marblegym.agents.baselines import Random
 from marblegym.agents.core.actor import Actor
 from marblegym.agents.core.evaluator import TrainingTask
+from marblegym.agents.names import AgentLike
+from marblegym.agents.networks.tasks import FittedTask, shared_task
 from marblegym.envs.core.registry import full_id, known_games, simulator_for
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.core.settings import options_of
 from marblegym.envs.core.simulator import Simulator
-from marblegym.envs.ids import make_simulator, rules_of
+from marblegym.envs.ids import make_simulator, portable_task, rules_of
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import PathLike
 from marblegym.envs.support.text import counted
@@ -20,10 +23,11 @@ OPENING_TURNS = 4
 
 class Subject(NamedTuple):
     agent: Actor
-    env: str
-    options: dict[str, Any]
+    env: str  # as reports name it; it may be a user's id, which a worker process lacks
+    options: dict[str, Any]  # with those that the id sets
     simulator: Simulator  # of one game, with those options
     sides: list[str]  # those of the env that the agent plays; if none, all, so that its `check` says why
+    opponent: AgentLike | None = None  # that of a user's id, unless another is named
 
     @property
     def rules(self) -> Rules:
@@ -33,15 +37,14 @@ class Subject(NamedTuple):
     def opening_turns(self) -> int:
         return int(self.options.get("opening_turns", OPENING_TURNS))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _subject, (self.agent, self.env, self.options)
-
 
 def _subject(agent: Actor, env_id: str, options: dict[str, Any]) -> Subject:
-    simulator = make_simulator(env_id, 1, options)
+    own_id, options = portable_task(env_id, options)
+    opponent = options.pop("opponent", None)
+    simulator = make_simulator(own_id, 1, options)
     agent = agent.with_observation(simulator.observation)
     sides = [side for side in simulator.controlled if agent.plays(simulator.rules, side)]
-    return Subject(agent, env_id, options, simulator, sides or list(simulator.controlled))
+    return Subject(agent, env_id, options, simulator, sides or list(simulator.controlled), opponent)
 
 
 def _default_task(agent: Actor, players: int | None, game: type[Rules] | None) -> TrainingTask:
@@ -59,7 +62,10 @@ def subject_for(
     players: int | None = None,
     game: type[Rules] | None = None,
 ) -> Subject:
-    """The env that is named, or else the agent's own task, or else `game` or the first game that fits."""
+    """The env that is named, or else the agent's own task, or else `game` or the default game.
+
+    A network that fits several games and names none is refused without an env.
+    """
     env_id, own = TrainingTask(full_id(env), {}) if env else _default_task(agent, players, game)
     if "opponent" in (options := dict(options or {})):
         raise UsageError("name the opponent as an argument of its own, not among the env's options")
@@ -74,22 +80,40 @@ def subject_for(
     return subject
 
 
+def _stated_task(agent: Actor) -> TrainingTask | None:
+    try:
+        task = agent.task()
+    except UsageError:  # it fits several games
+        return None
+    return None if isinstance(task, FittedTask) else task
+
+
 def refuse_other_task(agent: Actor, rules: Rules, options: Mapping[str, Any]) -> None:
     """A network may fit rules that it never learnt. It is judged on those only if the options ask for it."""
-    if (task := agent.task()) and task.options and any(agent.plays(rules, side) for side in rules.players):
-        learnt = rules_of(*task)
-        for name, option in options_of(learnt.settings_type).items():
-            own, asked = learnt.settings.get(name), rules.settings.get(name)
-            if option.role == "rule" and name not in options and own != asked:
-                raise UsageError(
-                    f"{agent.name} was trained with {name} {own}, not {asked}; "
-                    f"name no env to judge it on its own task, or give the option {name}"
-                )
+    for part in agent.parts:
+        refuse_other_task(part, rules, options)
+    if agent.parts or not any(agent.plays(rules, side) for side in rules.players):
+        return
+    if (task := _stated_task(agent)) is None:
+        return
+    learnt = rules_of(*task)
+    for name, option in options_of(learnt.settings_type).items():
+        own, asked = learnt.settings.get(name), rules.settings.get(name)
+        if option.role == "rule" and name not in options and own != asked:
+            raise UsageError(
+                f"{agent.name} was trained with {name} {own}, not {asked}; "
+                f"name no env to judge it on its own task, or give the option {name}"
+            )
 
 
 def host_of(agents: Sequence[Actor], env: str | None, options: Mapping[str, Any] | None) -> Subject:
-    """The game for two in which agents meet: by default, that of the first to have learnt one."""
-    return subject_for(next((agent for agent in agents if agent.task()), agents[0]), env, options, players=2)
+    """The game for two in which agents meet: the env, or else the one that all who learnt any have learnt.
+
+    Nobody is seated in it yet, so no agent's misfit can stop the others.
+    """
+    if env is None and (task := shared_task({agent.name: agent.task() for agent in agents}, options)):
+        env, options = task.env, {**task.options, **(options or {})}
+    return subject_for(Random(), env, options, players=2)
 
 
 def seated_beside(host: Subject, agent: Actor, options: Mapping[str, Any] | None) -> Subject:
