@@ -79,8 +79,8 @@ class Expert(ABC):
         raise UsageError("only solitaire can be solved in the fewest moves")
 
     def oracle(self) -> Exact:
-        """For `Oracle`. It may take long, and raises if the game is too large."""
-        return solved(self.rules, MAX_POSITIONS)
+        """It raises if the game is too large, or if its table would take long and `build` is off."""
+        return solved(self.rules, MAX_POSITIONS if self.build else QUICK_POSITIONS)
 
     def complete_oracle(self) -> Exact | None:
         """One that knows every position, if the game has that and `build` allows the time."""

@@ -16,7 +16,7 @@ from marblegym.agents.core.retrograde import (
     look_up,
     solve_reachable,
 )
-from marblegym.agents.core.table_cache import cache_folder, open_or_build, open_table
+from marblegym.agents.core.table_cache import announce, cache_folder, in_bytes, open_or_build, open_table
 from marblegym.envs.core.arrays import Array, Games
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.core.settings import options_of
@@ -59,6 +59,11 @@ def _from_bytes(data: Array) -> ScoreTable:
     return ScoreTable(parts[0].view(np.int64), parts[1].view(np.uint32), parts[2].view(np.int16))
 
 
+def table_size(positions: float) -> str:
+    """A position has a key of 8 bytes and a score of 2, and a slot of 4 in an index that is never full."""
+    return in_bytes(15 * positions)
+
+
 def _start_table(rules: Rules, name: str, limit: int) -> ScoreTable:
     path, title = cache_folder() / f"{name}.bin", f"marblegym solved game {FORMAT_VERSION}"
     if (data := open_table(path, title)) is not None:
@@ -69,10 +74,18 @@ def _start_table(rules: Rules, name: str, limit: int) -> ScoreTable:
         return solve_reachable(rules, rules.start, limit)
 
     def build() -> list[Array]:
-        with progress_bar(f"Solving {rules.notation.summary()}, once", 1, fewest > QUICK_POSITIONS) as show:
-            table = solve_reachable(
-                rules, rules.start, limit, (), lambda done: show(done / (done + fewest), "")
-            )
+        game, is_announced = rules.notation.summary(), False
+
+        def report(done: int) -> None:
+            """The estimate is from below, so only the walk may show that the table is large."""
+            nonlocal is_announced
+            if not is_announced and max(done, fewest) > QUICK_POSITIONS:
+                announce(game, f"{table_size(max(done, fewest))} to {table_size(limit)}")
+                is_announced = True
+            show(done / (done + fewest), "")
+
+        with progress_bar(f"Solving {game}, once", 1, fewest > QUICK_POSITIONS) as show:
+            table = solve_reachable(rules, rules.start, limit, (), report)
         return [np.array([len(table.keys), len(table.slots)], np.int64), *table]
 
     return _from_bytes(open_or_build(path, title, build))

@@ -23,6 +23,15 @@ def cache_folder() -> Path:
     return Path(os.environ.get("MARBLEGYM_CACHE") or platformdirs.user_cache_dir("marblegym"))
 
 
+def in_bytes(size: float) -> str:
+    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
+
+
+def announce(game: str, size: str) -> None:
+    """Before a large table is built, so that the user can stop it."""
+    log.warning("building a table for %s, once. It will take %s in %s", game, size, cache_folder())
+
+
 def _header(title: str, parts: Sequence[Array]) -> bytes:
     checksum = functools.reduce(lambda sofar, part: zlib.crc32(part.data, sofar), parts, 0)
     return f"{title}\n".encode().ljust(_HEADER_BYTES - 4) + checksum.to_bytes(4)
@@ -64,23 +73,4 @@ def open_or_build(path: Path, title: str, build: Callable[[], Sequence[Array]]) 
     if table is None:
         table = np.concatenate([part.view(np.uint8) for part in parts or build()])
         table.flags.writeable = False  # like the mapped file, so that one compiled look-up serves both
-    return table
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with filelock.FileLock(path.with_suffix(".lock")):
-            table = open_table(path, title)  # another process may have built it meanwhile
-            if table is None:
-                remove_partials(path.parent, path.name)
-                table = build()
-                with atomic_writer(path, replace=True) as file:
-                    file.write(_header(title, table))
-                    file.write(table.data)
-                mapped = open_table(path, title)
-                table = table if mapped is None else mapped
-    except OSError as error:
-        log.warning(
-            "cannot keep %s in %s (%s), so each process builds it", path.name, path.parent, error.strerror
-        )
-    table = build() if table is None else table
-    table.flags.writeable = False  # like the mapped file, so that one compiled look-up serves both
     return table

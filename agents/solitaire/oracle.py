@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from marblegym.agents.core.exact import Exact, Verdicts
-from marblegym.agents.core.table_cache import cache_folder, open_or_build
+from marblegym.agents.core.table_cache import announce, cache_folder, in_bytes, open_or_build
 from marblegym.envs.adapters.states import States, games_under
 from marblegym.envs.core.arrays import Array, Bitboards, Games
 from marblegym.envs.core.bits import bitboard
@@ -102,6 +102,7 @@ def _look_up(
 def _build_table() -> Array:
     from marblegym.envs.support.progress import progress_bar
 
+    announce("the centre game on cross33", in_bytes(_TABLE_BYTES))
     table = np.zeros(_TABLE_BYTES, np.uint8)
     with progress_bar("Building the solitaire oracle, once", 32) as report:
         for done, _ in enumerate(fill_table(table), 1):
