@@ -28,7 +28,7 @@ test-firefox: $(VENV)/.ready
 	FIREFOX=$$(command -v firefox-esr || command -v firefox || echo missing) $(BIN)/pytest -n 2 --dist loadfile -m 'not chromium' tests/app/browser
 
 test-examples: .venv-examples/.ready
-	.venv-examples/bin/pytest -n 2 -m libraries tests/test_examples.py
+	.venv-examples/bin/pytest -n 2 -m libraries tests/test_examples.py tests/training/exports/test_datasets.py
 
 # The tests that lean most on each dependency. This Numba gets its own cache, or the two would evict each other.
 test-oldest: .venv-oldest/.ready

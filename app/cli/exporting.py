@@ -63,18 +63,29 @@ def _dataset_text(report: Report) -> str:
 def dataset(
     env: Annotated[str, typer.Argument(metavar="ENV", help="The id of a game that has an oracle.")],
     positions: Annotated[int, typer.Option(help="How many.")],
-    out: Annotated[Path, typer.Option(metavar="FILE", help="A new .npz or .jsonl file.")],
+    out: Annotated[
+        Path, typer.Option(metavar="PATH", help="A new .npz file, or a new folder for JSON Lines.")
+    ],
     difficulty: Annotated[
         str | None, typer.Option(help="trivial, easy, medium or hard. Default: all, evenly.")
     ] = None,
     options: Options = None,
     seed: Seed = 0,
+    large_table: Annotated[
+        bool, typer.Option("--large-table", help="Solve a large game, whose table takes up to 1.5 GB.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Write positions with exact labels, for supervised learning."""
     from marblegym import training
 
     report = training.dataset(
-        env, positions, out, difficulty=difficulty, seed=seed, options=assignments(options)
+        env,
+        positions,
+        out,
+        difficulty=difficulty,
+        seed=seed,
+        options=assignments(options),
+        large_table=large_table,
     )
     show(report, as_json, _dataset_text)

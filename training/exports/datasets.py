@@ -1,6 +1,7 @@
-"""Positions with exact labels, as a file for supervised learning."""
+"""Positions with exact labels, as files for supervised learning."""
 
 import json
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, Any
@@ -9,7 +10,11 @@ import numpy as np
 
 from marblegym.agents.by_game import expert_for
 from marblegym.agents.core.exact import Exact
-from marblegym.envs.core.arrays import Array, Games, join_games
+from marblegym.agents.core.retrograde import TooLargeError
+from marblegym.agents.core.solved_games import MAX_POSITIONS as MAX_SOLVED
+from marblegym.agents.core.solved_games import table_size
+from marblegym.agents.core.table_cache import cache_folder
+from marblegym.envs.core.arrays import Array, Games, Rows, join_games
 from marblegym.envs.core.bits import random_words, scramble_all
 from marblegym.envs.core.registry import full_id
 from marblegym.envs.core.rules import Rules, difference
@@ -17,16 +22,19 @@ from marblegym.envs.core.simulator import Simulator
 from marblegym.envs.ids import make_simulator
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import PathLike, atomic_writer, require_new
-from marblegym.envs.support.text import check_seed, one_of, whole_number
+from marblegym.envs.support.text import check_seed, flag, one_of, whole_number
 from marblegym.training.evaluation.by_game import SUITES
 from marblegym.training.evaluation.common.reports import Dataset
 from marblegym.training.evaluation.common.suite import KeySet
 from marblegym.training.exports.labelled_positions import DIFFICULTIES, draw_pool, even_sample
 
-FORMAT_VERSION = 1
+REPORT_VERSION, NPZ_VERSION, LINES_VERSION = 1, 1, 2
 MAX_POSITIONS = 2_000_000
 SPLITS = ("train", "validation", "test")
 _MOST_WIDTH, _AT_ONCE = 1_000_000, 1 << 15
+# JSON has no NaN, and null will not do: PyArrow shifts the values of a list that begins with one, and gives
+# no type to a column that begins with many. Each of these lies below every real label.
+_IN_PLACE_OF_NAN = {"action_values": -2.0, "distance": -1.0}
 
 
 def _draw(
@@ -89,18 +97,47 @@ def _columns(oracle: Exact, games: Games, difficulties: Array, observation: str)
     }
 
 
-def _write_lines(file: IO[bytes], columns: dict[str, Array]) -> None:
-    for at in range(0, len(columns["split"]), _AT_ONCE):
-        parts = (column[at : at + _AT_ONCE] for column in columns.values())
-        lists = [
-            (np.where(np.isnan(part), np.array(None), part) if part.dtype.kind == "f" else part).tolist()
-            for part in parts
-        ]
-        rows = (
-            {"version": FORMAT_VERSION, **dict(zip(columns, row, strict=True))}
-            for row in zip(*lists, strict=True)
-        )
-        file.write("".join(json.dumps(row, separators=(",", ":")) + "\n" for row in rows).encode())
+def _write_npz(path: Path, columns: dict[str, Array], env: str, rules: Rules) -> None:
+    about = {"version": NPZ_VERSION, "env": env, "rules": json.dumps(dict(rules.settings))}
+    arrays = columns | {name: np.array(value) for name, value in about.items()}
+    with atomic_writer(path) as file:
+        np.savez_compressed(file, allow_pickle=False, **arrays)
+
+
+def _write_lines(file: IO[bytes], columns: dict[str, Array], rows: Rows) -> None:
+    for at in range(0, len(rows), _AT_ONCE):
+        part = {name: column[rows[at : at + _AT_ONCE]] for name, column in columns.items()}
+        for name, filler in _IN_PLACE_OF_NAN.items():
+            part[name] = np.nan_to_num(part[name], nan=filler)
+        for cells in zip(*(column.tolist() for column in part.values()), strict=True):
+            row = {"version": LINES_VERSION, **dict(zip(part, cells, strict=True))}
+            file.write(json.dumps(row, separators=(",", ":"), allow_nan=False).encode() + b"\n")
+
+
+def _write_folder(path: Path, columns: dict[str, Array]) -> None:
+    """JSON Lines, in files whose names Hugging Face takes for the splits. The folder appears when whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(".partial", f".{path.name}.", path.parent) as scratch:
+        folder = Path(scratch) / path.name  # the scratch folder itself is closed to other users
+        for split in SPLITS:
+            rows = np.flatnonzero(columns["split"] == split)
+            if len(rows):  # the loader refuses an empty file
+                with atomic_writer(folder / f"{split}.jsonl") as file:
+                    _write_lines(file, columns, rows)
+        require_new(path)
+        folder.rename(path)
+
+
+def _oracle_for(rules: Rules, large_table: bool) -> Exact:
+    try:
+        return expert_for(rules, build=large_table).oracle()
+    except TooLargeError as error:
+        if large_table:
+            raise
+        raise UsageError(
+            f"{rules.notation.summary()} is too large to solve unasked. --large-table (large_table=True) "
+            f"tries it, with a table of up to {table_size(MAX_SOLVED)} in {cache_folder()}"
+        ) from error
 
 
 def dataset(
@@ -111,47 +148,41 @@ def dataset(
     difficulty: str | None = None,
     seed: int = 0,
     options: Mapping[str, Any] | None = None,
+    large_table: bool = False,
 ) -> Dataset:
     """Write distinct positions with the oracle's labels, split into train, validation and test.
 
     Args:
         env: the id of a game that has an oracle.
         positions: how many, up to 2,000,000.
-        out: a new file, whose name ends in `.npz` or `.jsonl`.
+        out: a new `.npz` file, or a new folder, which gets a JSON Lines file for each split.
         difficulty: "trivial", "easy", "medium" or "hard"; by default, all of them evenly.
         seed: for the choice of positions.
         options: the env's options.
+        large_table: solve a game of over 3 million positions, whose table takes up to 1.5 GB in the cache.
 
     Returns:
         A dict that counts the positions of the `splits` and the `difficulties`.
     """
     path, count = Path(out), whole_number("positions", positions, 1, MAX_POSITIONS)
     level = None if difficulty is None else one_of("difficulty", difficulty, DIFFICULTIES)
-    if path.suffix.lower() not in (".npz", ".jsonl"):
-        raise UsageError(f"the name {path} must end in .npz or .jsonl")
+    seed, extension = check_seed(seed), path.suffix.lower().removeprefix(".")
+    if extension != "npz" and extension.isalpha():
+        raise UsageError(
+            f"cannot write {path}: name a .npz file, or a folder such as {path.with_suffix('')}, "
+            "which gets a .jsonl file for each split"
+        )
     require_new(path)
     simulator = make_simulator(env, 1, options or {})
-    oracle = expert_for(simulator.rules, build=True).oracle()
-    columns = _columns(
-        oracle, *_draw(oracle, simulator, count, level, check_seed(seed)), simulator.observation
-    )
-    with atomic_writer(path) as file:
-        if path.suffix.lower() == ".npz":
-            about = {
-                "version": FORMAT_VERSION,
-                "env": full_id(env),
-                "rules": json.dumps(dict(simulator.rules.settings)),
-            }
-            np.savez_compressed(
-                file,
-                allow_pickle=False,
-                **columns,
-                **{name: np.array(value) for name, value in about.items()},
-            )
-        else:
-            _write_lines(file, columns)
+    oracle = _oracle_for(simulator.rules, flag("large_table", large_table))
+    games, difficulties = _draw(oracle, simulator, count, level, seed)
+    columns = _columns(oracle, games, difficulties, simulator.observation)
+    if extension == "npz":
+        _write_npz(path, columns, full_id(env), simulator.rules)
+    else:
+        _write_folder(path, columns)
     return {
-        "version": FORMAT_VERSION,
+        "version": REPORT_VERSION,
         "out": str(path),
         "env": full_id(env),
         "positions": count,

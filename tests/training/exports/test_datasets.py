@@ -1,13 +1,19 @@
 import json
+import re
+import shutil
 
 import numpy as np
 import pytest
+from helpers import ROOT
 
 from marblegym.agents import Oracle
+from marblegym.agents.core import expert, solved_games
 from marblegym.envs import UsageError, load_game
 from marblegym.envs.adapters.states import unwrap
 from marblegym.training import dataset, load_suite
 from marblegym.training.exports.datasets import _splits
+
+CASES = ROOT / "tests/cases"
 
 
 @pytest.mark.parametrize(
@@ -33,21 +39,133 @@ def test_the_labels_are_the_oracles_and_no_image_comes_twice(env, count, tmp_pat
     assert min(report["difficulties"].values()) > count // 40
 
 
-def test_json_lines_are_strict_and_the_splits_hold_across_seeds(command, tmp_path):
+def read_lines(path):
+    return [json.loads(line, parse_constant=pytest.fail) for line in path.read_text().splitlines()]
+
+
+def assert_labels_are_the_oracles(rows, game, missing_value=-2, missing_distance=-1):
+    states, oracle = game.parse([row["position"] for row in rows]), Oracle(game)
+    for name, wanted in {
+        "observation": states.observe(),
+        "mask": states.masks(),
+        "value": oracle.values(states),
+        "distance": np.nan_to_num(oracle.distances(states), nan=missing_distance),
+        "action_values": np.nan_to_num(oracle.action_values(states), nan=missing_value),
+    }.items():
+        np.testing.assert_array_equal(np.array([row[name] for row in rows], float), wanted)
+
+
+def test_json_lines_have_a_file_for_each_split_and_no_null(tmp_path):
+    report = dataset("SolitaireTriangle-v0", 300, tmp_path / "data")
+    files = {path.name: path for path in tmp_path.rglob("*")}
+    assert files.keys() == {"data", "train.jsonl", "validation.jsonl", "test.jsonl"}
+    for split, count in report["splits"].items():
+        assert "null" not in files[f"{split}.jsonl"].read_text()
+        rows = read_lines(files[f"{split}.jsonl"])
+        assert [(row["version"], row["split"]) for row in rows] == [(2, split)] * count
+        assert_labels_are_the_oracles(rows, load_game("SolitaireTriangle-v0"))
+
+
+def test_the_splits_hold_across_seeds(command, tmp_path):
     def rows(name, seed):
         flags = "--positions", 500, "--seed", seed, "--difficulty", "easy", "--option", "variant=hounds6"
         assert command("dataset", "FoxGame-v0", "--out", tmp_path / name, *flags)[0] == 0
-        return [
-            json.loads(line, parse_constant=pytest.fail)
-            for line in (tmp_path / name).read_text().splitlines()
-        ]
+        return [row for path in sorted((tmp_path / name).iterdir()) for row in read_lines(path)]
 
-    first, again, other = rows("a.jsonl", 0), rows("b.jsonl", 0), rows("c.jsonl", 1)
+    first, again, other = rows("a", 0), rows("b-v1.2", 0), rows("c", 1)
     assert first == again != other
     assert {row["difficulty"] for row in first} == {"easy"}
     splits = {row["position"]: row["split"] for row in first}
     shared = [row for row in other if row["position"] in splits]
     assert shared and all(splits[row["position"]] == row["split"] for row in shared)
+
+
+def test_files_of_version_1_still_hold_positions_with_their_labels():
+    with np.load(CASES / "hounds-v1.npz") as data:
+        game = load_game(str(data["env"]), **json.loads(str(data["rules"])))
+        columns = {name: column for name, column in data.items() if column.ndim}
+    stored = [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
+    for rows in (stored, read_lines(CASES / "hounds-v1.jsonl")):
+        assert_labels_are_the_oracles(rows, game, np.nan, np.nan)
+
+
+@pytest.fixture(scope="module")
+def hugging_face(tmp_path_factory):
+    """The library reads these settings when it is imported. Online, it would report each load."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_HUB_OFFLINE", "1")
+        patch.setenv("HF_HOME", str(tmp_path_factory.mktemp("hugging-face")))
+        import datasets
+
+        assert datasets.config.HF_HUB_OFFLINE
+        yield datasets
+
+
+def run_the_manuals_block(about):
+    blocks = re.findall(r"(?ms)^```py\n(.*?)^```", (ROOT / "docs/oracle.md").read_text())
+    (code,) = (block for block in blocks if about in block)
+    exec(code, names := {})
+    return names["data"]
+
+
+@pytest.mark.libraries
+@pytest.mark.parametrize(("env", "count"), [("FoxAndHounds-v0", 5000), ("SolitaireTriangle-v0", 2)])
+@pytest.mark.usefixtures("hugging_face")
+def test_hugging_face_loads_every_label_into_its_split(env, count, tmp_path, monkeypatch):
+    """Two positions leave a split empty."""
+    monkeypatch.chdir(tmp_path)
+    report = dataset(env, count, "solitaire")
+    data = run_the_manuals_block("load_dataset")
+    assert data.num_rows == {split: rows for split, rows in report["splits"].items() if rows}
+    for split, rows in data.items():
+        assert set(rows["split"]) == {split}
+        assert_labels_are_the_oracles(rows.to_list(), load_game(env))
+
+
+@pytest.mark.libraries
+@pytest.mark.usefixtures("hugging_face")
+def test_hugging_face_loads_version_1_as_the_manual_says(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = read_lines(shutil.copy(CASES / "hounds-v1.jsonl", tmp_path / "old.jsonl"))
+    data = run_the_manuals_block("from_list")
+    assert {split: part.to_list() for split, part in data.items()} == {
+        split: [row for row in rows if row["split"] == split] for split in {row["split"] for row in rows}
+    }
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("MARBLEGYM_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(solved_games, "_found", {})
+    return tmp_path / "cache"
+
+
+def test_a_large_table_is_not_built_unasked(empty_cache, command, tmp_path):
+    flags = "--positions", 40, "--option", "goal=d1", "--out", tmp_path / "data.npz"
+    status, _, errors = command("dataset", "Solitaire-v0", *flags)
+    assert status == 2
+    assert f"(large_table=True) tries it, with a table of up to 1.5 GB in {empty_cache}" in errors
+    assert not list(tmp_path.glob("*.npz")) + list(empty_cache.glob("*.bin"))
+
+
+def test_a_large_table_says_its_size_before_it_is_built(empty_cache, command, tmp_path, monkeypatch, caplog):
+    """Here `hounds8` counts as large."""
+    for module in (solved_games, expert):
+        monkeypatch.setattr(module, "QUICK_POSITIONS", 100_000)
+    solve = solved_games.solve_reachable
+
+    def solve_once_announced(rules, roots, limit, known, report):
+        report(0)
+        assert re.search(rf"It will take \d+ MB to 1.5 GB in {re.escape(str(empty_cache))}", caplog.text)
+        return solve(rules, roots, limit, known, report)
+
+    monkeypatch.setattr(solved_games, "solve_reachable", solve_once_announced)
+    arguments = "dataset", "FoxAndHounds-v0", "--positions", 40, "--out"
+    assert command(*arguments, tmp_path / "a.npz")[0] == 2
+    assert command(*arguments, tmp_path / "b.npz", "--large-table")[0] == 0
+    assert caplog.text.count("It will take") == 1
+    solved_games._found.clear()
+    assert command(*arguments, tmp_path / "c.npz")[0] == 0  # the table is in the cache now
 
 
 @pytest.mark.parametrize("name", ["heldout", "unreachable", "proven"])
@@ -60,7 +178,8 @@ def test_the_suites_are_only_for_testing(name):
     [
         ("SolitaireTriangle-v0", "a.npz", "found only 1,"),
         ("Asalto-v0", "a.npz", "too large"),
-        ("Solitaire-v0", "a.csv", "must end"),
+        ("Solitaire-v0", "a.csv", "name a .npz file, or a folder"),
+        ("Solitaire-v0", "a.jsonl", "a .jsonl file for each split"),
     ],
 )
 def test_what_cannot_be_done_writes_nothing(env, out, cause, tmp_path):
