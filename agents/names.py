@@ -17,6 +17,7 @@ from marblegym.envs.core.rules import OBSERVATIONS
 from marblegym.envs.support.errors import UntrustedError, UsageError, WrongTypeError
 from marblegym.envs.support.extras import require
 from marblegym.envs.support.files import PathLike
+from marblegym.envs.support.terminal import printable_line
 from marblegym.envs.support.text import flag, one_of, quote, unknown, whole_number
 from marblegym.envs.support.user_modules import loading
 
@@ -129,12 +130,15 @@ def load_if_ours(agent: AgentLike, trust: bool) -> Actor | None:
 
 def _find(agent: AgentLike, trust: _Trust) -> Agent:
     if isinstance(agent, os.PathLike):
-        return _from_path(Path(agent), trust)
-    if isinstance(agent, str):
-        return _from_name(agent.strip(), trust)
-    if (found := from_object(agent)) is None:
+        named = _from_path(Path(agent), trust)
+    elif isinstance(agent, str):
+        named = _from_name(agent.strip(), trust)
+    elif (found := from_object(agent)) is not None:
+        return found
+    else:
         raise WrongTypeError(f"an agent is a name, a path, an SB3 model or a callable, not {quote(agent)}")
-    return found
+    named.name = printable_line(named.name)  # a file's name may hold any bytes, and every report carries it
+    return named
 
 
 def _guided(

@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
-from marblegym.envs.support.terminal import printable
+from marblegym.envs.support.terminal import printable, printable_line
 
 Report = TypeVar("Report", bound=Mapping[str, Any])
 Block = str | list[list[Any]]  # a table's first row is its head
@@ -20,11 +20,14 @@ def wrapped(moves: list[str]) -> str:
     return textwrap.fill(" ".join(moves), 100, break_on_hyphens=False)
 
 
+def _printable_cells(rows: Iterable[Sequence[object]]) -> list[list[str]]:
+    return [[printable_line(str(cell)) for cell in row] for row in rows]
+
+
 def table(rows: Iterable[Sequence[object]]) -> str:
     from tabulate import tabulate
 
-    cells = [[printable(str(cell)).replace("\n", "\\n") for cell in row] for row in rows]
-    return tabulate(cells, tablefmt="plain", disable_numparse=True, preserve_whitespace=True)
+    return tabulate(_printable_cells(rows), tablefmt="plain", disable_numparse=True, preserve_whitespace=True)
 
 
 def as_text(blocks: Iterable[Block]) -> str:
@@ -51,8 +54,9 @@ def as_html(blocks: Iterable[Block]) -> str:
 
     def written(block: Block) -> str:
         if isinstance(block, str):
-            return "<{0}>{1}</{0}>".format("h4" if isinstance(block, Heading) else "p", html.escape(block))
-        return tabulate(block, "firstrow", "html", disable_numparse=True)
+            tag = "h4" if isinstance(block, Heading) else "p"
+            return f"<{tag}>{html.escape(printable(block))}</{tag}>"
+        return tabulate(_printable_cells(block), "firstrow", "html", disable_numparse=True)
 
     return "\n".join(map(written, blocks))
 

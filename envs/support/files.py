@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 from marblegym.envs.support.errors import UsageError
+from marblegym.envs.support.terminal import printable_line
 
 PathLike: TypeAlias = str | os.PathLike[str]
 MAX_TEXT_BYTES = 10_000_000
@@ -73,12 +74,15 @@ def remove_partials(folder: Path, name: str = "*") -> None:
         path.unlink(missing_ok=True)
 
 
-def csv_text(rows: Sequence[Sequence[object]]) -> str:
+def _csv_cell(cell: object) -> object:
     """A leading apostrophe keeps a spreadsheet from running a user's text as a formula."""
+    if not isinstance(cell, str):
+        return cell
+    apostrophe = "'" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else ""
+    return apostrophe + printable_line(cell)
+
+
+def csv_text(rows: Sequence[Sequence[object]]) -> str:
     text = io.StringIO()
-    risky = ("=", "+", "-", "@", "\t", "\r")
-    csv.writer(text, lineterminator="\n").writerows(
-        [f"'{cell}" if isinstance(cell, str) and cell.startswith(risky) else cell for cell in row]
-        for row in rows
-    )
+    csv.writer(text, lineterminator="\n").writerows([_csv_cell(cell) for cell in row] for row in rows)
     return text.getvalue()

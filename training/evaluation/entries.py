@@ -9,6 +9,7 @@ from marblegym.agents.core.actor import Actor
 from marblegym.agents.entrants import Loader, agents_in, is_named, told_apart
 from marblegym.agents.names import AgentLike, load_if_ours
 from marblegym.envs.support.errors import UntrustedError, UsageError
+from marblegym.envs.support.terminal import printable_line
 from marblegym.training.evaluation.common.subject import Subject, host_of, seated_beside
 
 MAX_PLAYERS = 64
@@ -54,7 +55,9 @@ def enter(
         loaded = list(pool.map(load, numbers) if loader.isolates else map(load, numbers))
     sound = {number: actor for number, actor in enumerate(loaded) if actor}
     players = dict(zip(sound, told_apart([entrants[n] for n in sound], list(sound.values())), strict=True))
-    names = [players[n].name if n in players else str(agent) for n, agent in enumerate(entrants)]
+    names = [
+        players[n].name if n in players else printable_line(str(agent)) for n, agent in enumerate(entrants)
+    ]
     for name in (name for name in names if names.count(name) > 1):
         raise UsageError(f"{name} is entered twice")
     subjects, host = {}, host_of(list(players.values()), env, options)
@@ -65,4 +68,6 @@ def enter(
             if not submitted[number]:
                 raise
             causes[number] = str(error)
-    return subjects, {names[number]: " ".join(causes[number].split()) for number in sorted(causes)}
+    return subjects, {
+        names[number]: printable_line(" ".join(causes[number].split())) for number in sorted(causes)
+    }
