@@ -5,15 +5,17 @@ from typing import Any, Unpack
 
 from marblegym.agents.by_game import KNOWLEDGE, expert_for
 from marblegym.agents.core.actor import Actor
+from marblegym.agents.core.duel_expert import DuelExpert
 from marblegym.agents.core.expert import Expert, Solution
 from marblegym.envs.core.arrays import Actions, Games, Seeds
+from marblegym.envs.core.registry import simulator_for
 from marblegym.envs.core.rules import Rules
-from marblegym.envs.core.settings import spells_out
+from marblegym.envs.core.settings import options_of, spells_out
 from marblegym.envs.fox_and_geese.settings import FoxAndGeeseSettings
 from marblegym.envs.fox_games.settings import FoxGameSettings
 from marblegym.envs.solitaire.settings import SolitaireSettings
 from marblegym.envs.support.errors import UsageError
-from marblegym.envs.support.text import flag, tidy, whole_number
+from marblegym.envs.support.text import flag, one_of, tidy, whole_number
 from marblegym.envs.text.meant import Meant, games_for, interpret
 from marblegym.envs.text.positions import with_files_read
 from marblegym.envs.text.record_lines import sort_lines
@@ -26,8 +28,26 @@ class AnySettings(SolitaireSettings, FoxAndGeeseSettings, FoxGameSettings, total
     pass
 
 
-def _meant(position: str | None, settings: Mapping[str, Any]) -> Meant:
-    """On a board that the settings give, the game's expert reads the position itself."""
+def _expert_type(game: type[Rules]) -> type[Expert]:
+    """A game without an expert of its own is left to the oracle."""
+    return KNOWLEDGE[game].expert if game in KNOWLEDGE else DuelExpert
+
+
+def _meant_in(env: str, position: str | None, settings: Mapping[str, Any]) -> Meant:
+    """Of an id's options, only those of the rules matter here."""
+    simulator_type, preset = simulator_for(env)
+    game = simulator_type.rules_type
+    known = options_of(game.settings_type)
+    for name in settings:
+        one_of("setting", name, known)
+    own = {name: value for name, value in preset.items() if name in known}
+    return Meant(game, {**own, **settings}, position)
+
+
+def _meant(position: str | None, settings: Mapping[str, Any], env: str | None) -> Meant:
+    """On a board that the env or the settings give, the game's expert reads the position itself."""
+    if env is not None:
+        return _meant_in(env, position, settings)
     game = games_for(settings, "")[0]
     if position is None or settings.keys() & {"board", "start"}:
         return Meant(game if position is None else games_for({}, position)[0], dict(settings), position)
@@ -37,38 +57,42 @@ def _meant(position: str | None, settings: Mapping[str, Any]) -> Meant:
     return interpret(found.headers, found.picture, with_files_read(game, settings))
 
 
-def understood_problem(position: str | None, settings: Mapping[str, Any]) -> tuple[Rules, Games]:
+def understood_problem(
+    position: str | None, settings: Mapping[str, Any], env: str | None = None
+) -> tuple[Rules, Games]:
     """The rules and the game that `solve` works on."""
-    game, settings, position = _meant(position, settings)
-    return KNOWLEDGE[game].expert.read(game, position, settings)
+    game, settings, position = _meant(position, settings, env)
+    return _expert_type(game).read(game, position, settings)
 
 
 @spells_out(AnySettings)
 def solve(
     position: str | None = None,
     *,
+    env: str | None = None,
     budget: int = DEFAULT_BUDGET,
     fewest_moves: bool = False,
     **settings: Unpack[AnySettings],
 ) -> Solution:
-    """Solve a position of any game. The position, or else the settings, say which game it is.
+    """Solve a position of any game. The env, or else the position or the settings, say which game it is.
 
     Returns:
         A dict with the `method` and a winning line of `moves`. For solitaire, `solvable` is True, False with
         a proof, or None for unknown, and `proved_shortest` says that no solution has fewer moves. For a game
-        of two, `winner` is "geese" or "fox" with a proof and otherwise None, and `rounds` is the most turns
-        that the winner needs.
+        of two, `winner` is a side, such as "geese", with a proof and otherwise None, and `rounds` is the most
+        turns that the winner needs.
 
     Args:
         position: a position, or the name of a puzzle, a layout or a variant; by default, the start.
+        env: an id, whose rules are used.
         budget: how many positions to search.
         fewest_moves: in solitaire, spend the budget on the solution of fewest moves, and on proving it so.
     """
     whole_number("budget", budget, 1, MAX_BUDGET)
-    game, own, position = _meant(position, settings)
+    game, own, position = _meant(position, settings, env)
     if flag("fewest_moves", fewest_moves):
-        return KNOWLEDGE[game].expert.solve_in_fewest_moves(position, budget, own)
-    return KNOWLEDGE[game].expert.solve(game, position, budget, own)
+        return _expert_type(game).solve_in_fewest_moves(position, budget, own)
+    return _expert_type(game).solve(game, position, budget, own)
 
 
 class Solver(Actor):

@@ -1,6 +1,6 @@
 """From an env id and options, as users give them, to a game."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from marblegym.envs.core.rules import Rules
 from marblegym.envs.core.simulator import Simulator
 from marblegym.envs.support.errors import UsageError, WrongTypeError
 from marblegym.envs.support.text import quote
+from marblegym.envs.support.user_modules import import_for_ids
 from marblegym.envs.text.positions import own_settings, with_files_read
 
 
@@ -63,8 +64,10 @@ def portable_task(env_id: str, options: Mapping[str, Any] | None = None) -> tupl
     return fitting[-1] if fitting else simulator_type.rules_type.env_id, merged
 
 
-def described_ids() -> dict[str, str]:
-    """Every native id with a line about it, the built-in ones first."""
+def described_ids(modules: Iterable[str] = ()) -> dict[str, str]:
+    """Every native id with a line about it: the built-in ones, then the user's and those of `modules`."""
+    for module in modules:
+        import_for_ids(module)
     described = {env_id: about for env_id, (_, _, about) in (GYMNASIUM_IDS | PETTINGZOO_IDS).items()}
     for env_id, simulator_type, preset in native_ids():
         settings = [f"{name}={quote(value)}" for name, value in preset.items()]

@@ -9,7 +9,7 @@ import pytest
 from pettingzoo.test import api_test
 from tic_tac_toe import TicTacToe, TicTacToeEnv
 
-from marblegym.agents import load
+from marblegym.agents import load, solve
 from marblegym.envs import States, UsageError, load_game
 from marblegym.training import benchmark, evaluate, exploit, match, tournament
 
@@ -73,3 +73,13 @@ def test_it_gets_a_record_that_keeps_its_settings(command, tmp_path):
     replayed = json.loads(command("replay", tmp_path / "game-0001.txt", "--json")[1])
     assert (replayed["game"], replayed["finished"]) == ("tic_tac_toe", True)
     assert replayed["notes"] == {"crosses": "random", "noughts": "random"}
+
+
+def test_it_is_solved(command):
+    assert solve(env=ID).items() >= {"winner": None, "method": "oracle"}.items()
+    assert solve("XX./OO./...").items() >= {"winner": "crosses", "rounds": 1, "moves": ["+c1"]}.items()
+    corner_and_edge = "XO./.../..."
+    assert solve(corner_and_edge, env=ID)["rounds"] == 3
+    assert solve("X.O/.X./O..", diagonals=False)["rounds"] != solve("X.O/.X./O..")["rounds"] == 1
+    assert "with best play nobody wins" in command("solve", "--env", ID)[1]
+    assert "the crosses win within 3 moves" in command("solve", corner_and_edge)[1]

@@ -7,12 +7,15 @@ import gymnasium as gym
 import pettingzoo
 import pytest
 from helpers import ROOT
+from sb3_contrib import MaskablePPO
 
 import marblegym
+from marblegym.agents import load, solve
 from marblegym.envs import UsageError, load_game
 from marblegym.envs.core.registry import full_id, known_games, own_ids, simulator_for
 from marblegym.envs.ids import described_ids, id_for, make_simulator, portable_task
 from marblegym.envs.solitaire.env import SolitaireEnv
+from marblegym.training import benchmark, dataset, evaluate, exploit, export, match, tournament
 
 SOLITAIRE = "marblegym.envs.solitaire.env:SolitaireEnv"
 ONE_SIDE = "marblegym.agents.seated.fox_and_geese:SeatedEnv"
@@ -166,3 +169,72 @@ def test_a_module_is_imported_only_for_an_id_that_names_it():
     with pytest.raises(UsageError, match="No module named 'your_ids'"):
         load_game("your_ids:Tiny-v0")
     assert load_game("my_ids:Tiny-v0").start().positions == load_game("Small-v0").start().positions
+
+
+@pytest.mark.usefixtures("users_module")
+def test_a_modules_ids_are_listed_after_ours():
+    assert list(described_ids(["my_ids"]))[-2:] == ["Small-v0", "Tiny-v0"]
+
+
+def test_it_is_judged_as_its_base_with_those_options():
+    marblegym.register("Opened-v0", "Small-v0", opening_turns=1)
+    base = {"env": "FoxGame-v0", "options": {"variant": "hounds4", "opening_turns": 1}}
+    own = evaluate("greedy", "Opened-v0", games=20)
+    assert own == evaluate("greedy", games=20, **base) | {"env": "Opened-v0"}
+    assert own["opening_turns"] == 1
+    assert match("greedy", "random", 4, env="Opened-v0") == match("greedy", "random", 4, **base)
+    rivals = ["greedy", "random"]
+    assert tournament(rivals, 4, env="Opened-v0", progress=False) == tournament(
+        rivals, 4, progress=False, **base
+    )
+    assert exploit("greedy", "fox", env="Small-v0", progress=False)["rules"]["variant"] == "hounds4"
+    assert solve(env="Small-v0") == solve(variant="hounds4")
+
+
+def test_its_side_and_its_opponent_are_those_of_an_evaluation():
+    marblegym.register("Hounds-v0", "Small-v0", side="geese", opponent="greedy")
+    report = evaluate("random", "Hounds-v0", games=2)
+    assert (list(report["sides"]), report["opponent"]) == (["geese"], "greedy")
+    assert evaluate("random", "Hounds-v0", opponent="solver", games=2)["opponent"] == "solver"
+
+
+def test_it_gets_a_benchmark_and_a_data_set(tmp_path):
+    (entry,) = benchmark("random", "Small-v0", quick=True, progress=False)["entries"]
+    assert entry["rules"]["variant"] == "hounds4"
+    assert dataset("Small-v0", 8, tmp_path / "small.npz")["positions"] == 8
+
+
+@pytest.mark.slow
+def test_what_was_trained_on_it_opens_where_it_is_not_registered(tmp_path):
+    marblegym.register("Corner-v0", "SolitaireTriangle-v0", empty="a3", goal="a3", marbles=(3, 5))
+    model = MaskablePPO("MlpPolicy", gym.make("Corner-v0"), n_steps=64)
+    model.save(tmp_path / "model.zip")
+    assert export(model, tmp_path / "model.onnx", "Corner-v0")["env"] == "marblegym/SolitaireTriangle-v0"
+    wanted = evaluate(model, "Corner-v0", games=20)
+    del gym.registry["Corner-v0"]
+    for path in ("model.zip", "model.onnx"):
+        report = evaluate(load(tmp_path / path, trust=True), games=20)
+        assert (report["task"], report["grades"]) == (wanted["task"], wanted["grades"])
+
+
+@pytest.mark.slow
+def test_worker_processes_do_not_need_it():
+    rivals = ["greedy", "random"]
+    alone = tournament(rivals, 4, env="Small-v0", progress=False)
+    assert tournament(rivals, 4, env="Small-v0", workers=2, progress=False) == alone
+
+
+@pytest.mark.usefixtures("users_module")
+@pytest.mark.parametrize(
+    ("words", "shown"),
+    [
+        ("eval random --games 2 --json --env", '"variant": "hounds4"'),
+        ("solve --env", "Proved by the oracle"),
+        ("play --watch greedy --seed 0", "alphabeta:4 plays"),
+    ],
+)
+def test_a_command_takes_it_with_its_module(words, shown, command, monkeypatch):
+    monkeypatch.setattr("marblegym.cli.terminal._WATCHING_PAUSE", 0)
+    status, output, _ = command(*words.split(), "my_ids:Tiny-v0")
+    assert status == 0
+    assert shown in output

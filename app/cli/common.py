@@ -33,7 +33,10 @@ Trust = Annotated[
 Mask = Annotated[
     bool, typer.Option("--mask", help="A model that learnt without masks plays its best legal action.")
 ]
-Env = Annotated[str | None, typer.Option(metavar="ID", help="Default: where the agent was trained.")]
+Env = Annotated[
+    str | None,
+    typer.Option(metavar="ID", help="An id, or module:Id-v0. Default: where the agent was trained."),
+]
 Workers = Annotated[int | None, typer.Option(help="Local processes. Default: one for each core.")]
 MoveSeconds = Annotated[
     float,

@@ -1,7 +1,8 @@
 """`play`, `replay` and `serve`."""
 
+import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
@@ -25,6 +26,7 @@ from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import read_text, require_new
 
 if TYPE_CHECKING:
+    from marblegym.agents.names import AgentLike
     from marblegym.envs.text.history import History
 
 Position = Annotated[
@@ -33,19 +35,41 @@ Position = Annotated[
 _DEFAULT_OPPONENT = "alphabeta:4"
 
 
-def _game_and_side(choice: str, settings: dict[str, Any]) -> tuple[str, str | None]:
-    """`play` takes a game's name, or a side, whose game is the first that has those settings."""
-    from marblegym.envs.core.registry import known_games
+class _Table(NamedTuple):
+    """What `play` was asked for."""
+
+    game: str
+    side: str | None  # None for two people
+    settings: dict[str, Any]
+    opponent: "AgentLike | None" = None
+
+
+def _table_of_env(env_id: str, settings: dict[str, Any]) -> _Table:
+    """An id's rules, side and opponent. Where it has no side, the player takes the last one."""
+    from marblegym.envs.core.registry import simulator_for
+    from marblegym.envs.core.settings import options_of
+
+    simulator_type, preset = simulator_for(env_id)
+    game = simulator_type.rules_type
+    own = {name: value for name, value in preset.items() if name in options_of(game.settings_type)}
+    return _Table(game.name, preset.get("side", game.players[-1]), own | settings, preset.get("opponent"))
+
+
+def _table(choice: str, settings: dict[str, Any]) -> _Table:
+    """`play` takes a game's name, an env id, or a side, whose game is the first that has those settings."""
+    from marblegym.envs.core.registry import known_games, native_ids
     from marblegym.envs.core.settings import options_of
     from marblegym.envs.support.text import one_of
 
+    if re.search(r":|-v\d+$", choice) or any(choice == env_id for env_id, _, _ in native_ids()):
+        return _table_of_env(choice, settings)
     games = {name.replace("_", "-"): game for name, game in known_games().items()}
     sides = dict.fromkeys(side for game in games.values() if len(game.players) > 1 for side in game.players)
     if (kind := one_of("game", choice.lower().replace("_", "-"), [*games, *sides])) in games:
-        return games[kind].name, None
+        return _Table(games[kind].name, None, settings)
     having = [game for game in games.values() if kind in game.players]
     fitting = (game for game in having if settings.keys() <= options_of(game.settings_type).keys())
-    return next(fitting, having[0]).name, kind
+    return _Table(next(fitting, having[0]).name, kind, settings)
 
 
 def _new_game(name: str, settings: dict[str, Any], position: str | None) -> "History":
@@ -61,7 +85,8 @@ def play(
     game: Annotated[
         str,
         typer.Argument(
-            help="solitaire; fox or geese, to play that side; fox-and-geese or fox-game, for two people."
+            help="solitaire; fox or geese, to play that side; fox-and-geese or fox-game, for two people; "
+            "or an env id."
         ),
     ] = "solitaire",
     opponent: Annotated[
@@ -86,8 +111,8 @@ def play(
     from marblegym.cli.terminal import TerminalGame
     from marblegym.envs.text.records import read_record
 
-    settings = board_settings(board, lattice, empty, goal) | assignments(options)
-    name, side = _game_and_side(game, settings)
+    given = board_settings(board, lattice, empty, goal) | assignments(options)
+    name, side, settings, usual_opponent = _table(game, given)
     position = typed_or_file(position)
     if load_from:
         start = {"start": position} if position else {}
@@ -103,17 +128,18 @@ def play(
     others = [player for player in current.rules.players if player != mine]
     if opponent and not others:
         raise UsageError(f"{game} has no opponent; to watch an agent, use --watch")
-    seats = {mine: watch, **dict.fromkeys(others, opponent or (side and _DEFAULT_OPPONENT))}
+    rival = opponent or usual_opponent or (side and _DEFAULT_OPPONENT)
+    seats = {mine: watch, **dict.fromkeys(others, rival)}
     from marblegym.agents.entrants import Loader
 
     agents = {
         side: Loader(trust, mask).one(name)
         for side, name in seats.items()
-        if name and name.lower() != "human"
+        if name and str(name).lower() != "human"
     }
     for side, agent in agents.items():
         agent.check(current.rules, side)
-    if settings or position:
+    if given or position:
         show_understood(current.rules, current.states[0])
     terminal = TerminalGame(current, agents, seed)
     if save and goes_on:

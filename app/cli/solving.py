@@ -82,6 +82,7 @@ def solve(
             help="A position, a file with one, a puzzle, a layout or a variant. Default: the start."
         ),
     ] = None,
+    env: Annotated[str | None, typer.Option(metavar="ID", help="Use the rules of this env.")] = None,
     board: BoardName = None,
     lattice: Lattice = None,
     empty: Empty = None,
@@ -99,18 +100,18 @@ def solve(
     from marblegym.envs.text.notices import collected_notices
 
     settings = board_settings(board, lattice, empty, goal) | assignments(options)
-    for name in settings.keys() & {"position", "budget", "fewest_moves"}:
+    for name in settings.keys() & {"position", "env", "budget", "fewest_moves"}:
         raise UsageError(f"{name} is an argument of its own, and not an option of the rules")
     position = typed_or_file(position)
     texts = position, *(settings.get(name) for name in ("board", "layout", "start"))
     drawn = any(isinstance(text, str) and _is_drawn(text) for text in texts)
     if drawn:
-        show_understood(*solver.understood_problem(position, settings))
+        show_understood(*solver.understood_problem(position, settings, env))
     with collected_notices() if drawn else contextlib.nullcontext():  # the first reading gave them
-        solution = solver.solve(position, budget=budget, fewest_moves=fewest_moves, **settings)
+        solution = solver.solve(position, env=env, budget=budget, fewest_moves=fewest_moves, **settings)
         report: dict[str, Any] = dict(solution)
         if solution.get("solvable") is False:
-            rules, game = solver.understood_problem(position, settings)
+            rules, game = solver.understood_problem(position, settings, env)
             report |= expert_for(rules).other_endings(game, budget) or {}
     only_start_moved = "empty" in settings and "goal" not in settings
     show(report, as_json, lambda report: solution_text(report, fewest_moves, only_start_moved))

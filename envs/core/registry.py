@@ -6,7 +6,6 @@ it only sets options of such an env, so that its games can run in our simulators
 
 import difflib
 import functools
-import importlib
 import pkgutil
 from collections.abc import Container, Iterable, Iterator
 from typing import Any
@@ -20,7 +19,7 @@ from marblegym.envs.core.settings import Option, options_of
 from marblegym.envs.core.simulator import Simulator
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import one_of, quote, tidy
-from marblegym.envs.support.user_modules import loading
+from marblegym.envs.support.user_modules import import_for_ids
 
 DEFAULT_GAME = "solitaire"  # where nothing says which game is meant
 SEAT_OPTIONS = "side", "opponent"  # of an env for one side
@@ -124,8 +123,7 @@ def full_id(env_id: str) -> str:
     """
     name = tidy(env_id, "an env id").rpartition(":")[2].strip()
     if module := module_of_id(env_id):
-        with loading(f"the module of the env {env_id}"):
-            importlib.import_module(module)
+        import_for_ids(module)
     registered = _registered()
     if name in registered:
         return name

@@ -1,6 +1,7 @@
 """Running a user's modules, which may lie in the current folder."""
 
 import contextlib
+import importlib
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -22,3 +23,9 @@ def loading(what: str) -> Iterator[None]:
         yield
     except (Exception, SystemExit) as error:
         raise UsageError(f"cannot load {what}: {type(error).__name__}: {error}") from error
+
+
+def import_for_ids(module: str) -> None:
+    """Importing a module registers its env ids."""
+    with loading(f"the module {module}"):
+        importlib.import_module(module)

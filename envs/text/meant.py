@@ -23,6 +23,18 @@ class Meant(NamedTuple):
     position: str | None  # None for the start
 
 
+def _is_written_for(game: type[Rules], picture: str) -> bool:
+    """Whether it is a position in the exact notation of a game that has only one board."""
+    board = getattr(game, "board", None)
+    if board is None or board.parse_rows(picture, game.notation_type.symbols) is None:
+        return False
+    try:
+        _rules(game.name).notation.parse_position(picture)
+    except UsageError:
+        return False
+    return True
+
+
 def games_for(settings: Mapping[str, Any], picture: str, shown: Sequence[Rules] = ()) -> list[type[Rules]]:
     """The likeliest first: those that a picture points to, and else those that have the settings."""
     rows = "".join(filter(is_row, map(without_comment, picture.lower().splitlines())))
@@ -32,6 +44,7 @@ def games_for(settings: Mapping[str, Any], picture: str, shown: Sequence[Rules] 
     fitting = [game for game in games if lacking[game] == min(lacking.values())]
     claimants = [game for game in fitting if game.notation_type.claims(picture, rows)]
     claimants += [game for game in fitting if game.notation_type.find_status(picture)]
+    claimants += [game for game in fitting if _is_written_for(game, picture.strip())]
     return [*dict.fromkeys(claimants)] or [game for game in fitting if game in likely] or fitting
 
 
