@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from marblegym.agents.core.actor import Actor
 from marblegym.agents.names import AgentLike, load_actor
 from marblegym.agents.networks.agent import NetworkAgent
 from marblegym.agents.search.playouts import Playouts
 from marblegym.agents.search.search_agent import SearchAgent
-from marblegym.agents.search.simulations import MAX_SIMULATIONS, SearchResult, blank_result
+from marblegym.agents.search.simulations import MAX_SIMULATIONS, SearchResult, blank_result, fill_rows
 from marblegym.envs.adapters.states import States, unwrap
 from marblegym.envs.core.bits import random_words
 from marblegym.envs.support.text import check_seed, flag, one_of, whole_number
@@ -25,31 +26,32 @@ def tree_search(
 
     Args:
         states: the positions.
-        network: anything that `load` takes and that has values, which are for the side that acts and are cut
-            to -1..1; or None for random playouts.
+        network: anything that `load` takes and that gives logits, not probabilities, and values from -1 to
+            1 for the side that acts; or None for random playouts.
         simulations: for each position, up to 100,000.
-        seed: for `explore` and for playouts.
+        seed: for `explore` and for playouts. Without `explore` it is 0 by default, so nothing is random.
         explore: add noise at the root, so that the actions are samples, as self-play needs them.
         method: "gumbel" or "puct".
 
     Returns:
         The `actions`, `action_weights`, `values` and `visits`.
     """
-    (rules, games), generator = (
-        unwrap(states),
-        np.random.default_rng(None if seed is None else check_seed(seed)),
-    )
-    seeds, puct = random_words(generator, len(games)), one_of("method", method, ("gumbel", "puct")) == "puct"
-    guide = (
-        NetworkAgent(Playouts(int(generator.integers(1 << 62)))) if network is None else load_actor(network)
-    )
+    rules, games = unwrap(states)
+    explore = flag("explore", explore)
+    puct = one_of("method", method, ("gumbel", "puct")) == "puct"
+    if seed is None and not explore:
+        seed = 0
+    generator = np.random.default_rng(None if seed is None else check_seed(seed))
+    seeds = random_words(generator, len(games))
+    if network is None:
+        (independent,) = generator.spawn(1)  # of how many seeds were drawn, and so of the other positions
+        guide: Actor = NetworkAgent(Playouts(int(random_words(independent, 1)[0])))
+    else:
+        guide = load_actor(network)
     agent = SearchAgent(guide.name, whole_number("simulations", simulations, 1, MAX_SIMULATIONS), guide)
     found, rows = blank_result(rules, len(games)), np.flatnonzero(~states.finished)
     for side in np.unique(states.to_act[rows]):
         agent.check(rules, rules.players[side])
     found.values[:] = states.rewards[np.arange(len(games)), states.to_act]
-    for column, part in zip(
-        found, agent.search(rules, games.take(rows), seeds[rows], flag("explore", explore), puct), strict=True
-    ):
-        column[rows] = part
+    fill_rows(found, rows, agent.search(rules, games.take(rows), seeds[rows], explore, puct))
     return found

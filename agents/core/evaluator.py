@@ -48,6 +48,7 @@ class Evaluator(ABC):
     is_deterministic = True
     close_call = 1e-4  # logits nearer than this may change places by rounding
     rows_at_once = 4096
+    passed_search_trial = False  # its replies were seen to be logits, and values of the right size
     _has_values: bool | None = None
 
     @abstractmethod

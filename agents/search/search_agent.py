@@ -4,52 +4,33 @@ import numpy as np
 
 from marblegym.agents.core.actor import Actor
 from marblegym.agents.core.evaluator import Evaluator, TrainingTask
-from marblegym.agents.search.simulations import Evaluate, SearchResult, TreeSearch, blank_result
-from marblegym.envs.core.arrays import Actions, Array, Games, Seeds
+from marblegym.agents.search.guides import check_guide, guide_for_side
+from marblegym.agents.search.simulations import Evaluate, SearchResult, TreeSearch, blank_result, fill_rows
+from marblegym.envs.core.arrays import Actions, Flags, Games, Seeds, copy_games
 from marblegym.envs.core.registry import first_game_for_two
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.support.errors import UsageError
 
-_LEAST_TEMPERATURE = 0.25  # sharper priors would keep the search from ever doubting them
+_LONGEST_LINE = 200  # actions
 
 
-def _asking(rules: Rules, network: Evaluator | None) -> Evaluate:
-    def evaluate(games: Games) -> tuple[Array, Array]:
-        if network is None:  # no action is preferred, and the value stays that of the position before
-            return np.where(rules.masks(games), np.float32(0), np.float32(-np.inf)), np.full(
-                len(games), np.nan
-            )
-        logits, values = network(rules, games)
-        if values is None:
-            raise UsageError(f"{network.name} gives no values")
-        if not network.masked:
-            logits = np.where(rules.masks(games), logits, np.float32(-np.inf))
-        temperature = max(network.temperature, _LEAST_TEMPERATURE)
-        return logits if temperature == 1 else logits / temperature, values.clip(-1, 1)
-
-    return evaluate
+def _has_critic(network: Evaluator) -> bool:
+    """Earlier files name no reward, but they do say that a critic has seen only its own side."""
+    return network.reward is not None or not network.judges_both_sides
 
 
-def _for_side(agent: Actor, rules: Rules, side: int) -> Evaluate:
-    """A network that has acted for only one side is not asked about the other's positions."""
-    own, other = agent.evaluator(side), agent.evaluator(len(rules.players) - 1 - side)
-    assert own is not None
-    if other is own or other is None or not other.has_values(rules):
-        if own.judges_both_sides or len(rules.players) == 1:
-            return _asking(rules, own)
-        other = None
-
-    def evaluate(games: Games) -> tuple[Array, Array]:
-        logits, values = (
-            np.empty((len(games), rules.num_actions), np.float32),
-            np.empty(len(games), np.float32),
-        )
-        for network, rows in ((own, rules.to_act(games) == side), (other, rules.to_act(games) != side)):
-            if rows.any():
-                logits[rows], values[rows] = _asking(rules, network)(games.take(np.flatnonzero(rows)))
-        return logits, values
-
-    return evaluate
+def _wins_alone(rules: Rules, evaluate: Evaluate, roots: Games) -> tuple[Flags, Actions]:
+    """Which games of one player are won by always playing the highest logit, and the first such action."""
+    games = copy_games(roots)
+    first_actions = evaluate(games)[0].argmax(axis=1)
+    actions = first_actions.copy()
+    for _ in range(_LONGEST_LINE):
+        rules.play(games, actions)
+        playing = np.flatnonzero(games["ending"] == 0)
+        if not len(playing):
+            break
+        actions[playing] = evaluate(games.take(playing))[0].argmax(axis=1)
+    return rules.winners(games) == 0, first_actions
 
 
 class SearchAgent(Actor):
@@ -66,12 +47,16 @@ class SearchAgent(Actor):
     def check(self, rules: Rules, side: str | None = None) -> None:
         (guide,) = self.parts
         guide.check(rules, side)
-        networks = (guide.evaluator(seat) for seat, name in enumerate(rules.players) if side in (None, name))
-        if not all(network and network.has_values(rules) for network in networks):
-            raise UsageError(
-                f"{guide.name} cannot guide a search; that takes a trained policy, or a network "
-                "that gives logits and values"
-            )
+        for seat, name in enumerate(rules.players):
+            if side not in (None, name):
+                continue
+            network = guide.evaluator(seat)
+            if network is None or not network.has_values(rules):
+                raise UsageError(
+                    f"{guide.name} cannot guide a search; that takes a trained policy, or a network "
+                    "that gives logits and values"
+                )
+            check_guide(network, rules, seat)
 
     def uses_seed(self, rules: Rules, side: int) -> bool:
         return self.parts[0].uses_seed(rules, side)
@@ -86,14 +71,20 @@ class SearchAgent(Actor):
         for side in np.unique(sides).tolist():
             network, rows = self.parts[0].evaluator(side), np.flatnonzero(sides == side)
             assert network is not None
-            evaluate = _for_side(self.parts[0], rules, side)
+            evaluate = guide_for_side(self.parts[0], rules, side)
             search = TreeSearch(
                 rules, evaluate, self.simulations, explore, puct, network.discount, network.stall_cost
             )
             with network.in_use():
-                parts = search(games.take(rows), seeds[rows])
-            for column, part in zip(found, parts, strict=True):
-                column[rows] = part
+                if _has_critic(network) and len(rules.players) == 1 and not explore:
+                    # A critic values its policy's sampled play, and may doubt a line that the policy wins by.
+                    # With no opponent, playing that line out is a proof.
+                    won, actions = _wins_alone(rules, evaluate, games.take(rows))
+                    proved, actions = rows[won], actions[won]
+                    found.actions[proved], found.values[proved] = actions, 1
+                    found.action_weights[proved, actions] = found.visits[proved, actions] = 1
+                    rows = rows[~won]
+                fill_rows(found, rows, search(games.take(rows), seeds[rows]))
         return found
 
     def choose(self, rules: Rules, games: Games, seeds: Seeds) -> Actions:

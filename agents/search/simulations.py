@@ -6,13 +6,22 @@ from typing import NamedTuple
 import numpy as np
 
 from marblegym.agents.search import tree
-from marblegym.envs.core.arrays import Actions, Array, Games, Rewards, Seeds
+from marblegym.envs.core.arrays import Actions, Array, Games, Rewards, Rows, Seeds
 from marblegym.envs.core.rules import Rules, outcomes
 
 MAX_SIMULATIONS = 100_000
-NODES_AT_ONCE = 2_000_000  # about 1 GB at the most; more games are searched in turn
+# Each limit is about 400 MB. Games whose trees would pass either are searched in parts.
+NODES_AT_ONCE, EDGES_AT_ONCE = 2_000_000, 16_000_000
 Evaluate = Callable[[Games], tuple[Array, Array]]  # to logits, -inf for illegal actions, and values
 _EDGES_FOR_A_NODE = 8  # a first guess
+_HEADROOM = 1.5  # for trees that grow wider than their first nodes are
+
+
+class _TooWideError(Exception):
+    """Only a search tells how many edges its trees have."""
+
+    def __init__(self, edges: int) -> None:
+        self.edges = edges  # that they are on course for
 
 
 class SearchResult(NamedTuple):
@@ -29,6 +38,11 @@ class SearchResult(NamedTuple):
     action_weights: Array
     values: Array
     visits: Array
+
+
+def fill_rows(found: SearchResult, rows: Rows, part: SearchResult) -> None:
+    for column, own in zip(found, part, strict=True):
+        column[rows] = own
 
 
 def blank_result(rules: Rules, count: int) -> SearchResult:
@@ -53,14 +67,18 @@ class TreeSearch(NamedTuple):
 
     def __call__(self, roots: Games, seeds: Seeds) -> SearchResult:
         """Of unfinished games. A turn limit is no result, so the search looks past it."""
-        found, at_once = blank_result(self.rules, len(roots)), NODES_AT_ONCE // (self.simulations + 1)
-        for first in range(0, len(roots), at_once):
+        found, first = blank_result(self.rules, len(roots)), 0
+        by_nodes = NODES_AT_ONCE // (self.simulations + 1)
+        by_logits = EDGES_AT_ONCE // self.rules.num_actions  # of one call of the network
+        at_once = min(by_nodes, by_logits)
+        while first < len(roots):
             part = slice(first, first + at_once)
-            self._search(
-                self.rules.without_turn_limit(roots[part]),
-                seeds[part],
-                tuple(column[part] for column in found),
-            )
+            games = self.rules.without_turn_limit(roots[part])
+            try:
+                self._search(games, seeds[part], tuple(column[part] for column in found))
+                first += len(games)
+            except _TooWideError as error:  # no tree depends on another, so beginning again changes nothing
+                at_once = max(1, int(len(games) * EDGES_AT_ONCE / (_HEADROOM * error.edges)))
         return found
 
     def _judge(self, games: Games, sides: Array) -> tuple[Array, Array, Array]:
@@ -100,8 +118,12 @@ class TreeSearch(NamedTuple):
             proofs, values, logits = self._judge(
                 games, sides := rules.to_act(games).astype(np.int8, copy=False)
             )
+            expected = used * size // max(number, 1)
+            if expected > EDGES_AT_ONCE and count > 1:
+                raise _TooWideError(expected)
             if used + logits.size >= len(edges):
-                edges, earlier = np.empty(2 * (used + logits.size), tree.EDGE), edges[:used]
+                earlier = edges[:used]
+                edges = np.empty(int(_HEADROOM * expected) + logits.size + 1, tree.EDGE)
                 edges[:used].view(np.uint8)[:] = earlier.view(np.uint8)
             used = tree.grow(
                 trees,
