@@ -42,6 +42,11 @@ def knowledge_of(game: type[Rules], wanted: str) -> GameKnowledge:
     raise UsageError(f"marblegym has no {wanted} for {game.title}")
 
 
+def expert_type(game: type[Rules]) -> type[Expert]:
+    """A game without an expert of its own is left to the oracle."""
+    experts = (knowledge.expert for known, knowledge in KNOWLEDGE.items() if issubclass(game, known))
+    return next(experts, DuelExpert)
+
+
 def expert_for(rules: Rules, build: bool = False) -> Expert:
-    known = (knowledge.expert for game, knowledge in KNOWLEDGE.items() if isinstance(rules, game))
-    return next(known, DuelExpert)(rules, build)
+    return expert_type(type(rules))(rules, build)

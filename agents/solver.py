@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, Unpack
 
-from marblegym.agents.by_game import KNOWLEDGE, expert_for
+from marblegym.agents.by_game import expert_for, expert_type
 from marblegym.agents.core.actor import Actor
-from marblegym.agents.core.duel_expert import DuelExpert
 from marblegym.agents.core.expert import Expert, Solution
 from marblegym.envs.core.arrays import Actions, Games, Seeds
 from marblegym.envs.core.registry import simulator_for
@@ -26,11 +25,6 @@ _REMEMBERED_RULES = 8
 
 class AnySettings(SolitaireSettings, FoxAndGeeseSettings, FoxGameSettings, total=False):
     pass
-
-
-def _expert_type(game: type[Rules]) -> type[Expert]:
-    """A game without an expert of its own is left to the oracle."""
-    return KNOWLEDGE[game].expert if game in KNOWLEDGE else DuelExpert
 
 
 def _meant_in(env: str, position: str | None, settings: Mapping[str, Any]) -> Meant:
@@ -62,7 +56,7 @@ def understood_problem(
 ) -> tuple[Rules, Games]:
     """The rules and the game that `solve` works on."""
     game, settings, position = _meant(position, settings, env)
-    return _expert_type(game).read(game, position, settings)
+    return expert_type(game).read(game, position, settings)
 
 
 @spells_out(AnySettings)
@@ -91,8 +85,8 @@ def solve(
     whole_number("budget", budget, 1, MAX_BUDGET)
     game, own, position = _meant(position, settings, env)
     if flag("fewest_moves", fewest_moves):
-        return _expert_type(game).solve_in_fewest_moves(position, budget, own)
-    return _expert_type(game).solve(game, position, budget, own)
+        return expert_type(game).solve_in_fewest_moves(position, budget, own)
+    return expert_type(game).solve(game, position, budget, own)
 
 
 class Solver(Actor):

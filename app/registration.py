@@ -7,7 +7,9 @@ import gymnasium as gym
 import pettingzoo
 from pettingzoo.env_registry.exceptions import PettingZooRegistryError
 
-from marblegym.envs.core.built_in_ids import GYMNASIUM_IDS, PETTINGZOO_IDS, SEATED
+from marblegym.envs.core.built_in_ids import GYMNASIUM_IDS as GYMNASIUM_IDS
+from marblegym.envs.core.built_in_ids import PETTINGZOO_IDS as PETTINGZOO_IDS
+from marblegym.envs.core.built_in_ids import SEATED
 from marblegym.envs.support.errors import UsageError
 
 _PETTINGZOO: list[tuple[Literal["aec", "parallel"], dict[str, Any], str]] = [

@@ -61,7 +61,8 @@ def _env_type(spec: Any) -> Any:
 def _simulator_type(spec: Any) -> type[Simulator] | None:
     """None for a foreign env. A wrapper or a subclass of ours has code that a simulator would skip."""
     env_type = _env_type(spec)
-    if not isinstance(env_type, type) or getattr(spec, "additional_wrappers", ()):
+    is_wrapped = bool(getattr(spec, "additional_wrappers", None))
+    if is_wrapped or not isinstance(env_type, type):
         return None
     declared: type[Simulator] | None = vars(env_type).get("simulator_type")
     return declared

@@ -80,7 +80,8 @@ def test_a_name_that_code_gives_is_spelled_out_in_tables_and_notebooks(tmp_path)
 
 @pytest.mark.slow
 def test_so_is_a_benchmark(command, handed_in, tmp_path):
-    status, output, errors = command("benchmark", handed_in / ODD, "--quick", "--out", tmp_path / "out")
+    folder = handed_in.rename(tmp_path / ODD)
+    status, output, errors = command("benchmark", folder, "--quick", "--out", tmp_path / "out")
     assert status == 0
     assert_plain([output, errors])
     assert_files_plain(tmp_path / "out")

@@ -13,6 +13,7 @@ from marblegym.agents.names import AgentLike
 from marblegym.envs.core.registry import simulator_for
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import read_text
+from marblegym.envs.support.terminal import printable_line
 from marblegym.training.evaluation.by_game import SUITES
 from marblegym.training.evaluation.common.subject import Subject, subject_for
 
@@ -99,7 +100,7 @@ def methods_of(given: Methods, loader: Loader, env: str | None, options: Mapping
     actors = iter(loader.rivals([seed for _, seeds in groups for seed in seeds]))
     for label, seeds in groups:
         runs = [next(actors) for _ in seeds]
-        name = label or ", ".join(run.name for run in runs)
+        name = printable_line(label or "") or ", ".join(run.name for run in runs)
         if not runs or name in named or len({run.name for run in runs}) < len(runs):
             raise UsageError(
                 f"{name} or one of its seeds is entered twice" if runs else "a group holds no agent"
