@@ -13,7 +13,7 @@ import cloudpickle
 import numpy as np
 
 from marblegym.agents.core.actor import Actor
-from marblegym.agents.core.agent import Agent
+from marblegym.agents.core.agent import Agent, checked_reply, unchecked_act
 from marblegym.agents.networks.agent import NetworkAgent
 from marblegym.agents.networks.function import FunctionEvaluator, accepts
 from marblegym.envs.adapters.states import snapshot
@@ -43,8 +43,8 @@ class SubclassAgent(Actor):
 
     def choose(self, rules: Rules, games: Games, seeds: Seeds) -> Actions:
         self.agent.generator = np.random.default_rng(seeds.view(np.uint64))
-        actions: Actions = self.agent.act(snapshot(rules, games))
-        return actions
+        answer = unchecked_act(self.agent, snapshot(rules, games))
+        return checked_reply(self.name, answer, rules, games)
 
     def user_modules(self) -> set[str]:
         return {type(self.agent).__module__}

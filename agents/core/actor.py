@@ -6,13 +6,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from marblegym.agents.core.agent import Agent
+from marblegym.agents.core.agent import Agent, BadReplyError, Reply, illegal_moves
 from marblegym.agents.core.evaluator import Evaluator, TrainingTask
-from marblegym.envs.core.actions import refuse_illegal
 from marblegym.envs.core.arrays import Actions, Games, Seeds
 from marblegym.envs.core.bits import random_words
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.support.errors import UsageError
+
+_MASK_ADVICE = "It learnt without masks; mask=True or --mask plays its best legal action"
 
 
 class Actor(Agent, ABC):
@@ -26,16 +27,26 @@ class Actor(Agent, ABC):
     def choose(self, rules: Rules, games: Games, seeds: Seeds) -> Actions:
         """An action for each unfinished game. It depends only on that game and its seed."""
 
+    def reply(self, rules: Rules, games: Games, seeds: Seeds) -> Reply:
+        """`choose`, with the rows that are bad. It raises only if the agent gave no reply."""
+        faults: dict[int, str] = {}
+        try:
+            actions = self.choose(rules, games, seeds)
+        except BadReplyError as error:
+            # It may answer another question, as when a search asks its network.
+            if self.always_legal or error.games is not games:
+                raise
+            actions, faults = error.reply
+        illegal = {} if self.always_legal else illegal_moves(rules, games, actions)
+        advised = {row: f"{fault}. {_MASK_ADVICE}" for row, fault in illegal.items()}
+        return Reply(actions, advised | faults)
+
     def choose_legal(self, rules: Rules, games: Games, seeds: Seeds) -> Actions:
         """`choose`, for a caller that cannot play an illegal action."""
-        actions = self.choose(rules, games, seeds)
-        if not self.always_legal:
-            try:
-                refuse_illegal(rules, games, actions)
-            except UsageError as error:
-                advice = "It learnt without masks; mask=True or --mask plays its best legal action"
-                raise UsageError(f"{error}. {advice}") from None
-        return actions
+        reply = self.reply(rules, games, seeds)
+        if reply.faults:
+            raise BadReplyError(reply, games)
+        return reply.actions
 
     def _act(self, rules: Rules, games: Games, observation: str) -> Actions:
         for side in np.unique(rules.to_act(games)):

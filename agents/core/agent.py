@@ -2,13 +2,13 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from marblegym.envs.adapters.methods import SingleEnvMethods, simulator_of
 from marblegym.envs.adapters.states import States, snapshot, unwrap
-from marblegym.envs.core.actions import check_actions, refuse_illegal
+from marblegym.envs.core.actions import check_action, check_actions
 from marblegym.envs.core.arrays import Actions, Games
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.support.errors import UsageError, WrongTypeError
@@ -32,7 +32,7 @@ class Agent:
         super().__init_subclass__(**kwargs)
         if getattr(cls, "name", None) in (None, *(base.__name__ for base in cls.__bases__)):
             cls.name = cls.__name__
-        if cls.act is not Agent.act and not hasattr(cls.act, "takes_envs"):
+        if cls.act is not Agent.act and not hasattr(cls.act, "own_act"):
             cls.act = _taking_envs(cls.act)  # type: ignore[method-assign]
 
     def act(self, env: Any) -> Any:
@@ -71,19 +71,82 @@ class Agent:
         return f"<agent {self.name}>"
 
 
-def checked_reply(name: str, reply: Any, rules: Rules, games: Games) -> Actions:
-    """The reply of a user's code, if it is one legal action for each game."""
-    alone = np.isscalar(reply) or getattr(reply, "ndim", 1) == 0
+class Reply(NamedTuple):
+    """What a user's code answered for a batch."""
+
+    actions: Actions  # meaningless in the bad rows
+    faults: dict[int, str]  # what is wrong with each bad row
+
+
+class BadReplyError(UsageError):
+    """Some rows of a reply are bad. It keeps the others, so that nobody needs to ask again."""
+
+    def __init__(self, reply: Reply, games: Games | None) -> None:
+        row, fault = next(iter(reply.faults.items()))
+        super().__init__(fault if len(reply.faults) == len(reply.actions) else f"{fault} (in game {row})")
+        self.reply = reply
+        self.games = games  # those for which the other rows' actions stand, if any
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return UsageError, self.args
+
+
+def illegal_moves(rules: Rules, games: Games, actions: Actions) -> dict[int, str]:
+    """For each row whose action is illegal, why."""
+    legal = rules.masks(games)[np.arange(len(games)), actions]
+    faults = {}
+    for row in np.flatnonzero(legal == 0).tolist():
+        reason = rules.notation.why_illegal(games[row], actions[row])
+        faults[row] = f"{rules.notation.move_names[actions[row]]} is illegal: {reason}"
+    return faults
+
+
+def _as_actions(answer: Any, rules: Rules, count: int) -> Reply:
+    """Rows that hold no action of the action space are bad. All are, if the rows cannot be told apart."""
+    alone = np.isscalar(answer) or getattr(answer, "ndim", 1) == 0
     try:
-        actions = check_actions(rules, [reply] if alone else reply, len(games))
-        refuse_illegal(rules, games, actions)
+        return Reply(check_actions(rules, [answer] if alone else answer, count), {})
     except (WrongTypeError, UsageError) as error:
-        fits = not alone and hasattr(reply, "__len__") and len(reply) == len(games)
-        batch = f". It gets a batch of {len(games):,} positions, one in each row, and must answer for each"
-        raise UsageError(
-            f"the agent {name} gave a bad reply: {error}{'' if fits or len(games) == 1 else batch}"
-        ) from None
+        fault = str(error)
+    actions = np.zeros(count, np.int64)
+    rows = answer if isinstance(answer, list | tuple) else np.atleast_1d(answer)
+    if len(rows) != count:
+        if count > 1:
+            fault += f". It gets a batch of {count:,} positions, one in each row, and must answer for each"
+        return Reply(actions, dict.fromkeys(range(count), fault))
+    if isinstance(rows, np.ndarray) and (rows.ndim > 1 or rows.dtype.kind not in "iuO"):
+        return Reply(actions, dict.fromkeys(range(count), fault))
+    faults = {}
+    for row, action in enumerate(rows):
+        try:
+            actions[row] = check_action(rules, action.item() if getattr(action, "ndim", 1) == 0 else action)
+        except (WrongTypeError, UsageError) as error:
+            faults[row] = str(error)
+    return Reply(actions, faults)
+
+
+def bad_reply(name: str, actions: Actions, faults: dict[int, str], games: Games | None) -> BadReplyError:
+    named = {row: f"the agent {name} gave a bad reply: {faults[row]}" for row in sorted(faults)}
+    return BadReplyError(Reply(actions, named), games)
+
+
+def checked_reply(name: str, answer: Any, rules: Rules, games: Games) -> Actions:
+    """The answer of a user's code, if it is one legal action for each game."""
+    actions, unreadable = _as_actions(answer, rules, len(games))
+    faults = illegal_moves(rules, games, actions) | unreadable
+    if faults:
+        raise bad_reply(name, actions, faults, games)
     return actions
+
+
+def unchecked_act(agent: Agent, states: States) -> Any:
+    """What a user's `act` itself returns."""
+    own_act = getattr(agent.act, "own_act", None)
+    # `functools.wraps` copies that attribute to a user's own wrapper, which must not be skipped.
+    is_our_wrapper = getattr(agent.act, "__wrapped__", None) is own_act
+    if own_act is not None and is_our_wrapper and getattr(agent.act, "__self__", None) is agent:
+        return own_act(agent, states)
+    return agent.act(states)
 
 
 def _act_on(env: Any, choose: Callable[[Rules, Games, str], Actions]) -> Any:
@@ -115,5 +178,5 @@ def _taking_envs(own_act: Callable[..., Any]) -> Any:
 
         return _act_on(env, choose)
 
-    act.takes_envs = True  # type: ignore[attr-defined]
+    act.own_act = own_act  # type: ignore[attr-defined]
     return act

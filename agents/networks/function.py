@@ -53,7 +53,7 @@ class FunctionEvaluator(Evaluator):
         reply = self.function(*rules.observe(games, self.observation)[: 1 + self.takes_masks])
         if _holds_logits(reply):
             masks = rules.masks(games)
-            return checked_scores(self.name, reply, masks if self.masked else np.ones_like(masks))
+            return checked_scores(self.name, reply, masks if self.masked else np.ones_like(masks), games)
         chosen = checked_reply(self.name, reply, rules, games)[:, None] == np.arange(rules.num_actions)
         return Scores(np.where(chosen, np.float32(0), np.float32(-np.inf)), None)
 

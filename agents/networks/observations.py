@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from marblegym.agents.core.agent import bad_reply
 from marblegym.agents.core.evaluator import Evaluator, Scores, TrainingTask
 from marblegym.agents.networks.tasks import FittedTask, fitting_tasks, only_fitting_task
 from marblegym.envs.core.arrays import Array, Games, Masks
@@ -31,32 +32,49 @@ def _mask(given: Array, allowed: Masks, logits: Array) -> bool:
     return has_nan
 
 
-def checked_scores(name: str, reply: Any, allowed: Masks) -> Scores:
-    """A network's reply, which is logits or (logits, values), with the other actions ruled out."""
-
-    def bad(fault: str) -> UsageError:
-        return UsageError(f"the agent {name} gave a bad reply: {fault}")
-
-    parts, count = reply if isinstance(reply, tuple | list) else (reply, None), len(allowed)
+def _as_scores(reply: Any, shape: tuple[int, ...]) -> Scores:
+    """Raises unless it is logits of this shape, and perhaps a value for each row."""
+    parts = reply if isinstance(reply, tuple | list) else (reply, None)
     if len(parts) != 2:
-        raise bad(f"it must be logits, or logits and values, not {len(parts)} things")
+        raise UsageError(f"it must be logits, or logits and values, not {len(parts)} things")
     try:
-        logits, values = _as_array(parts[0]), None if parts[1] is None else _as_array(parts[1])
+        logits = _as_array(parts[0])
+        values = None if parts[1] is None else _as_array(parts[1])
     except (TypeError, ValueError):
-        raise bad("logits and values must be arrays of numbers") from None
-    if logits.shape != allowed.shape:
-        raise bad(f"logits must have the shape {allowed.shape}, not {logits.shape}")
-    if _mask(
-        given := np.ascontiguousarray(logits), np.ascontiguousarray(allowed), logits := np.empty_like(given)
-    ):
-        raise bad("the logit of a legal action is NaN")
+        raise UsageError("logits and values must be arrays of numbers") from None
+    if logits.shape != shape:
+        raise UsageError(f"logits must have the shape {shape}, not {logits.shape}")
     if values is None:
         return Scores(logits, None)
-    if values.shape not in ((count,), (count, 1), *[()] * (count == 1)):
-        raise bad(f"values must have the shape ({count},) or ({count}, 1), not {values.shape}")
-    if not np.isfinite(values).all():
-        raise bad("a value is NaN or infinite")
+    count = shape[0]
+    is_one_number = count == 1 and values.shape == ()
+    if values.shape not in ((count,), (count, 1)) and not is_one_number:
+        raise UsageError(f"values must have the shape ({count},) or ({count}, 1), not {values.shape}")
     return Scores(logits, values.flatten())
+
+
+def checked_scores(name: str, reply: Any, allowed: Masks, games: Games | None = None) -> Scores:
+    """A network's reply, which is logits or (logits, values), with the other actions ruled out.
+
+    Give the `games` if the highest logit is what it plays. If some rows are bad, the others then stand.
+    """
+    try:
+        given, values = _as_scores(reply, allowed.shape)
+    except UsageError as error:
+        faults = dict.fromkeys(range(len(allowed)), str(error))
+        raise bad_reply(name, np.zeros(len(allowed), np.int64), faults, games) from None
+    logits = np.empty(given.shape, np.float32)
+    has_nan = _mask(np.ascontiguousarray(given), np.ascontiguousarray(allowed), logits)
+    faults = {}
+    if values is not None and not np.isfinite(values).all():
+        rows = np.flatnonzero(~np.isfinite(values))
+        faults |= dict.fromkeys(rows.tolist(), "a value is NaN or infinite")
+    if has_nan:
+        rows = np.flatnonzero((np.isnan(given) & (allowed != 0)).any(axis=1))
+        faults |= dict.fromkeys(rows.tolist(), "the logit of a legal action is NaN")
+    if faults:
+        raise bad_reply(name, logits.argmax(axis=1), faults, games)
+    return Scores(logits, values)
 
 
 def observation_with(name: str, shape: tuple[Any, ...] | None, actions: Any, rules: Rules) -> str:
@@ -74,6 +92,7 @@ def observation_with(name: str, shape: tuple[Any, ...] | None, actions: Any, rul
 
 class ObservationEvaluator(Evaluator):
     gives_q_values = False  # in place of logits; a position is then worth its best legal one
+    plays_by_logits = True  # False if `best_actions` may choose otherwise
     _fitting: list[FittedTask] | None = None
 
     @abstractmethod
@@ -96,5 +115,6 @@ class ObservationEvaluator(Evaluator):
     def _scores(self, rules: Rules, games: Games) -> Scores:
         observations, masks = rules.observe(games, self.observation(rules))
         reply = self.run(observations, masks.copy())
-        logits, values = checked_scores(self.name, reply, masks if self.masked else np.ones_like(masks))
+        allowed = masks if self.masked else np.ones_like(masks)
+        logits, values = checked_scores(self.name, reply, allowed, games if self.plays_by_logits else None)
         return Scores(logits, np.where(masks, logits, -np.inf).max(axis=1) if self.gives_q_values else values)

@@ -72,6 +72,7 @@ def _scores(policy: Any, inputs: torch.Tensor, **masks: Masks) -> tuple[torch.Te
 class Sb3Evaluator(TorchEvaluator):
     """Plays what `predict` gives. For a model that learnt without masks, that may be illegal."""
 
+    plays_by_logits = False
     judges_both_sides = False  # a learner sees only the positions in which it acts
 
     def __init__(self, model: Any, name: str | None = None, task: TrainingTask | None = None) -> None:

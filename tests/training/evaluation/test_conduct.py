@@ -5,8 +5,12 @@ import numpy as np
 import pytest
 from helpers import first_legal
 
-from marblegym.agents import load
+from marblegym.agents import Agent, load
+from marblegym.agents.names import load_actor
+from marblegym.agents.pair import Pair
+from marblegym.envs.ids import rules_of
 from marblegym.training import BrokenAgentWarning, benchmark, evaluate, exploit, match, tournament
+from marblegym.training.evaluation.common.arena import play_games, seeds_for
 
 SHORT = {"max_cycles": 6}
 JUDGES = {
@@ -55,6 +59,7 @@ def test_an_agent_that_fails_at_times_warns_once_at_the_caller(judge):
     with pytest.warns(BrokenAgentWarning, match="homesick failed.*RuntimeError: out of") as caught:
         (failure,) = JUDGES[judge](homesick)["failures"]
     assert [warning.filename for warning in caught] == [__file__]
+    assert "\x1b" not in str(caught[0].message)
     assert 0 < failure["forfeits"] <= failure["games"]
 
 
@@ -62,6 +67,86 @@ def test_an_agent_that_fails_at_times_warns_once_at_the_caller(judge):
 @pytest.mark.parametrize("judge", [name for name in JUDGES if name != "guide"])
 def test_a_sound_agent_is_quiet(judge):
     assert JUDGES[judge](first_legal)["failures"] == []
+
+
+class Slips:
+    """Plays the first legal action, but spoils some rows of its first reply. It counts what it is asked."""
+
+    def __init__(self, rows, spoil):
+        self.rows, self.spoil, self.sizes = rows, spoil, []
+
+    def __call__(self, observations, masks):
+        actions = masks.argmax(axis=1).tolist()
+        if not self.sizes:
+            for row in self.rows:
+                actions[row] = self.spoil(masks[row])
+        self.sizes.append(len(masks))
+        return actions
+
+
+def as_subclass(function):
+    class Wrapped(Agent):
+        def act(self, states):
+            return function(None, states.masks())
+
+    return Wrapped()
+
+
+def forfeited_games(agent, games=10):
+    """Numbered from 0."""
+    subject = load_actor(agent)
+    rules = rules_of("marblegym/FoxAndHounds-v0")
+    played = play_games(rules, rules.start.repeat(games), [subject, subject], seeds_for(0, games))
+    assert sum(conduct.forfeits for conduct in played.conduct) == len(played.forfeits)
+    return sorted(played.forfeits)
+
+
+@pytest.mark.parametrize("dress", [lambda f: f, as_subclass, lambda f: Pair(*[load_actor(f)] * 2)])
+@pytest.mark.parametrize("spoil", [np.argmin, lambda _: -1, lambda _: 10**30, lambda _: None, lambda _: 2.5])
+@pytest.mark.parametrize("rows", [[2, 7], list(range(10))])
+def test_a_reply_stands_and_only_its_bad_rows_forfeit(rows, spoil, dress):
+    slips = Slips(rows, spoil)
+    assert forfeited_games(dress(slips)) == rows
+    assert set(slips.sizes[1:]) <= {10 - len(rows)}
+
+
+@pytest.mark.parametrize("spoiled", [0, 1], ids=["logits", "values"])
+def test_only_the_rows_that_hold_nan_forfeit(spoiled):
+    rows = [2, 7]
+
+    def network(observations, masks):
+        reply = np.zeros(masks.shape), np.zeros(len(masks))
+        reply[spoiled][rows] = np.nan
+        rows.clear()
+        return reply
+
+    assert forfeited_games(network) == [2, 7]
+
+
+def test_a_reply_of_the_wrong_shape_forfeits_every_game():
+    assert forfeited_games(lambda seen, masks: masks[0].argmax()) == list(range(10))
+
+
+def test_an_error_that_does_not_come_again_costs_a_game():
+    errors = [RuntimeError("once")]
+
+    def stumbles(observations, masks):
+        if errors:
+            raise errors.pop()
+        return masks.argmax(axis=1)
+
+    assert len(forfeited_games(stumbles)) == 1
+
+
+def test_the_reply_of_an_agents_own_helper_is_not_taken_for_its_reply():
+    helper = load(lambda seen, masks: masks.argmin(axis=1)[:1].tolist() + masks.argmax(axis=1)[1:].tolist())
+
+    class Asks(Agent):
+        def act(self, states):
+            return helper.act(states)
+
+    with pytest.raises(ValueError, match="Asks never made a legal move"):
+        evaluate(Asks(), games=10)
 
 
 @pytest.mark.usefixtures("_importable")

@@ -11,6 +11,7 @@ from marblegym.envs.core import bits
 from marblegym.envs.core.arrays import NOBODY, Array, Games, Seeds
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.support.errors import DroppedOutError, RemoteError
+from marblegym.envs.support.terminal import printable_line
 from marblegym.envs.support.text import check_seed
 from marblegym.envs.text.history import History
 from marblegym.envs.text.records import GameRecord
@@ -58,22 +59,53 @@ def conduct_in(rounds: Iterable[Played]) -> list[Conduct]:
 
 
 def ask(agent: Actor, rules: Rules, games: Games, seeds: Seeds) -> tuple[Array, dict[int, Fault]]:
-    """An agent's actions. If a user's agent fails on the batch, it is asked game by game.
+    """An agent's actions. Where it fails there is a fault, and an illegal action, which forfeits the game.
 
-    Where it fails again there is a fault, and an illegal action, which forfeits the game.
+    A reply stands, whatever is wrong with some of its rows.
     """
     try:
-        return agent.choose_legal(rules, games, seeds), {}
+        actions, bad_rows = agent.reply(rules, games, seeds)
     except (Exception, SystemExit) as error:
         if agent.always_legal:
             raise
-        if len(games) == 1:
-            cause = str(error) if isinstance(error, RemoteError) else f"{type(error).__name__}: {error}"
-            fault = Fault(" ".join(cause.split()), traceback.format_exc(), isinstance(error, DroppedOutError))
-            return rules.masks(games).argmin(axis=1), {0: fault}
-    replies = [ask(agent, rules, games[row : row + 1], seeds[row : row + 1]) for row in range(len(games))]
-    faults = {row: fault[0] for row, (_, fault) in enumerate(replies) if fault}
-    return np.concatenate([actions for actions, _ in replies]), faults
+        cause = str(error) if isinstance(error, RemoteError) else f"{type(error).__name__}: {error}"
+        fault = Fault(_one_line(cause), traceback.format_exc(), isinstance(error, DroppedOutError))
+    else:
+        faults = {row: Fault(_one_line(cause), cause) for row, cause in bad_rows.items()}
+        return _forfeiting(rules, games, actions, faults), faults
+    if fault.is_final or len(games) == 1:
+        actions = np.zeros(len(games), np.int64)
+        faults = dict.fromkeys(range(len(games)), fault)
+    else:
+        actions, faults = _ask_one_by_one(agent, rules, games, seeds)
+        # An error that does not come again is not forgiven. It costs one game, which the seeds draw.
+        faults = faults or {int(seeds.argmin()): fault}
+    return _forfeiting(rules, games, actions, faults), faults
+
+
+def _one_line(cause: str) -> str:
+    return printable_line(" ".join(cause.split()))
+
+
+def _ask_one_by_one(agent: Actor, rules: Rules, games: Games, seeds: Seeds) -> tuple[Array, dict[int, Fault]]:
+    """An agent that raised gave no reply, and does not say which position was to blame."""
+    actions = np.empty(len(games), np.int64)
+    faults = {}
+    for row in range(len(games)):
+        alone = slice(row, row + 1)
+        actions[alone], own_faults = ask(agent, rules, games[alone], seeds[alone])
+        if own_faults:
+            faults[row] = own_faults[0]
+    return actions, faults
+
+
+def _forfeiting(rules: Rules, games: Games, actions: Array, faults: dict[int, Fault]) -> Array:
+    if not faults:
+        return actions
+    rows = np.array(list(faults))
+    actions = actions.copy()  # the array may be the agent's own
+    actions[rows] = rules.masks(games.take(rows)).argmin(axis=1)
+    return actions
 
 
 def _leave_to_chance(agents: Sequence[Actor], played: Played) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from marblegym.envs.support.errors import UsageError
+from marblegym.envs.support.terminal import printable_line
 from marblegym.training.evaluation.common.reports import Failure
 
 
@@ -67,7 +68,7 @@ def failures(conducts: Iterable[Conduct]) -> list[Failure]:
 
 
 def failure_text(failure: Failure) -> str:
-    return (
+    return printable_line(
         f"the agent {failure['agent']} failed, and so forfeited {failure['forfeits']:,} of its "
         f"{failure['games']:,} games: {failure['cause']}"
     )
