@@ -1,5 +1,7 @@
 """Reading an ONNX file that may come from a stranger: it must hold all of its network, and only that."""
 
+import contextlib
+import functools
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +12,7 @@ from pydantic import BaseModel, Field, NonNegativeInt
 from marblegym.agents.networks.policy_file import MAX_WEIGHT_BYTES
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.extras import require
+from marblegym.envs.support.processes import agent_memory_limit
 from marblegym.envs.support.stored_json import read_json, readable_version
 from marblegym.envs.support.text import quote
 
@@ -93,6 +96,18 @@ def read_model(path: Path) -> bytes:
     return path.read_bytes()
 
 
+@functools.cache
+def _limit_memory() -> None:
+    """The tensors of all our sessions come from one arena, which refuses to grow past the limit."""
+    import onnxruntime
+
+    arena = onnxruntime.OrtArenaCfg({"max_mem": agent_memory_limit()})
+    kind = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR
+    device = onnxruntime.OrtMemoryInfo("Cpu", kind, 0, onnxruntime.OrtMemType.DEFAULT)
+    with contextlib.suppress(RuntimeError):  # the user has registered an arena of their own
+        onnxruntime.create_and_register_allocator(device, arena)
+
+
 def open_model(name: str, data: bytes) -> tuple[Any, Notes]:
     """An ONNX Runtime session, which is given the checked graph and never a path."""
     require("onnx", "an ONNX model")
@@ -115,11 +130,17 @@ def open_model(name: str, data: bytes) -> tuple[Any, Notes]:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     options.add_session_config_entry("session.load_model_format", "ONNX")
+    options.add_session_config_entry("session.use_env_allocators", "1")
     onnxruntime.disable_telemetry_events()
+    _limit_memory()
     try:
         providers = ["CPUExecutionProvider"]
         return onnxruntime.InferenceSession(
-            model.SerializeToString(), options, providers, enable_fallback=False
+            model.SerializeToString(),
+            options,
+            providers,
+            enable_fallback=False,
+            disabled_optimizers=["ConstantFolding"],  # it computes outside the arena
         ), notes
     except Exception as error:
         raise UsageError(f"ONNX Runtime cannot load {name}: {error}") from None

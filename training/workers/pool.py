@@ -5,12 +5,12 @@ import os
 import signal
 from collections import deque
 from collections.abc import Callable, Collection, Generator, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPoolExecutor, wait
 from typing import Any, NamedTuple, TypeVar
 
 import loky
 
-from marblegym.envs.support.processes import child_environment, when_orphaned
+from marblegym.envs.support.processes import worker_pool
 from marblegym.envs.support.signals import sigterm_raises
 from marblegym.envs.support.text import whole_number
 
@@ -74,9 +74,12 @@ def outcome_of(function: Callable[..., Result], *arguments: Any) -> Result | Exc
         return error
 
 
-def _stop_with(parent: int) -> int:
-    when_orphaned(parent, lambda: signal.raise_signal(signal.SIGTERM))
-    return os.getpid()
+def _stop_this_worker() -> None:
+    """From another thread. Only a signal to the whole process wakes a job that waits."""
+    if os.name == "nt":  # where `kill` gives it no time to save
+        signal.raise_signal(signal.SIGTERM)
+    else:
+        os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _in_worker(function: Callable[..., Result], *arguments: Any) -> Result:
@@ -86,30 +89,50 @@ def _in_worker(function: Callable[..., Result], *arguments: Any) -> Result:
         os._exit(1)
 
 
+class _Running(NamedTuple):
+    pool: loky.ProcessPoolExecutor
+    number: int
+    attempt: int
+
+
 def _in_processes(
     function: Callable[..., Result], jobs: Sequence[tuple[Any, ...]], size: int
 ) -> Outcomes[Result]:
     """Each worker is a pool of its own, because one death breaks a whole pool."""
-    waiting, idle, running = deque((number, 1) for number in range(len(jobs))), list[Any](), dict[Any, Any]()
+    waiting = deque((number, 1) for number in range(len(jobs)))
+    idle: list[loky.ProcessPoolExecutor] = []
+    running: dict[Future[Result], _Running] = {}
     with sigterm_raises(), contextlib.ExitStack() as pools:
         try:
             while waiting or running:
                 while waiting and len(running) < size:
-                    if not idle:
-                        pool = pools.enter_context(loky.ProcessPoolExecutor(1, env=child_environment()))
-                        idle.append((pool, pool.submit(_stop_with, os.getpid())))
-                    (pool, process), (number, attempt) = idle.pop(), waiting.popleft()
-                    running[pool.submit(_in_worker, function, *jobs[number])] = pool, process, number, attempt
+                    pool = idle.pop() if idle else pools.enter_context(worker_pool(_stop_this_worker))
+                    number, attempt = waiting.popleft()
+                    future = pool.submit(_in_worker, function, *jobs[number])
+                    running[future] = _Running(pool, number, attempt)
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
-                    pool, process, number, attempt = running.pop(future)
-                    if not (died := isinstance(future.exception(), BrokenExecutor)):
-                        idle.append((pool, process))
+                    pool, number, attempt = running.pop(future)
+                    died = isinstance(future.exception(), BrokenExecutor)
+                    if not died:
+                        idle.append(pool)
                     if died and attempt < ATTEMPTS:
                         waiting.append((number, attempt + 1))
                     else:
                         yield number, outcome_of(future.result)
         finally:
-            # They save first. On Windows `kill` would give them no time, but Ctrl-C reaches them anyway.
-            for _, process, _, _ in running.values() if os.name != "nt" else ():
-                with contextlib.suppress(OSError, BrokenExecutor):
-                    os.kill(process.result(), signal.SIGTERM)
+            # On Windows `kill` would give them no time to save, but Ctrl-C reaches them anyway.
+            if os.name != "nt":
+                _stop_jobs(running)
+
+
+def _stop_jobs(running: dict[Future[Result], _Running]) -> None:
+    """Ask each job's worker once to save and stop. loky may be replacing it just now, so look again."""
+    asked: set[int] = set()
+    while unfinished := [future for future in running if not future.done()]:
+        for future in unfinished:
+            workers = set(running[future].pool._processes)  # no public call gives their ids
+            for worker in workers - asked:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(worker, signal.SIGTERM)
+            asked |= workers
+        wait(unfinished, timeout=0.1)
