@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import json
 import re
-import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from marblegym.agents.entrants import Loader
 from marblegym.agents.names import AgentLike
 from marblegym.envs.support.blocks import displayed
 from marblegym.envs.support.errors import UsageError
-from marblegym.envs.support.files import PathLike, read_text, require_new, write_file
+from marblegym.envs.support.files import PathLike, read_text, require_new
 from marblegym.envs.support.progress import progress_bar
 from marblegym.training.evaluation.common.report_text import describe_sweep
 from marblegym.training.evaluation.common.reports import Sweep, SweepRun
@@ -26,37 +25,12 @@ from marblegym.training.runs.sweep_report import FILES, FILES_OF_VERSION_1, base
 from marblegym.training.workers.pool import Needs, run_jobs
 
 MAX_RUNS, _MAX_REPORT_BYTES = 10_000, 20_000_000
-Files = dict[str, bytes]
 
 
-def _read_files(folder: Path) -> Files:
-    paths = (path for path in sorted(folder.rglob("*")) if path.is_file() and not path.name.startswith("."))
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
-
-
-def _write_files(folder: Path, files: Files) -> None:
-    """Two files mark a folder as a run and the summary as a finished one, so they go first and last."""
-    for name in sorted(
-        files, key=lambda name: {"versions.json": -2, "config.toml": -1, "summary.json": 1}.get(name, 0)
-    ):
-        if not (folder / name).resolve().is_relative_to(folder.resolve()):
-            raise UsageError(f"a worker returned the file {name!r}, which is outside its run")
-        write_file(folder / name, files[name], replace=True)
-
-
-def _train_here(recipe: Recipe, folder: Path) -> Files:
+def _train(recipe: Recipe, folder: Path) -> None:
     from marblegym.training.runs.trainer import run_recipe
 
     run_recipe(recipe, folder, resume=RunFolder(folder).holds_run(), progress=False)
-    return {}
-
-
-def _train_elsewhere(recipe: Recipe, so_far: Files) -> Files:
-    """For a worker that shares no disk with the user: the run's files travel both ways."""
-    with tempfile.TemporaryDirectory() as scratch:
-        _write_files(Path(scratch), so_far)
-        _train_here(recipe, Path(scratch))
-        return _read_files(Path(scratch))
 
 
 def _folder_name(label: str) -> str:
@@ -171,17 +145,13 @@ def sweep(
         )
     todo = [number for number, run in enumerate(runs) if run["status"] == "trained"]
     folders = [out / runs[number]["folder"] for number in todo]
-    tasks = [
-        (plan[n][2], _read_files(folder) if ray else folder) for n, folder in zip(todo, folders, strict=True)
-    ]
+    tasks = [(plan[number][2],) for number in todo]
     needs = [Needs(plan[number][2].task.threads, plan[number][2].run.device) for number in todo]
-    outcomes = run_jobs(_train_elsewhere if ray else _train_here, tasks, workers, ray, needs)
+    outcomes = run_jobs(_train, tasks, workers, ray, needs, folders)
     with progress_bar("sweep", max(1, len(tasks)), progress) as report, contextlib.closing(outcomes):
         for done, (index, outcome) in enumerate(outcomes, 1):
             if isinstance(outcome, Exception):
                 runs[todo[index]] |= {"status": "failed", "error": f"{type(outcome).__name__}: {outcome}"}
-            else:
-                _write_files(folders[index], outcome)
             report(done, f"{done} of {len(tasks)} runs")
     planned = [(label, run, settings) for (label, _, settings), run in zip(plan, runs, strict=True)]
     return displayed(write_report(out, earlier + planned, lines), describe_sweep)

@@ -1,16 +1,104 @@
-"""Running independent tasks on a Ray cluster."""
+"""Running independent jobs on a Ray cluster, and bringing their runs' files back while they train."""
 
+import asyncio
 import contextlib
 import logging
 import os
+import signal
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+import tempfile
+import threading
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, Generic, NamedTuple
 
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.extras import require
-from marblegym.envs.support.signals import sigterm_raises
+from marblegym.envs.support.signals import deferred_stops, sigterm_raises
 from marblegym.training.workers.pool import ATTEMPTS, Needs, Outcomes, Result, outcome_of
+from marblegym.training.workers.run_copies import Changes, Files, UsersCopy, WorkersCopy
+
+_SECONDS_BETWEEN_LETTERS = 1.0
+_MOST_WORKERS = 100_000
+
+
+class _Attempt(NamedTuple):
+    job: int
+    number: int
+
+
+class _Letter(NamedTuple):
+    """From a worker to the driver. The first has no changes, and asks for the run's files."""
+
+    sender: _Attempt
+    changes: Changes | None
+
+
+_Answer = Files | None  # None tells the worker to save and stop
+
+
+class _Mailbox:
+    """An actor between the workers and the driver, because `ray://` cannot stream a task's results.
+
+    A worker waits for its answer, and Ray repeats the calls if this actor dies, so no letter is lost.
+    """
+
+    def __init__(self) -> None:
+        self.unanswered: dict[str, tuple[_Letter, asyncio.Future[_Answer]]] = {}
+        self.arrival = asyncio.Event()
+
+    async def post(self, key: str, letter: _Letter) -> _Answer:
+        if key not in self.unanswered:
+            self.unanswered[key] = letter, asyncio.Future()
+        self.arrival.set()
+        _, answer = self.unanswered[key]
+        return await answer
+
+    async def exchange(self, answers: Mapping[str, _Answer]) -> dict[str, _Letter]:
+        """Hand out the driver's answers, and wait for more letters."""
+        for key in answers.keys() & self.unanswered.keys():
+            _, answer = self.unanswered.pop(key)
+            answer.set_result(answers[key])
+        while not self.unanswered:
+            self.arrival.clear()
+            await self.arrival.wait()
+        return {key: letter for key, (letter, _) in self.unanswered.items()}
+
+
+def _post(mailbox: Any, letter: _Letter) -> _Answer:
+    # `ray.get` would lend this task's CPUs to another run while it waits.
+    answer: _Answer = mailbox.post.remote(uuid.uuid4().hex, letter).future().result()
+    return answer
+
+
+def _send_changes(mailbox: Any, attempt: _Attempt, copy: WorkersCopy, ended: threading.Event) -> None:
+    while not ended.wait(_SECONDS_BETWEEN_LETTERS):
+        if _post(mailbox, _Letter(attempt, copy.changes())) is None:
+            signal.raise_signal(signal.SIGTERM)
+    _post(mailbox, _Letter(attempt, copy.changes()))
+
+
+def _in_copy(function: Callable[..., Result], mailbox: Any, attempt: _Attempt, *arguments: Any) -> Result:
+    """On a worker: call `function` with a copy of its run's folder, whose changes a thread sends back."""
+    ended = threading.Event()
+    try:
+        files = _post(mailbox, _Letter(attempt, None))
+        if files is None:
+            raise KeyboardInterrupt
+        # A stop may interrupt the function, but not the sending of what it saved.
+        with deferred_stops(), tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(1) as thread:
+            copy = WorkersCopy(Path(scratch), files)
+            sending = thread.submit(_send_changes, mailbox, attempt, copy, ended)
+            try:
+                with sigterm_raises():
+                    return function(*arguments, copy.path)
+            finally:
+                ended.set()
+                sending.result()
+    except KeyboardInterrupt:  # a death like any other, which is retried unless the driver asked for it
+        os._exit(1)
 
 
 def resources_for(needs: Needs, nodes: Sequence[Mapping[str, float]]) -> dict[str, Any]:
@@ -28,9 +116,134 @@ def resources_for(needs: Needs, nodes: Sequence[Mapping[str, float]]) -> dict[st
     return {"num_cpus": needs.cpus, "num_gpus": gpus}
 
 
+def _is_death(outcome: object) -> bool:
+    """A crash, a kill for memory, a lost node: any error of Ray's own, as opposed to the job's."""
+    from ray.exceptions import RayError, RayTaskError
+
+    return isinstance(outcome, RayError) and not isinstance(outcome, RayTaskError)
+
+
+class _Driver(Generic[Result]):
+    """It retries jobs itself. Ray would retry for ever one that it killed for memory."""
+
+    def __init__(
+        self,
+        function: Callable[..., Result],
+        jobs: Sequence[tuple[Any, ...]],
+        needs: Sequence[Needs],
+        folders: Sequence[Path],
+    ) -> None:
+        import ray
+
+        self.ray: Any = ray
+        self.function, self.jobs = function, jobs
+        nodes = [node["Resources"] for node in self.ray.nodes() if node["Alive"]]
+        self.resources = [resources_for(need, nodes) for need in needs]
+        # A worker keeps its memory on the GPU, so it is replaced after one task. 0 sets no limit.
+        max_calls = int(any(resources["num_gpus"] for resources in self.resources))
+        self.remote = self.ray.remote(max_retries=0, max_calls=max_calls)(_in_copy if folders else function)
+        self.tasks: dict[_Attempt, Any] = {}
+        self.training: set[_Attempt] = set()
+        self.copies = [UsersCopy(folder) for folder in folders]
+        self.mailbox: Any = None
+        if folders:
+            actor = self.ray.remote(
+                num_cpus=0, max_restarts=-1, max_task_retries=-1, max_concurrency=_MOST_WORKERS
+            )
+            self.mailbox = actor(_Mailbox).remote()
+
+    def outcomes(self, stops: Sequence[KeyboardInterrupt]) -> Outcomes[Result]:
+        """After a stop, it waits only for the runs that have something to save."""
+        for job in range(len(self.jobs)):
+            self._submit(_Attempt(job, 1))
+        mail = [self.mailbox.exchange.remote({})] if self.copies else []
+        while self.tasks:
+            attempts = {task: attempt for attempt, task in self.tasks.items()}
+            ready, _ = self.ray.wait([*mail, *attempts], timeout=1)  # signals are handled between waits
+            for done in ready:
+                if done in attempts:
+                    yield from self._conclude(attempts[done], stopping=bool(stops))
+                    continue
+                answers: dict[str, _Answer] = {}
+                for key, letter in self.ray.get(done).items():
+                    try:
+                        answers[key] = self._answer(letter, stopping=bool(stops))
+                    except (UsageError, OSError) as error:
+                        answers[key] = None
+                        self._cancel(letter.sender)
+                        yield letter.sender.job, error
+                mail = [self.mailbox.exchange.remote(answers)]
+            if stops:
+                for attempt in self.tasks.keys() - self.training:
+                    self._cancel(attempt)
+        if stops:
+            raise stops[0]
+
+    def close(self) -> None:
+        for attempt in list(self.tasks):
+            self._cancel(attempt)
+        if self.copies:
+            self.ray.kill(self.mailbox)
+
+    def _submit(self, attempt: _Attempt) -> None:
+        arguments = self.jobs[attempt.job]
+        if self.copies:
+            arguments = (self.function, self.mailbox, attempt, *arguments)
+        self.tasks[attempt] = self.remote.options(**self.resources[attempt.job]).remote(*arguments)
+
+    def _answer(self, letter: _Letter, stopping: bool) -> _Answer:
+        if letter.sender not in self.tasks:  # a later attempt may have the folder by now
+            return None
+        copy = self.copies[letter.sender.job]
+        if letter.changes is not None:
+            copy.apply(letter.changes)
+            return None if stopping else {}
+        if stopping:
+            return None
+        self.training.add(letter.sender)
+        return copy.open()
+
+    def _conclude(self, attempt: _Attempt, stopping: bool) -> Outcomes[Result]:
+        outcome = outcome_of(self.ray.get, self._forget(attempt))
+        if not _is_death(outcome):
+            yield attempt.job, getattr(outcome, "cause", outcome)
+        elif stopping:
+            return
+        elif attempt.number < ATTEMPTS:
+            self._submit(_Attempt(attempt.job, attempt.number + 1))
+        else:
+            first_line = str(outcome).strip().partition("\n")[0]
+            cause = f"{type(outcome).__name__}: {first_line}"
+            yield attempt.job, BrokenExecutor(f"its worker died {ATTEMPTS} times, at last with {cause}")
+
+    def _cancel(self, attempt: _Attempt) -> None:
+        self.ray.cancel(self._forget(attempt), force=True, recursive=False)
+
+    def _forget(self, attempt: _Attempt) -> Any:
+        """Returns its task."""
+        if attempt in self.training:
+            self.training.remove(attempt)
+            self.copies[attempt.job].close()
+        return self.tasks.pop(attempt)
+
+
 def on_ray(
-    function: Callable[..., Result], tasks: Sequence[tuple[Any, ...]], address: str, needs: Sequence[Needs]
+    function: Callable[..., Result],
+    jobs: Sequence[tuple[Any, ...]],
+    address: str,
+    needs: Sequence[Needs],
+    folders: Sequence[Path],
 ) -> Outcomes[Result]:
+    with (
+        _connection(address, needs),
+        contextlib.closing(_Driver(function, jobs, needs, folders)) as driver,
+        deferred_stops() as stops,
+    ):
+        yield from driver.outcomes(stops)
+
+
+@contextlib.contextmanager
+def _connection(address: str, needs: Sequence[Needs]) -> Iterator[None]:
     require("ray", "--ray")
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     import ray
@@ -40,26 +253,11 @@ def on_ray(
     if not connected:
         with contextlib.redirect_stdout(sys.stderr):
             ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
-    pending: dict[Any, int] = {}
     try:
         for name in {name for need in needs for name in need.modules}:  # the cluster need not see our disk
             ray.cloudpickle.register_pickle_by_value(sys.modules[name])  # type: ignore[no-untyped-call]
-        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
-        asks = [resources_for(need, nodes) for need in needs]
-        # A worker keeps its memory on the GPU, so it is replaced after one task. 0 sets no limit.
-        remote = ray.remote(max_retries=ATTEMPTS - 1, max_calls=int(any(ask["num_gpus"] for ask in asks)))(
-            function
-        )
-        for number, task in enumerate(tasks):
-            pending[remote.options(**asks[number]).remote(*task)] = number
-        with sigterm_raises():
-            while pending:
-                for done in ray.wait(list(pending), timeout=1)[0]:  # signals are handled between waits
-                    outcome = outcome_of(ray.get, done)
-                    yield pending.pop(done), getattr(outcome, "cause", outcome)  # type: ignore[misc]
+        yield
     finally:
-        for unfinished in pending:
-            ray.cancel(unfinished, force=True)
         if not connected:
             ray.shutdown()
 

@@ -6,6 +6,7 @@ import signal
 from collections import deque
 from collections.abc import Callable, Collection, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPoolExecutor, wait
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import loky
@@ -33,13 +34,19 @@ def run_jobs(
     workers: int | None,
     ray: str | None = None,
     needs: Sequence[Needs] | None = None,
+    folders: Sequence[Path] = (),
 ) -> Outcomes[Result]:
-    """Each job's index with its result or its error, as they finish. A job whose worker dies is retried."""
+    """Each job's index with its result or its error, as they finish. A job whose worker dies is retried.
+
+    With `folders`, each job gets its run's folder as a last argument: on a cluster, a copy of it.
+    """
     needs = needs or [Needs()] * len(jobs)
     if ray is not None:
         from marblegym.training.workers.on_ray import on_ray
 
-        return on_ray(function, jobs, ray, needs)
+        return on_ray(function, jobs, ray, needs, folders)
+    if folders:
+        jobs = [(*job, folder) for job, folder in zip(jobs, folders, strict=True)]
     if workers is None:
         workers = max(1, min(len(jobs), loky.cpu_count() // max((need.cpus for need in needs), default=1)))
     if whole_number("workers", workers, 1, 1024) == 1:

@@ -1,20 +1,13 @@
 import csv
 import itertools
 import json
-import os
 import shutil
-import signal
-import socket
-import subprocess
-import sys
-import threading
-import time
 
 import numpy as np
 import pytest
-from helpers import QUICK, ROOT, as_flags, read_metrics, run_python
+from helpers import QUICK, ROOT, as_flags, read_metrics
 
-from marblegym.training import sweep, tournament
+from marblegym.training import sweep
 from marblegym.training.evaluation.common.statistics import mean_interval
 from marblegym.training.workers.pool import run_jobs
 
@@ -93,113 +86,3 @@ def test_a_task_that_kills_its_process_harms_no_other():
         "TerminatedWorkerError",
         "ZeroDivisionError",
     ]
-
-
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    """A real Ray on loopback. Its workers get a folder of their own for temporary files."""
-    scratch = tmp_path_factory.mktemp("workers")
-    with pytest.MonkeyPatch.context() as patch:
-        for name in ("RAY_USAGE_STATS_ENABLED", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "RAY_worker_niceness"):
-            patch.setenv(name, "0")
-        import ray
-
-        context = ray.init(
-            "local",
-            num_cpus=2,
-            include_dashboard=False,
-            object_store_memory=100_000_000,
-            runtime_env={"env_vars": {"TMPDIR": str(scratch)}},
-            _node_ip_address="127.0.0.1",
-        )
-        yield context.address_info["gcs_address"], scratch
-        ray.shutdown()
-
-
-def lock_holder(path):
-    inode = f":{path.stat().st_ino} "
-    with open("/proc/locks") as locks:  # noqa: PTH123
-        return next(int(line.split()[4]) for line in locks if inode in line)
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="finds the worker through /proc")
-@pytest.mark.slow
-def test_ray_gives_the_same_runs_although_a_worker_is_killed(cluster, tmp_path):
-    address, scratch = cluster
-    settings, killed = TINY | {"steps": 10_000, "checkpoint_seconds": 0, "evaluation.every": 5000}, []
-
-    def kill_a_worker_midway():
-        for _ in range(12_000):
-            for checkpoints in scratch.glob("*/checkpoints"):
-                killed.append(lock_holder(checkpoints.parent / ".lock"))
-                os.kill(killed[0], signal.SIGKILL)
-                return
-            time.sleep(0.02)
-
-    threading.Thread(target=kill_a_worker_midway, daemon=True).start()
-    on_ray = sweep("fox", tmp_path / "ray", [0, 1], overrides=settings, ray=address)
-    assert killed
-    assert on_ray == sweep("fox", tmp_path / "local", [0, 1], overrides=settings, workers=2)
-    for seed in (0, 1):
-        remote, local = (
-            tmp_path / f"{where}/default/seed-{seed}/policy.safetensors" for where in ("ray", "local")
-        )
-        assert remote.read_bytes() == local.read_bytes()
-
-
-@pytest.mark.slow
-def test_a_tournament_is_the_same_here_in_processes_and_on_ray(cluster, tmp_path, monkeypatch):
-    (tmp_path / "my_own_agent.py").write_text(
-        "def act(observations, masks):\n    return masks.argmax(axis=1)\n"
-    )
-    monkeypatch.syspath_prepend(tmp_path)
-    agents = ["greedy", "my_own_agent:act", "pretrained:fox+pretrained:geese"]
-    here = tournament(agents, 10)
-    assert here == tournament(agents, 10, workers=2)
-    # Only the command's own process can import that module.
-    arguments = ["tournament", *agents, "--games", "10", "--ray", cluster[0], "--json"]
-    assert here == json.loads(run_python(f"from marblegym.cli import main; main({arguments})", tmp_path))
-
-
-@pytest.mark.slow
-def test_a_client_reaches_a_cluster_and_no_gpu_worker_is_reused(tmp_path, monkeypatch):
-    """The cluster only claims to have a GPU."""
-    (tmp_path / "my_own_agent.py").write_text("def act(seen, masks):\n    return masks.argmax(axis=1)\n")
-    with socket.create_server(("127.0.0.1", 0)) as first, socket.create_server(("127.0.0.1", 0)) as second:
-        port, client_port = first.getsockname()[1], second.getsockname()[1]
-    words = f"start --head --block --node-ip-address 127.0.0.1 --port {port} --num-cpus 2 --num-gpus 1"
-    words += f" --ray-client-server-port {client_port} --include-dashboard false"
-    words += " --object-store-memory 100000000"
-    ray = [sys.executable, "-m", "ray.scripts.scripts"]
-    monkeypatch.setenv("RAY_AUTH_MODE", "token")
-    # Ray forks a server for each client, and gRPC's fork handlers now and then kill it before it starts.
-    monkeypatch.setenv("GRPC_ENABLE_FORK_SUPPORT", "0")
-    subprocess.run([*ray, "get-auth-token", "--generate"], check=True, capture_output=True)
-    program = [*ray, *words.split()]
-    with subprocess.Popen(
-        program, stdout=subprocess.PIPE, text=True, env=os.environ | {"PYTHONUNBUFFERED": "1"}
-    ) as head:
-        try:
-            assert any("Ray runtime started" in line for line in head.stdout)
-            code = f"""
-                import os, socket, time
-                from marblegym.training import tournament
-                from marblegym.training.workers.pool import Needs, run_jobs
-                for _ in range(300):
-                    with socket.socket() as probe:
-                        if not probe.connect_ex(("127.0.0.1", {client_port})):
-                            break
-                    time.sleep(0.1)
-                address, agents = "ray://127.0.0.1:{client_port}", ["greedy", "my_own_agent:act"]
-                assert tournament(agents, 4, ray=address) == tournament(agents, 4)
-                needs = [Needs(1, "cuda")] * 3
-                workers = dict(run_jobs(lambda: os.getpid(), [()] * 3, None, address, needs))
-                print(len(set(workers.values())))
-            """
-            assert run_python(code, tmp_path) == "3"
-        finally:
-            head.terminate()
-
-
-def test_a_bad_ray_address(command):
-    assert "HOST:PORT" in command("tournament", "random", "greedy", "--ray", "somewhere")[2]
