@@ -161,12 +161,13 @@ def _from_path(path: Path, trust: _Trust, name: str | None = None) -> Agent:
     from marblegym.agents.networks.onnx_file import read_model
     from marblegym.agents.networks.onnx_model import OnnxModel, onnx_evaluator
     from marblegym.agents.networks.policies import policy_evaluator
-    from marblegym.agents.networks.policy_file import MODULE_FILE, read_policy
+    from marblegym.agents.networks.policy_file import MODULE_FILE, policy_folder, read_policy
 
     if not path.exists():
         raise UsageError(f"there is no agent at {path}")
     if path.is_dir() or path.name in ("policy.json", "policy.safetensors"):
-        policy = read_policy(folder := path if path.is_dir() else path.parent)
+        folder = policy_folder(path)
+        policy = read_policy(folder)
         if policy.description.network != "module":
             return NetworkAgent(policy_evaluator(name or str(path), policy))
         trust.admit_foreign()

@@ -3,7 +3,7 @@
 from marblegym import stored_names
 from marblegym.registration import register, register_envs
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = ["__version__", "register"]
 
 register_envs()

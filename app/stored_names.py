@@ -12,7 +12,8 @@ from types import ModuleType
 MOVED = {
     "marblegym.agents.fox_and_geese_envs": "marblegym.agents.seated.fox_and_geese",
     "marblegym.envs.adapters.solitaire": "marblegym.envs.solitaire.env",
-    "marblegym.training.afterstate_policy": "marblegym.training.sb3.afterstate_policy",
+    "marblegym.training.afterstate_policy": "marblegym.training.afterstates.policy",
+    "marblegym.training.sb3.afterstate_policy": "marblegym.training.afterstates.policy",
 }
 
 

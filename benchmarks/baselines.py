@@ -53,7 +53,8 @@ if __name__ == "__main__":
             if arguments.only not in (None, learner):
                 continue
             # A schedule needs the number of steps beforehand, so two short runs measure the rate.
-            rollout = load_recipe(recipe, changes).rollout
+            loaded = load_recipe(recipe, changes)
+            rollout = loaded.n_envs * loaded.learner["n_steps"]
             run(recipe, changes, rollout, 0)
             trial = rollout * max(1, 65_536 // rollout)
             steps = max(rollout, int(arguments.seconds * trial / run(recipe, changes, trial, 0)[0]))

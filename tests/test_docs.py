@@ -1,12 +1,17 @@
+import inspect
+import json
 import re
 import shlex
 
 import pytest
 import typer
 from helpers import ROOT
+from sb3_contrib import MaskablePPO
 
 from marblegym.cli import app
 from marblegym.envs.text.records import parse_record
+from marblegym.training import KLENT, AlphaZero, SelfPlayPPO
+from marblegym.training.algorithms.base import N_ENVS
 from marblegym.training.runs.recipes import all_keys
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -21,7 +26,8 @@ def blocks(language):
         pytest.param(
             text,
             id=f"{page.stem}-{n}",
-            marks=[pytest.mark.slow] * ("marblegym sweep" in text and language == "sh"),
+            marks=[pytest.mark.slow]
+            * (("marblegym sweep" in text and language == "sh") or "learn(2_000_000)" in text),
         )
         for page, texts in found
         for n, text in enumerate(texts, 1)
@@ -81,5 +87,22 @@ def test_the_sample_variant_opens(command, tmp_path):
 
 
 def test_every_recipe_key_is_documented():
-    manual = (ROOT / "docs/training.md").read_text() + (ROOT / "docs/alphazero.md").read_text()
-    assert [key for key in all_keys() if key.rpartition(".")[2] not in manual] == []
+    """But for the arguments that our algorithms only pass on to SB3."""
+    manual = (ROOT / "docs/training.md").read_text() + (ROOT / "docs/algorithms.md").read_text()
+    documented = set(re.findall(r"`\[?(?:\w+\.)?(\w+)\]?[` ]", manual))
+    of_sb3 = inspect.signature(MaskablePPO).parameters
+    assert {key.rpartition(".")[2] for key in all_keys()} - documented - of_sb3.keys() == set()
+
+
+@pytest.mark.parametrize(("column", "algorithm"), list(enumerate([KLENT, SelfPlayPPO, AlphaZero], 1)))
+def test_the_table_of_arguments_has_each_default(column, algorithm):
+    table = (ROOT / "docs/algorithms.md").read_text().partition("## Arguments")[2].partition("## The")[0]
+    rows = [
+        [cell.strip(" `") for cell in line.split("|")[1:]]
+        for line in table.splitlines()
+        if line.startswith("| `")
+    ]
+    documented = {row[0]: json.loads(row[column].replace(",", "")) for row in rows if row[column]}
+    parameters = inspect.signature(algorithm).parameters.values()
+    defaults = {own.name: own.default for own in parameters if isinstance(own.default, int | float)}
+    assert documented == defaults | {"n_envs": N_ENVS}

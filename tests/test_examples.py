@@ -93,3 +93,15 @@ def test_the_notebook_is_the_tutorial():
     assert [(cell.cell_type, cell.source) for cell in notebook] == [
         (cell.cell_type, cell.source) for cell in source
     ]
+
+
+@pytest.mark.slow
+def test_an_algorithm_of_ones_own_is_swept_and_benchmarked_beside_ours(tmp_path):
+    assert len((ROOT / "examples/own_algorithm.py").read_text().splitlines()) < 60
+    printed = run_example("own_algorithm.py", 400_000, cwd=tmp_path)
+    wins = [int(share) for share in re.findall(r"the fox wins (\d+)%", printed)]
+    assert len(wins) == 2
+    assert min(wins) > 50
+    table = (tmp_path / "results/benchmark.md").read_text()
+    assert "SelfPlayA2C" in table
+    assert "self_play_ppo" in table

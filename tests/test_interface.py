@@ -32,7 +32,10 @@ def callables(thing):
 @pytest.mark.parametrize("thing", PUBLIC, ids=lambda thing: thing.__name__)
 def test_public_callables_describe_their_arguments(thing):
     assert thing.__doc__
-    for function in [thing.__init__] if thing is training.AfterstatePolicy else callables(thing):
+    extends_sb3 = any(
+        base.__module__.startswith("stable_baselines3") for base in getattr(thing, "__mro__", ())
+    )
+    for function in [thing.__init__] if extends_sb3 else callables(thing):
         doc = inspect.getdoc(function)
         assert doc, function
         for name in inspect.signature(function).parameters.keys() - {"self"}:
@@ -126,7 +129,12 @@ def test_no_folders_import_each_other_in_a_circle():
 def test_evaluation_stands_apart_from_training_and_the_games_from_the_reader():
     for folder, imported in imports_by_folder().items():
         if folder.startswith("marblegym.training.evaluation"):
-            assert not {name.split(".")[-1] for name in imported} & {"runs", "tasks", "learners", "sb3"}
+            assert not {name.split(".")[-1] for name in imported} & {
+                "runs",
+                "algorithms",
+                "afterstates",
+                "sb3",
+            }
     code = """
         import sys, gymnasium, marblegym
         gymnasium.make("marblegym/Fox-v0").reset()

@@ -52,7 +52,12 @@ def test_a_shipped_policy_is_small_and_comes_from_its_committed_recipe(name, tmp
     assert sum(path.stat().st_size for path in (ROOT / "agents/networks/pretrained" / name).iterdir()) < 3e6
     (tmp_path / "used.toml").write_text(tomli_w.dumps(about.resolved_recipe))
     machine = {"device": "cpu", "threads": 1}
-    assert load_recipe(tmp_path / "used.toml", machine) == load_recipe(about.recipe, machine)
+    used, committed = (
+        load_recipe(name, machine).as_table() for name in (tmp_path / "used.toml", about.recipe)
+    )
+    for table in (used, committed):
+        table["network"].pop("precision")  # the machine's choice too
+    assert used == committed
 
 
 @pytest.mark.slow

@@ -6,7 +6,10 @@ import lazy_loader
 
 from marblegym.envs.support.extras import is_installed, require
 
-_NEED_EXTRA = "AfterstatePolicy", "PlanesExtractor", "make_vec_env", "sweep", "train"
+_NEED_EXTRA = (
+    *("AlphaZero", "KLENT", "SelfPlayPPO", "AfterstatePolicy", "SharedPolicy", "PlanesExtractor"),
+    *("Curriculum", "ExploringStarts", "make_vec_env", "sweep", "train"),
+)
 _exported, _, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 

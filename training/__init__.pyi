@@ -1,3 +1,8 @@
+from .afterstates.policy import AfterstatePolicy as AfterstatePolicy
+from .algorithms.alphazero import AlphaZero as AlphaZero
+from .algorithms.klent import KLENT as KLENT
+from .algorithms.policy import SharedPolicy as SharedPolicy
+from .algorithms.self_play_ppo import SelfPlayPPO as SelfPlayPPO
 from .evaluation.benchmarks import benchmark as benchmark
 from .evaluation.by_game import load_suite as load_suite
 from .evaluation.common.conduct import BrokenAgentWarning as BrokenAgentWarning
@@ -9,6 +14,7 @@ from .exports.datasets import dataset as dataset
 from .exports.export import export as export
 from .runs.sweeps import sweep as sweep
 from .runs.trainer import train as train
-from .sb3.afterstate_policy import AfterstatePolicy as AfterstatePolicy
+from .sb3.curriculum import Curriculum as Curriculum
+from .sb3.exploring_starts import ExploringStarts as ExploringStarts
+from .sb3.make_env import make_vec_env as make_vec_env
 from .sb3.planes_extractor import PlanesExtractor as PlanesExtractor
-from .sb3.vec_env import make_vec_env as make_vec_env

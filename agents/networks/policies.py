@@ -4,8 +4,8 @@ import numpy as np
 
 from marblegym.agents.core.evaluator import Evaluator, Scores
 from marblegym.agents.networks.afterstate_network import AfterstateEvaluator, afterstates_for, require_rules
-from marblegym.agents.networks.layers import ReluNetwork
-from marblegym.agents.networks.policy_file import Description, Policy
+from marblegym.agents.networks.layers import ReluNetwork, layers_of
+from marblegym.agents.networks.policy_file import Description, Policy, Weights
 from marblegym.agents.networks.tasks import task_for
 from marblegym.envs.core.arrays import Games
 from marblegym.envs.core.registry import simulator_for, stored_id
@@ -13,13 +13,30 @@ from marblegym.envs.core.rules import Rules
 from marblegym.envs.text.positions import make_rules
 
 
+def playing_weights(policy: Policy) -> Weights:
+    """KLENT's improved policy is linear in its last layer's outputs, so that layer can give it at once."""
+    about, weights = policy
+    if about.improvement is None:
+        return weights
+    alpha, beta = about.improvement.alpha, about.improvement.beta
+    last = f"joint.{len(layers_of(weights, 'joint')) - 1}"
+    folded = dict(weights)
+    for name in weights.keys() & {f"{last}.weight", f"{last}.bias"}:
+        actions = len(weights[name]) // 2
+        logits, value, advantages = np.split(weights[name], [actions, actions + 1])
+        if logits.shape == advantages.shape:  # or else the network refuses the weights
+            folded[name] = np.concatenate([(advantages + beta * logits) / (alpha + beta), value])
+    return folded
+
+
 class MlpEvaluator(Evaluator):
     def __init__(self, name: str, rules: Rules, policy: Policy) -> None:
         self.name, self.rules, self.observation = name, rules, policy.description.observation
         inputs = rules.observation_high(self.observation).size
-        joint = policy.description.network == "joint"  # its last output is the value, before a tanh
+        joint = policy.description.network == "joint"  # its last output is the value
+        self.bounded_values, weights = joint and policy.description.bounded_values, playing_weights(policy)
         heads = {"joint": rules.num_actions + 1} if joint else {"actor": rules.num_actions, "critic": 1}
-        self.networks = [ReluNetwork(policy.weights, name, inputs, size) for name, size in heads.items()]
+        self.networks = [ReluNetwork(weights, name, inputs, size) for name, size in heads.items()]
 
     def check(self, rules: Rules) -> None:
         require_rules(self.name, self.rules, rules)
@@ -28,7 +45,8 @@ class MlpEvaluator(Evaluator):
         observations, masks = rules.observe(games, self.observation)
         outputs, *critic = (network(observations.reshape(len(games), -1)) for network in self.networks)
         logits = np.where(masks, outputs[:, : rules.num_actions], np.float32(-np.inf))
-        return Scores(logits, critic[0][:, 0] if critic else np.tanh(outputs[:, -1]))
+        values = (critic[0] if critic else outputs)[:, -1]
+        return Scores(logits, np.tanh(values) if self.bounded_values else values)
 
 
 def _reward_of(about: Description) -> str | None:
@@ -49,11 +67,12 @@ def policy_evaluator(name: str, policy: Policy) -> Evaluator:
         evaluator = AfterstateEvaluator(
             name, afterstates, ReluNetwork(weights, "scorer", afterstates.size, 1), critic
         )
+    has_returns = has_critic or about.values_are_returns
     evaluator.task = task_for(about.env, rules, about.env_options)
     evaluator.sides, evaluator.met, evaluator.temperature = about.sides, about.met, about.temperature
     # Value learning fits the positions before and after each action, so it has met both sides'.
-    evaluator.is_ours, evaluator.judges_both_sides = True, not has_critic or len(about.sides) == 2
+    evaluator.is_ours, evaluator.judges_both_sides = True, not has_returns or len(about.sides) == 2
     evaluator.policy, evaluator.discount, evaluator.stall_cost = policy, about.discount, about.stall_cost
-    if has_critic and about.resolved_recipe:  # only a learner from rewards has a critic
+    if has_returns and about.resolved_recipe:
         evaluator.reward, evaluator.gamma = _reward_of(about), about.gamma
     return evaluator

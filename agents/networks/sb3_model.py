@@ -15,7 +15,7 @@ from marblegym.agents.networks.afterstate_network import afterstates_for
 from marblegym.agents.networks.observations import observation_with
 from marblegym.agents.networks.tasks import task_of_rules, task_of_space
 from marblegym.agents.networks.torch_module import TorchEvaluator, evaluating
-from marblegym.envs.adapters.spaces import RESCALED, REWARD
+from marblegym.envs.adapters.spaces import RESCALED, REWARD, SELF_PLAY
 from marblegym.envs.core.arrays import Actions, Array, Games, Masks
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.ids import rules_of
@@ -64,6 +64,8 @@ def _scores(policy: Any, inputs: torch.Tensor, **masks: Masks) -> tuple[torch.Te
         return (policy.q_net(inputs),)
     if hasattr(policy, "quantile_net"):
         return (policy.quantile_net(inputs).mean(dim=1),)
+    if hasattr(policy, "logits_and_values"):  # one network gives both
+        return tuple(policy.logits_and_values(inputs))
     if hasattr(policy, "get_distribution"):
         return policy.get_distribution(inputs, **masks).distribution.logits, policy.predict_values(inputs)
     return (policy.action_net(policy.extract_features(inputs, policy.features_extractor)),)  # ARS
@@ -94,7 +96,14 @@ class Sb3Evaluator(TorchEvaluator):
         if any(getattr(part, "mixed_precision", False) for part in policy.modules()):
             self.close_call = _BFLOAT16_CLOSE_CALL
         self.scales = _scales_of(self.name, model, policy)
-        if getattr(model, "_last_original_obs", None) is None:  # VecNormalize may have rescaled the rewards
+        self.met = getattr(model, "met", None)
+        if scale := getattr(policy.observation_space, SELF_PLAY, None):
+            self.judges_both_sides, self.discount, self.stall_cost = (
+                True,
+                scale["discount"],
+                scale["stall_cost"],
+            )
+        elif getattr(model, "_last_original_obs", None) is None:  # VecNormalize may have rescaled the rewards
             self.reward = getattr(policy.observation_space, REWARD, None)
             self.gamma = getattr(model, "gamma", 1.0)
         self.task = task_of_space(policy.observation_space) or task

@@ -38,6 +38,6 @@ def zip_evaluator(path: Path) -> Evaluator:
     task = task_of_space(policy.observation_space)
     if task is None and path.name == "model.zip" and path.with_name("policy.json").exists():
         task = task_of_run(read_policy(path.parent).description)
-    last_seen = {key: data.get(key) for key in ("_last_obs", "_last_original_obs")}
-    model = SimpleNamespace(policy=policy, gamma=data.get("gamma", 1.0), **last_seen)
+    kept = {key: data.get(key) for key in ("_last_obs", "_last_original_obs", "met")}
+    model = SimpleNamespace(policy=policy, gamma=data.get("gamma", 1.0), **kept)
     return Sb3Evaluator(model, str(path), task)

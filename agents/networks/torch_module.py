@@ -3,7 +3,7 @@
 import contextlib
 import sys
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import torch
@@ -28,6 +28,16 @@ def evaluating(module: torch.nn.Module) -> Iterator[None]:
     finally:
         for part in training:
             part.training = True
+
+
+def named_weights(layers: Mapping[str, Sequence[torch.nn.Module]]) -> dict[str, torch.Tensor]:
+    """From the linear layers for each prefix, to their tensors by their names in a policy file."""
+    return {
+        f"{prefix}.{number}.{name}": tensor
+        for prefix, own in layers.items()
+        for number, layer in enumerate(own)
+        for name, tensor in layer.named_parameters()
+    }
 
 
 class TorchEvaluator(ObservationEvaluator):

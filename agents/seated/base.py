@@ -25,6 +25,7 @@ class Seated(Simulator):
     """It goes before the game's own simulator among the bases."""
 
     onlooker: Callable[[Games], None] | None = None  # is shown every position in which the opponent acts
+    replies: Callable[[Rows, Games], Actions] | None = None  # in place of one opponent for all games
 
     def __init__(self, size: int, **options: Any) -> None:
         super().__init__(size, **options)
@@ -37,11 +38,17 @@ class Seated(Simulator):
         return super().task_options(rules, options) | ({"side": options["side"]} if "side" in options else {})
 
     def seat(self, agent: AgentLike) -> None:
+        if self.replies:
+            raise UsageError("a pool chooses the opponents of these games, so none can be set")
         opponent = load_actor(agent).with_observation(self.observation)
         opponent.check(self.rules, self.rules.players[1 - self.sides[0]])
         self.opponent, self.options = opponent, self.options | {"opponent": agent}
 
     def opponent_actions(self, rows: Rows, games: Games) -> Array:
+        if self.onlooker:
+            self.onlooker(games)
+        if self.replies:
+            return self.replies(rows, games)
         return self.opponent.choose_legal(self.rules, games, self.draw(rows))
 
     def _reply(self, rows: Rows) -> None:
@@ -50,8 +57,6 @@ class Seated(Simulator):
             kept := np.flatnonzero((games["ending"] == 0) & (self.rules.to_act(games) != self.sides[rows]))
         ):
             rows, games = rows[kept], games.take(kept)
-            if self.onlooker:
-                self.onlooker(games)
             self.rules.play(games, self.opponent_actions(rows, games))
             put_games(self.games, rows, games)
 

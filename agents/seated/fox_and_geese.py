@@ -43,7 +43,7 @@ class SeatedSimulator(Seated, FoxAndGeeseSimulator):
     options_type = SeatedOptions
 
     def play_round(self, actions: Actions) -> Flags:
-        if type(self.opponent) is not Random or self.onlooker:
+        if type(self.opponent) is not Random or self.onlooker or self.replies:
             return super().play_round(actions)
         was_playing = np.empty(self.size, bool)
         rows = self.games, actions, self.sides, self.streams[0], was_playing

@@ -12,7 +12,6 @@ from marblegym.envs.support.blocks import as_text, table
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.shell import command_line
 from marblegym.envs.support.signals import sigterm_raises
-from marblegym.registration import GYMNASIUM_IDS, PETTINGZOO_IDS
 from marblegym.training.evaluation.common.report_text import describe_run, describe_sweep
 
 RecipeName = Annotated[
@@ -27,15 +26,18 @@ Trust = Annotated[
 ]
 
 
-def list_everything(as_json: Json = False) -> None:
+def list_everything(
+    modules: Annotated[list[str] | None, typer.Argument(help="Modules of yours that register ids.")] = None,
+    as_json: Json = False,
+) -> None:
     """List the env ids, recipes and agents."""
     from marblegym.agents.names import AGENTS
-    from marblegym.training.runs.recipe_files import built_in_recipes, load_recipe
+    from marblegym.envs.ids import described_ids
+    from marblegym.training.runs.recipe_files import described_recipes
 
-    envs = {env_id: entry[2] for env_id, entry in (GYMNASIUM_IDS | PETTINGZOO_IDS).items()}
     everything = {
-        "envs": envs,
-        "recipes": {name: load_recipe(name).run.description for name in built_in_recipes()},
+        "envs": described_ids(modules or ()),
+        "recipes": described_recipes(),
         "agents": AGENTS,
     }
     blocks = (f"{title}\n{table(('', *row) for row in rows.items())}" for title, rows in everything.items())
@@ -65,10 +67,10 @@ def train(
     if resume and out is None:
         raise UsageError("--resume needs --out, the folder of the run")
     overrides = combined(assignments(settings), {} if seed is None else {"seed": seed})
-    with users_code_running():
-        loaded = load_recipe(recipe, overrides, trust)  # a mistake is reported before PyTorch loads
     require("train", "train")
-    out = out or _free_folder(loaded.run.name)
+    with users_code_running():
+        loaded = load_recipe(recipe, overrides, trust)
+    out = out or _free_folder(loaded.name)
     try:
         with sigterm_raises(), users_code_running():
             from marblegym.training.runs.trainer import run_recipe

@@ -12,6 +12,7 @@ from marblegym.envs.core.simulator import Simulator
 
 TASK = "marblegym_task"  # the attribute: {"game": its name, "options": those that set the task}
 REWARD = "marblegym_reward"  # the env's option `reward`, or None if it has none
+SELF_PLAY = "marblegym_self_play"  # set by such an algorithm: the "discount" and "stall_cost" of its values
 RESCALED = "marblegym_rescaled"  # set once `VecNormalize` has rescaled this space's observations
 
 

@@ -40,7 +40,7 @@ def source_digest(module: str) -> bytes:
     return hashlib.sha256(b"".join(_source_and_imports(name)[0] for name in sorted(found))).digest()
 
 
-def _compile(function: Function, **options: bool) -> Function:
+def _compile(function: Function, **options: Any) -> Function:
     dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, error_model="numpy", **options)(function)
     # Numba raises when no folder is writable; the kernel is then compiled in each process.
     with contextlib.suppress(RuntimeError, OSError):
@@ -56,3 +56,8 @@ def kernel(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """Compile a small helper into each of its callers."""
     return _compile(function, _nrt=False, forceinline=True)
+
+
+def summing_kernel(function: Function) -> Function:
+    """A kernel whose sums of floats may be taken in any order, which lets them use vector instructions."""
+    return _compile(function, _nrt=False, fastmath={"reassoc", "contract"})

@@ -106,6 +106,13 @@ class Simulator:
         openings = RandomOpenings(self.rules, self.options.get("opening_turns", 0))
         return openings if openings.turns else None
 
+    def scattered(self, seeds: Seeds) -> Games:
+        """Positions that play need not reach, with the start's pieces placed at random. Some may be finished.
+
+        By default a game has none, and gives its start.
+        """
+        return self.rules.start.repeat(len(seeds))
+
     def __copy__(self) -> Self:
         return copy.deepcopy(self)
 

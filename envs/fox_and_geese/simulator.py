@@ -4,13 +4,14 @@ from typing import Annotated, Unpack
 
 import numpy as np
 
-from marblegym.envs.core.arrays import Actions, Flags, Rewards
+from marblegym.envs.core.arrays import Actions, Flags, Games, Rewards, Seeds
 from marblegym.envs.core.settings import Option
 from marblegym.envs.core.simulator import Simulator, TwoPlayerOptions
 from marblegym.envs.core.threads import in_slices
 from marblegym.envs.fox_and_geese import batch_kernels
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
 from marblegym.envs.fox_and_geese.settings import FoxAndGeeseSettings
+from marblegym.envs.fox_and_geese.starts import crowded
 from marblegym.envs.support.text import one_of
 
 
@@ -26,6 +27,9 @@ class FoxAndGeeseSimulator(Simulator):
     def __init__(self, size: int, **options: Unpack[FoxAndGeeseOptions]) -> None:
         super().__init__(size, **options)
         self.by_points = one_of("reward", self.options["reward"], ("win", "points")) == "points"
+
+    def scattered(self, seeds: Seeds) -> Games:
+        return crowded(self.rules, seeds)
 
     def play(self, actions: Actions) -> Flags:
         was_playing = np.empty(self.size, bool)

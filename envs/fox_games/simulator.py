@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from marblegym.envs.core.arrays import Actions, Flags, Rewards
+from marblegym.envs.core.arrays import Actions, Flags, Games, Rewards, Seeds
 from marblegym.envs.core.simulator import Simulator, TwoPlayerOptions
 from marblegym.envs.core.threads import in_slices
 from marblegym.envs.fox_games import batch_kernels
@@ -17,6 +17,17 @@ class FoxGameOptions(FoxGameSettings, TwoPlayerOptions, total=False):
 class FoxGameSimulator(Simulator):
     rules_type, options_type = FoxGame, FoxGameOptions
     rules: FoxGame
+
+    def scattered(self, seeds: Seeds) -> Games:
+        pieces = np.array(list(self.rules.variant.pieces))
+        shuffled = np.random.default_rng(seeds.view(np.uint64)[:1]).permuted(
+            np.tile(pieces, (len(seeds), 1)), axis=1
+        )
+        points = 1 << np.arange(len(pieces))
+        games = self.rules.start.repeat(len(seeds))
+        games["geese"], games["foxes"] = (shuffled == "G") @ points, (shuffled == "F") @ points
+        games["side"] = seeds & 1
+        return self.rules.judged(games)
 
     def play(self, actions: Actions) -> Flags:
         was_playing = np.empty(self.size, bool)

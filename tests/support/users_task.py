@@ -2,7 +2,9 @@
 
 import gymnasium as gym
 import numpy as np
-from stable_baselines3.common.vec_env import VecEnvWrapper
+import torch
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 
 import marblegym  # noqa: F401
 
@@ -59,7 +61,7 @@ def doubled(env):
     return Doubled(env)
 
 
-def doubled_batch(env):
+def doubled_batch(env: VecEnv):
     assert env.num_envs
     return DoubledBatch(env)
 
@@ -87,3 +89,47 @@ def too_few(count, generator):
 if "Mine-v0" not in gym.registry:
     gym.register("Mine-v0", SOLITAIRE, kwargs={"board": "triangle15"})
     gym.register("MineDoubled-v0", lambda **options: Doubled(gym.make("marblegym/Solitaire-v0", **options)))
+
+
+class CountsRollouts(BaseCallback):
+    rollouts = 0
+
+    def _on_step(self):
+        return True
+
+    def _on_rollout_end(self):
+        self.rollouts += 1
+
+    def evaluate(self, agent):
+        return {"eval/rollouts": self.rollouts}
+
+    def state_dict(self):
+        return {"rollouts": self.rollouts}
+
+    def load_state_dict(self, state):
+        self.rollouts = state["rollouts"]
+
+
+class Attending(torch.nn.Module):
+    def __init__(self, shape, actions):
+        super().__init__()
+        self.layer = torch.nn.Linear(shape[0], actions + 1)
+        self.register_buffer("mask", torch.tensor([0.0, -torch.inf]))
+
+    def forward(self, observations):
+        outputs = self.layer(observations) * self.mask.softmax(0)[0]
+        return outputs[:, :-1], outputs[:, -1].tanh()
+
+
+class Branching(Attending):
+    def forward(self, observations):
+        return super().forward(observations if observations.sum() > 0 else -observations)
+
+
+class Renamed(torch.nn.Module):
+    def __init__(self, shape, actions):
+        super().__init__()
+        self.whole = Attending(shape, actions)
+
+    def forward(self, observations):
+        return self.whole(observations)

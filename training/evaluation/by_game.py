@@ -14,7 +14,7 @@ from marblegym.training.evaluation.common.suite import Suite
 from marblegym.training.evaluation.fox_and_geese import judge as fox_and_geese
 from marblegym.training.evaluation.fox_and_geese.suites import proven
 from marblegym.training.evaluation.solitaire import judge as solitaire
-from marblegym.training.evaluation.solitaire.suites import heldout, unreachable
+from marblegym.training.evaluation.solitaire.suites import heldout, unreachable, validation
 
 Judge = Callable[[Subject, Request], tuple[Evaluation, list[Played]]]
 _JUDGES: dict[type[Rules], Judge] = {Solitaire: solitaire.judge, FoxAndGeese: fox_and_geese.judge}
@@ -27,6 +27,13 @@ SUITES: dict[str, tuple[type[Rules], Callable[[], Suite]]] = {
 
 def judge_of(rules: Rules) -> Judge:
     return _JUDGES.get(type(rules), duels.judge)
+
+
+def suites_of(rules: Rules) -> list[Suite]:
+    """All that may grade an agent in this game. They share one `canonical_key`."""
+    if isinstance(rules, Solitaire):
+        return [heldout(), unreachable(), validation()] if rules.is_centre_game else []
+    return [proven()] if isinstance(rules, FoxAndGeese) else []
 
 
 def load_suite(name: str) -> Suite:

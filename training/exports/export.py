@@ -11,6 +11,7 @@ from marblegym.agents.names import AgentLike, load_actor
 from marblegym.agents.networks.agent import NetworkAgent
 from marblegym.agents.networks.onnx_file import EVALUATOR_NOTES, METADATA_KEY, Notes
 from marblegym.agents.networks.onnx_model import OnnxModel, onnx_evaluator
+from marblegym.agents.networks.policies import playing_weights
 from marblegym.agents.networks.policy_file import MAX_WEIGHT_BYTES
 from marblegym.envs.core.actions import random_actions
 from marblegym.envs.core.arrays import Games, join_games
@@ -43,18 +44,22 @@ def _graph(network: Any, rules: Rules) -> tuple[Any, dict[str, Any]]:
 
     notes = {name: getattr(network, name) for name in EVALUATOR_NOTES}
     if network.policy:
-        weights, afterstates = network.policy.weights, getattr(network, "afterstates", None)
+        weights, afterstates = playing_weights(network.policy), getattr(network, "afterstates", None)
     elif afterstates := getattr(network.module, "afterstates", None):
-        from marblegym.training.sb3.afterstate_policy import policy_parameters
+        from marblegym.agents.networks.torch_module import named_weights
 
-        weights = {name: w.detach().cpu().numpy() for name, w in policy_parameters(network.module).items()}
+        weights = {
+            name: w.detach().cpu().numpy()
+            for name, w in named_weights(network.module.stored_layers()).items()
+        }
         notes["temperature"] = network.module.temperature
     else:
         require("export", "exporting a PyTorch model")
         example = rules.observe(rules.start.repeat(2), network.observation(rules))[0]
         return traced_graph(network, example), notes | {"q_values": network.gives_q_values}
     if afterstates is None:
-        return relu_graph("observations", rules.observation_high(network.observation).shape, weights), notes
+        shape = rules.observation_high(network.observation).shape
+        return relu_graph("observations", shape, weights, network.bounded_values), notes
     notes |= {"features": afterstates.feature_set, "folds": afterstates.folds}
     return relu_graph("features", (afterstates.size,), weights), notes
 

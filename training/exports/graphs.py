@@ -20,7 +20,9 @@ OPSET, _IR_VERSION = 18, 9
 _BATCH = "batch"
 
 
-def relu_graph(source: str, shape: tuple[int, ...], policy: Weights) -> onnx.ModelProto:
+def relu_graph(
+    source: str, shape: tuple[int, ...], policy: Weights, bounded_values: bool = False
+) -> onnx.ModelProto:
     """From the weights of a policy file: a ReLU network from the input `source` to each output."""
     logits, values = layers_of(policy, "actor") or layers_of(policy, "scorer"), layers_of(policy, "critic")
     if joint := layers_of(policy, "joint"):  # the value is its last output, and shares the hidden layers
@@ -28,8 +30,8 @@ def relu_graph(source: str, shape: tuple[int, ...], policy: Weights) -> onnx.Mod
         logits, values = [*joint[:-1], (weight[:, :-1], bias[:-1])], [(weight[:, -1:], bias[-1:])]
     nodes, weights, outputs = [helper.make_node("Flatten", [source], ["flat"])], [], []
     for output, layers in {"logits": logits, "values": values}.items():
-        squashed = bool(joint) and output == "values"
-        signal = f"logits.{len(joint) - 2}.relu" if squashed else "flat"
+        squashed = bounded_values and output == "values"
+        signal = f"logits.{len(joint) - 2}.relu" if joint and output == "values" else "flat"
         for number, layer in enumerate(layers):
             stem, last = f"{output}.{number}", number == len(layers) - 1
             names = [f"{stem}.weight", f"{stem}.bias"]

@@ -10,17 +10,21 @@ from typing import Any
 
 import numpy as np
 import torch
+from stable_baselines3.common.vec_env import VecEnvWrapper
 
 from marblegym.agents.names import load_actor
 from marblegym.envs.adapters.states import States
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import write_file
-from marblegym.training.learners.base import Learner
+from marblegym.training.runs.assembly import Training
+from marblegym.training.runs.migrations import CHECKPOINT_VERSION, upgrade_checkpoint
+from marblegym.training.runs.policies import module_prefix
 from marblegym.training.runs.run_folder import RunFolder
-from marblegym.training.tasks.own_starts import digest_of
+from marblegym.training.sb3.precision import uses_bfloat16
+from marblegym.training.sb3.shaping import Shaping
 
-FORMAT_VERSION = 2
 _KEPT = 3
+_OF_ONE_CALL = "start_time", "_total_timesteps", "_num_timesteps_at_start", "_last_obs"
 
 
 def _convert(value: Any, to_tensors: bool) -> Any:
@@ -29,6 +33,8 @@ def _convert(value: Any, to_tensors: bool) -> Any:
         return {key: _convert(item, to_tensors) for key, item in value.items()}
     if isinstance(value, list):
         return [_convert(item, to_tensors) for item in value]
+    if isinstance(value, np.generic):
+        return value.item()
     if to_tensors:
         return torch.tensor(value) if isinstance(value, np.ndarray) else value
     return value.cpu().numpy() if isinstance(value, torch.Tensor) else value
@@ -45,34 +51,126 @@ def _plain(value: Any) -> Any:
     return value if isinstance(value, str | int | None) else ...
 
 
-def _gpu_of(learner: Learner) -> torch.device | None:
-    device = next(iter(learner.parameters().values())).device
-    return device if device.type == "cuda" else None
+def _counters(holder: object) -> dict[str, Any]:
+    """The numbers and arrays of any algorithm, or of its replay buffer, of which only the used part."""
+    kinds = int | float | np.number | np.ndarray
+    found: dict[str, Any] = {name: value for name, value in vars(holder).items() if isinstance(value, kinds)}
+    if "buffer_size" in found and not found.get("full", True):
+        found = {
+            name: value[: found["pos"] + 1] if np.ndim(value) else value for name, value in found.items()
+        }
+    return {name: value for name, value in found.items() if name not in _OF_ONE_CALL}
 
 
-def save(folder: RunFolder, learner: Learner, own: dict[str, Any]) -> None:
-    """Between two iterations. `own` is the state of the run loop."""
-    task, state, gpu = learner.task, learner.state(), _gpu_of(learner)
+def _set_counters(holder: object, counters: dict[str, Any]) -> None:
+    for name, value in counters.items():
+        present = getattr(holder, name, None)
+        if isinstance(present, np.ndarray) and len(present) > len(value):
+            present[: len(value)] = value
+        else:
+            setattr(holder, name, value)
+
+
+def _parts(training: Training) -> dict[str, Any]:
+    """The callbacks and wrappers that have a `state_dict`, by the names of their classes."""
+    parts: list[Any] = list(training.callbacks)
+    env = training.env
+    while isinstance(env, VecEnvWrapper):
+        parts.append(env)
+        env = env.venv
+    named: dict[str, Any] = {}
+    for part in parts:
+        if hasattr(type(part), "state_dict"):
+            name = (Shaping if isinstance(part, Shaping) else type(part)).__name__
+            named[f"{name} {len(named)}" if name in named else name] = part
+    return named
+
+
+def _random_states(training: Training) -> dict[str, Any]:
+    model = training.model
     numpy_state: Any = np.random.get_state(legacy=False)
     numpy_state["state"]["key"] = numpy_state["state"]["key"].tolist()
-    games = {
-        "games": task.simulator.games.view(np.uint8),
-        "streams": task.simulator.streams,
-        "coach": task.state(),
+    return {
+        "python": random.getstate(),
+        "numpy": numpy_state,
+        "torch": torch.get_rng_state(),
+        "cuda": torch.cuda.get_rng_state(model.device) if model.device.type == "cuda" else None,
+        "action_space": model.action_space.np_random.bit_generator.state,
     }
-    state |= {
-        "version": FORMAT_VERSION,
-        "steps": learner.steps,
-        "met": task.watch.met,
-        "starts": digest_of(task.own_starts),
-        "changes": [
-            [name, plain] for name, value in task.changes.items() if (plain := _plain(value)) is not ...
+
+
+def _set_random_states(training: Training, states: dict[str, Any]) -> None:
+    model = training.model
+    random.setstate(states["python"])
+    np.random.set_state(states["numpy"])
+    torch.set_rng_state(states["torch"])
+    if model.device.type == "cuda" and states["cuda"] is not None:
+        torch.cuda.set_rng_state(states["cuda"], model.device)
+    if "action_space" in states:
+        model.action_space.np_random.bit_generator.state = states["action_space"]
+
+
+def _env_state(training: Training) -> dict[str, Any]:
+    games = training.games
+    changes = [[name, _plain(value)] for name, value in games.changes.items()]
+    return {
+        "games": games.simulator.games.view(np.uint8),
+        "streams": games.simulator.streams,
+        "lengths": games.lengths,
+        "returns": games.returns,
+        "met": games.suites.met,
+        "changes": [change for change in changes if change[1] is not ...],
+        "starts": training.starts_digest,
+    }
+
+
+def _set_env_state(training: Training, state: dict[str, Any]) -> None:
+    recipe, games, simulator = training.recipe, training.games, training.games.simulator
+    if state["starts"] != training.starts_digest:
+        raise UsageError(f"cannot resume: the positions in {recipe.starts} have changed since the run began")
+    training.env.reset()  # for the user's wrappers, which refuse a step before it
+    for name, value in state["changes"]:
+        if name == "opponent":
+            load_actor(value, trust=recipe.trusted, imports=recipe.trusted)
+        games.set_attr(name, value)
+    simulator.games[:], simulator.streams[:] = state["games"].view(simulator.games.dtype), state["streams"]
+    games.lengths[:], games.returns[:] = state["lengths"], state["returns"]
+    games.suites.replace(state["met"])
+    training.model._last_obs = simulator.observe()[0]
+
+
+def _precision_holders(training: Training) -> list[Any]:
+    policy: Any = training.model.policy
+    return [
+        part
+        for part in (*policy.modules(), getattr(policy, "optimizer", None))
+        if hasattr(part, "bfloat16_setting")
+    ]
+
+
+def save(folder: RunFolder, training: Training, own: dict[str, Any]) -> None:
+    """Between two updates. `own` is the state of the run's log."""
+    model, replay_buffer = training.model, getattr(training.model, "replay_buffer", None)
+    arrays = {
+        "counters": _counters(model),
+        "replay_buffer": {} if replay_buffer is None else _counters(replay_buffer),
+        "env": _env_state(training),
+        "parts": {name: part.state_dict() for name, part in _parts(training).items()},
+    }
+    state = {
+        "version": CHECKPOINT_VERSION,
+        "parameters": model.get_parameters(),
+        "bfloat16": [
+            uses_bfloat16(part.bfloat16_setting, model.device) for part in _precision_holders(training)
         ],
-        "random": {"python": random.getstate(), "numpy": numpy_state, "torch": torch.get_rng_state()},
-        "cuda_random": gpu and torch.cuda.get_rng_state(gpu),
-        "arrays": _convert(state["arrays"] | games, to_tensors=True),
+        "random": _random_states(training),
+        **_convert(arrays, to_tensors=True),
     }
-    saved, archive, path = io.BytesIO(), io.BytesIO(), folder.path / f"checkpoints/{learner.steps:012d}.zip"
+    saved, archive, path = (
+        io.BytesIO(),
+        io.BytesIO(),
+        folder.path / f"checkpoints/{model.num_timesteps:012d}.zip",
+    )
     torch.save(state | own, saved)
     with zipfile.ZipFile(archive, "w") as outer:  # for its checksum, which PyTorch does not verify
         outer.writestr("state.pt", saved.getvalue())
@@ -92,35 +190,29 @@ def _newest_whole(paths: list[Path]) -> dict[str, Any]:
                 "%s is damaged (%s); trying the one before", path, type(error).__name__
             )
             continue
-        if version not in range(1, FORMAT_VERSION + 1):
+        if version not in range(1, CHECKPOINT_VERSION + 1):
             raise UsageError(
-                f"{path} has format version {version}, and this marblegym reads up to {FORMAT_VERSION}"
+                f"{path} has format version {version}, and this marblegym reads up to {CHECKPOINT_VERSION}"
             )
-        if version == 1:  # it kept each rollout's mean
-            state["sums"] = {key: [sum(means), len(means)] for key, means in state["pending"].items()}
-        return state | {"arrays": _convert(state["arrays"], to_tensors=False)}
+        return state
     raise UsageError(f"every checkpoint in {paths[0].parent} is damaged; delete them to start again")
 
 
-def restore(folder: RunFolder, learner: Learner, trusted: bool) -> dict[str, Any]:
-    """Go back to the newest checkpoint that is whole. Returns it, for the run loop's own state."""
-    state, task = _newest_whole(folder.checkpoints()), learner.task
-    if state.get("starts", "") != digest_of(task.own_starts):
-        raise UsageError(
-            f"cannot resume: the positions in {task.settings.starts} have changed since the run began"
-        )
-    for name, value in state.get("changes", []):
-        if name == "opponent":
-            load_actor(value, trust=trusted, imports=trusted)
-        task.change(name, value)
-    simulator, arrays = task.simulator, state["arrays"]
-    simulator.games[:], simulator.streams[:] = arrays["games"].view(simulator.games.dtype), arrays["streams"]
-    learner.restore(state)
-    task.restore(arrays["coach"])
-    task.watch.add(state.get("met"))
-    random.setstate(state["random"]["python"])
-    np.random.set_state(state["random"]["numpy"])
-    torch.set_rng_state(state["random"]["torch"])
-    if (gpu := _gpu_of(learner)) and state.get("cuda_random") is not None:
-        torch.cuda.set_rng_state(state["cuda_random"], gpu)
+def restore(folder: RunFolder, training: Training) -> dict[str, Any]:
+    """Go back to the newest checkpoint that is whole. Returns it, for the state of the run's log."""
+    state, model = _newest_whole(folder.checkpoints()), training.model
+    if state["version"] < CHECKPOINT_VERSION:
+        state = upgrade_checkpoint(state, module_prefix(model.policy))
+    _set_env_state(training, _convert(state["env"], to_tensors=False))
+    model.set_parameters(state["parameters"])
+    _set_counters(model, _convert(state["counters"], to_tensors=False))
+    if state.get("replay_buffer"):
+        _set_counters(vars(model)["replay_buffer"], _convert(state["replay_buffer"], to_tensors=False))
+    # A run keeps the arithmetic that it began with, also on another machine.
+    for part, choice in zip(_precision_holders(training), state.get("bfloat16", ()), strict=False):
+        part.bfloat16_setting = choice
+    for name, part in _parts(training).items():
+        if name in state["parts"]:
+            part.load_state_dict(_convert(state["parts"][name], to_tensors=False))
+    _set_random_states(training, state["random"])
     return state

@@ -20,8 +20,8 @@ from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import csv_text, read_text, write_file
 from marblegym.training.evaluation.common.plots import label_steps, panels, picture
 from marblegym.training.evaluation.common.statistics import Proportion
-from marblegym.training.tasks.task import Figures
 
+Figures = Mapping[str, float | list[bool] | list[float]]  # a list holds one sample for each episode
 MetricRows = list[dict[str, float]]
 TRIALS = "trials/"
 _SPARE = "metrics-latest.csv"

@@ -1,29 +1,80 @@
 """Policies at the two ends of a run: the one that `init_from` names, and the one that the run has learnt."""
 
 import importlib.metadata
+import io
+import tempfile
 from pathlib import Path
 from typing import Any
 
+import torch
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from stable_baselines3.common.torch_layers import FlattenExtractor
+from torch import Tensor, nn
+
+from marblegym.agents.core.actor import Actor
 from marblegym.agents.names import load_actor
 from marblegym.agents.networks.agent import NetworkAgent
 from marblegym.agents.networks.layers import layers_of
-from marblegym.agents.networks.policy_file import FORMAT_VERSION, Description, Policy, Weights, read_policy
+from marblegym.agents.networks.policies import policy_evaluator
+from marblegym.agents.networks.policy_file import (
+    FORMAT_VERSION,
+    MODULE_FILE,
+    Description,
+    Policy,
+    policy_folder,
+    read_policy,
+    save_policy,
+)
+from marblegym.agents.networks.torch_module import named_weights
 from marblegym.envs.core.rules import difference
 from marblegym.envs.support.errors import UsageError
+from marblegym.envs.support.extras import require
+from marblegym.envs.support.files import write_file
 from marblegym.envs.text.positions import make_rules
-from marblegym.training.learners.base import Learner
-from marblegym.training.runs.recipes import Recipe
-from marblegym.training.tasks.task import Task
+from marblegym.training.exports.export import export
+from marblegym.training.runs.assembly import Training
+
+_KINDS = {"actor": "mlp", "joint": "joint", "scorer": "afterstate"}  # by the prefix of their first layers
+
+
+def _stored_layers(policy: Any) -> dict[str, list[nn.Linear]]:
+    """By their prefixes in a policy file. Empty for a network that only its own code can play."""
+    if not isinstance(getattr(policy, "features_extractor", None), FlattenExtractor):
+        return {}
+    if type(policy).__module__.startswith("marblegym."):
+        layers: dict[str, list[nn.Linear]] = policy.stored_layers()
+        return layers
+    if type(policy) is not MaskableActorCriticPolicy or policy.activation_fn is not nn.ReLU:
+        return {}
+    towers = {
+        "actor": [*policy.mlp_extractor.policy_net, policy.action_net],
+        "critic": [*policy.mlp_extractor.value_net, policy.value_net],
+    }
+    return {name: [part for part in tower if isinstance(part, nn.Linear)] for name, tower in towers.items()}
+
+
+def _kind(policy: Any) -> str:
+    return _KINDS.get(next(iter(_stored_layers(policy)), ""), "module")
+
+
+def module_prefix(policy: Any) -> str:
+    """What the policy's `state_dict` puts before the names of a user's own module."""
+    return "module." if getattr(policy, "module", None) is not None else ""
+
+
+def _stored_tensors(policy: Any) -> dict[str, Tensor]:
+    """By their names in a policy file."""
+    if layers := _stored_layers(policy):
+        return named_weights(layers)
+    return {name.removeprefix(module_prefix(policy)): tensor for name, tensor in policy.state_dict().items()}
 
 
 def earlier_policy(name: str) -> Policy:
     shipped = name.lower().startswith("pretrained:")
     if not (shipped or Path(name).is_dir() or Path(name).name.startswith("policy.")):
-        raise UsageError(
-            f"init_from takes the folder of a finished run, or pretrained:NAME, and {name} is neither"
-        )
+        raise UsageError(f"init_from takes the folder of a run, or pretrained:NAME, and {name} is neither")
     if not shipped:
-        return read_policy(Path(name) if Path(name).is_dir() else Path(name).parent)
+        return read_policy(policy_folder(Path(name)))
     agent = load_actor(name, imports=False)
     if not isinstance(agent, NetworkAgent):
         raise UsageError(f"init_from takes one policy, not {name}")
@@ -34,55 +85,105 @@ def earlier_policy(name: str) -> Policy:
 def shape_of(policy: Policy) -> dict[str, Any]:
     """The keys of a recipe's `network` that the weights fix."""
     about = policy.description
-    kind, prefix = {"mlp": ("mlp", "actor"), "joint": ("mlp", "joint")}.get(
+    kind, prefix = {"mlp": ("mlp", "actor"), "joint": ("shared", "joint")}.get(
         about.network, (about.network, "scorer")
     )
     layers = [len(bias) for _, bias in layers_of(policy.weights, prefix)[:-1]]
     return {"kind": kind, "features": about.features, "layers": layers}
 
 
-def first_weights(recipe: Recipe, task: Task) -> Weights:
-    """Only the weights carry over, with the count of the suites' positions that they have met."""
-    if (name := recipe.run.init_from) is None:
-        return {}
+def load_first_weights(training: Training) -> None:
+    """Only the weights carry over from `init_from`, with the count of the suites' positions that they met."""
+    name, games = training.recipe.init_from, training.games
+    if name is None:
+        return
     about, weights = policy = earlier_policy(name)
-    if how := difference(make_rules(about.game, about.rules), task.rules, ()):
+    if how := difference(make_rules(about.game, about.rules), games.rules, ()):
         raise UsageError(f"init_from: {name} was trained {how}")
-    for key, value in shape_of(policy).items():
-        if getattr(recipe.network, key, value) != value and (key == "kind" or about.network != "module"):
+    if about.network != _kind(training.model.policy):
+        raise UsageError(f"init_from: {name} and this run have different networks")
+    for key, value in shape_of(policy).items() if about.network != "module" else ():
+        if training.recipe.network.get(key, value) != value:
             raise UsageError(
-                f"init_from: {name} has network.{key} {value}, not {getattr(recipe.network, key)}"
+                f"init_from: {name} has network.{key} {value}, not {training.recipe.network[key]}"
             )
-    if (about.network in ("joint", "module")) != (recipe.learner.learns_from == "search"):
-        raise UsageError(
-            f"init_from: alphazero and the other algorithms have different networks, so {name} does not fit"
-        )
-    if about.observation != task.simulator.observation:
+    if about.observation != games.simulator.observation:
         raise UsageError(f"init_from: {name} has other observations than this env")
-    task.watch.add(about.met)
-    return weights
+    tensors = _stored_tensors(training.model.policy)
+    for key in sorted(tensors.keys() ^ weights.keys()):
+        if not (about.network == "afterstate" and key.startswith("critic.")):  # which only PPO has
+            where = "lacks" if key in tensors else "has"
+            raise UsageError(f"init_from: {name} {where} the weights {key!r}, unlike this run's network")
+    for key in tensors.keys() & weights.keys():
+        if weights[key].shape != tensors[key].shape:
+            raise UsageError(
+                f"init_from: {key!r} has the shape {weights[key].shape} in {name}, and "
+                f"{tuple(tensors[key].shape)} here; these are different networks"
+            )
+        tensors[key].data.copy_(torch.tensor(weights[key]))
+    games.suites.add(about.met)
 
 
-def learnt_policy(recipe: Recipe, learner: Learner) -> Policy:
-    task = learner.task
-    description = Description.model_validate(
-        {
-            "version": FORMAT_VERSION,
-            "network": recipe.network.kind,
-            "env": recipe.task.base().env_id,
-            "game": task.rules.name,
-            "rules": task.rules.settings,
-            "sides": task.rules.players if len(task.simulator.controlled) == 2 else recipe.task.sides(),
-            "observation": task.simulator.observation,
-            "recipe": recipe.run.name,
-            "resolved_recipe": recipe.as_table(),
-            "met": task.watch.met,
-            "seed": recipe.task.seed,
-            "steps": learner.steps,
-            "marblegym": importlib.metadata.version("marblegym"),
-            **learner.description(),
-        }
-    )
-    return Policy(
-        description, {name: w.detach().cpu().numpy().copy() for name, w in learner.parameters().items()}
-    )
+def _learnt_policy(training: Training) -> Policy:
+    recipe, model, games = training.recipe, training.model, training.games
+    policy: Any = model.policy
+    about = {
+        "version": FORMAT_VERSION,
+        "network": _kind(policy),
+        "env": recipe.base()[0],
+        "game": games.rules.name,
+        "rules": games.rules.settings,
+        "sides": training.sides,
+        "observation": games.simulator.observation,
+        "recipe": recipe.name,
+        "resolved_recipe": recipe.as_table(),
+        "met": games.suites.met,
+        "seed": recipe.seed,
+        "steps": model.num_timesteps,
+        "marblegym": importlib.metadata.version("marblegym"),
+        **(policy.stored_settings() if hasattr(policy, "stored_settings") else {}),
+    }
+    weights = {
+        name: tensor.detach().float().cpu().numpy().copy() for name, tensor in _stored_tensors(policy).items()
+    }
+    return Policy(Description.model_validate(about), weights)
+
+
+def current_agent(training: Training) -> Actor:
+    """As its folder will play."""
+    if _kind(training.model.policy) == "module":
+        return load_actor(training.model)
+    return NetworkAgent(policy_evaluator(training.recipe.name, _learnt_policy(training)))
+
+
+def _as_onnx(training: Training) -> bytes:
+    require("export", "a run with a network of your own")
+    # Checkpoints fall at any time, so writing one must not change the run's random numbers.
+    with tempfile.TemporaryDirectory() as folder, torch.random.fork_rng(devices=[]):
+        path = Path(folder, MODULE_FILE)
+        export(training.model, path)
+        return path.read_bytes()
+
+
+def require_publishable(training: Training) -> None:
+    """Before training, and not after it."""
+    if _kind(training.model.policy) == "module":
+        try:
+            _as_onnx(training)
+        except UsageError as error:
+            raise UsageError(
+                f"a run saves your own network as ONNX, to play without your code: {error}"
+            ) from error
+
+
+def publish(training: Training, folder: Path, with_zip: bool = False) -> None:
+    """The weights go first, so that they are kept if an export fails."""
+    policy = _learnt_policy(training)
+    (folder / MODULE_FILE).unlink(missing_ok=True)
+    save_policy(folder, policy)
+    if with_zip:
+        archive = io.BytesIO()
+        training.model.save(archive)
+        write_file(folder / "model.zip", archive.getvalue(), replace=True)
+    if policy.description.network == "module":
+        write_file(folder / MODULE_FILE, _as_onnx(training), replace=True)

@@ -1,30 +1,37 @@
 """Reading recipes from TOML and from the command line."""
 
 import copy
-import json
 import logging
 import os
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from marblegym import configs
+from marblegym.envs.core.registry import module_of_id
 from marblegym.envs.support.errors import UntrustedError, UsageError
 from marblegym.envs.support.files import PathLike, read_text
+from marblegym.envs.support.terminal import printable_line
 from marblegym.envs.support.text import quote, unknown
-from marblegym.training.runs.recipes import FORMAT_VERSION, LeaveOut, Recipe, build_recipe
-from marblegym.training.tasks.own_starts import is_code
-from marblegym.training.tasks.user_envs import module_of_env
+from marblegym.training.runs.migrations import IDLE_VALUES, RECIPE_VERSION, upgrade_recipe
+from marblegym.training.runs.own_starts import is_code
+
+if TYPE_CHECKING:
+    from marblegym.training.runs.recipes import Recipe
 
 MAX_RECIPE_BYTES = 100_000
 _MAX_DEPTH = 8
-_OPTIONAL = "curriculum", "selfplay", "teaching", "init_from", "starts"
+_OPTIONAL = "selfplay", "teaching", "init_from", "starts"
 log = logging.getLogger("marblegym")
 
 
 def built_in_recipes() -> dict[str, Path]:
     return {path.stem: path for path in sorted(Path(configs.__file__).parent.glob("*.toml"))}
+
+
+def described_recipes() -> dict[str, str]:
+    return {name: tomllib.loads(read_text(path))["description"] for name, path in built_in_recipes().items()}
 
 
 def parse_assignment(text: str) -> tuple[str, Any]:
@@ -62,37 +69,20 @@ def _section(fields: Mapping[str, Any], name: str) -> dict[str, Any]:
     return fields[name] if isinstance(fields.get(name), dict) else {}
 
 
-def _upgrade(fields: dict[str, Any], leave_out: LeaveOut) -> None:
-    """Take out of an earlier version what this one would refuse outright."""
-    options, by_values = (
-        _section(fields, "env_options"),
-        _section(fields, "learner").get("algorithm") == "value_iteration",
-    )
-    if _section(fields, "curriculum").pop("retry_share", None):
-        leave_out("curriculum.retry_share", "it is no longer a setting", None)
-    for key, unused in (
-        ("reward", by_values and options.get("reward") == "dense"),
-        ("marbles", "curriculum" in fields),
-    ):
-        if fields["version"] == 1 and unused and options.pop(key, None):
-            leave_out(f"env_options.{key}", "the recipe's other settings took its place", None)
-
-
 def _override(fields: dict[str, Any], overrides: Mapping[str, Any]) -> None:
     for dotted, value in overrides.items():
         *sections, key = dotted.split(".")
         table = fields
         for section in sections:
+            if table.get(section) is False:  # it was switched off
+                del table[section]
             table = table.setdefault(section, {})
             if not isinstance(table, dict):
                 raise UsageError(f"cannot set {dotted}: {section} is not a section")
         table[key] = os.fspath(value) if isinstance(value, os.PathLike) else copy.copy(value)
     given = [key for key in ("starts", "env_options.marbles") if overrides.get(key)]
-    if (
-        given
-        and not any(key.startswith("curriculum") for key in overrides)
-        and fields.pop("curriculum", None)
-    ):
+    if given and not any(key.startswith("curriculum") for key in overrides) and fields.get("curriculum"):
+        del fields["curriculum"]
         log.warning("%s replaces the recipe's curriculum", given[0])
     if overrides.get("starts"):
         for key in ("marbles", "opening_turns"):
@@ -132,18 +122,21 @@ def _take_shape_from_source(fields: dict[str, Any], overrides: Mapping[str, Any]
 
 def _code_named(fields: Mapping[str, Any]) -> list[str]:
     """In a recipe's raw fields, so that nothing is imported before the user has agreed."""
-    wrappers = fields.get("wrappers")
-    found = [fields["env"]] if module_of_env(fields.get("env")) else []
+    env, learner = fields.get("env"), _section(fields, "learner")
+    found: list[Any] = [env] if isinstance(env, str) and module_of_id(env) else []
     found += [fields["starts"]] if is_code(fields.get("starts")) else []
-    found += [str(module)] if (module := _section(fields, "network").get("module")) else []
-    return found + [str(name) for name in (wrappers if isinstance(wrappers, list) else ())]
+    found += [name for name in (learner.get("algorithm"), learner.get("policy")) if ":" in str(name)]
+    found += [module] if (module := _section(fields, "network").get("module")) else []
+    for key in ("wrappers", "callbacks"):
+        found += fields[key] if isinstance(fields.get(key), list) else []
+    return [str(name) for name in found]
 
 
-def _refuse_untrusted_agents(recipe: Recipe) -> None:
+def _refuse_untrusted_agents(recipe: "Recipe") -> None:
     """Only the loader knows every form of a name. Its other errors can wait until the run begins."""
     from marblegym.agents.names import load_actor
 
-    for name in (name for name in recipe.task.agents() if isinstance(name, str)):
+    for name in (name for name in recipe.agents() if isinstance(name, str)):
         try:
             load_actor(name, imports=False)
         except UsageError as error:
@@ -152,10 +145,10 @@ def _refuse_untrusted_agents(recipe: Recipe) -> None:
 
 
 def _check_version(fields: dict[str, Any], source: str) -> None:
-    if isinstance(fields.get("version"), int) and not 1 <= fields["version"] <= FORMAT_VERSION:
+    if isinstance(fields.get("version"), int) and not 1 <= fields["version"] <= RECIPE_VERSION:
         raise UsageError(
             f"{source} has format version {fields['version']!r}, "
-            f"and this marblegym reads up to {FORMAT_VERSION}"
+            f"and this marblegym reads up to {RECIPE_VERSION}"
         )
 
 
@@ -173,7 +166,7 @@ def _read_fields(recipe: PathLike, path: Path) -> dict[str, Any]:
     except ValueError as error:  # not TOML, or a number too long to read
         raise UsageError(f"{recipe} is not valid TOML: {error}") from None
     _refuse_deep_nesting(fields.values(), str(recipe))
-    fields = {"name": path.stem} | _lower_keys(fields)
+    fields = {"name": printable_line(path.stem)} | _lower_keys(fields)
     _check_version(fields, str(recipe))
     _locate_files(fields, path.parent)
     return fields
@@ -193,30 +186,35 @@ def combined(*changes: Mapping[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def load_recipe(recipe: PathLike, overrides: Mapping[str, Any] | None = None, trust: bool = False) -> Recipe:
+def load_recipe(
+    recipe: PathLike, overrides: Mapping[str, Any] | None = None, trust: bool = False
+) -> "Recipe":
     """A built-in recipe by name, or a TOML file, with dotted keys overridden."""
+    from marblegym.training.runs.recipes import build_recipe  # it loads PyTorch, which `list` can spare
+
     changes = combined(overrides or {})
     fields = _read_fields(recipe, built_in_recipes().get(str(recipe).lower(), Path(recipe)))
-    is_old = fields.get("version") in range(1, FORMAT_VERSION)
+    version = fields.get("version")
 
-    def leave_out(key: str, reason: str, default: Any) -> None:
+    def leave_out(key: str, reason: str, value: Any) -> None:
         """A setting without effect is refused, unless an earlier release stored it."""
-        if not is_old or any(f"{given}.".startswith(f"{key}.") for given in changes):
-            way_out = "leave it out" + ("" if default is None else f", or set it to {json.dumps(default)}")
-            raise UsageError(f"{key} has no effect, because {reason}; {way_out}")
+        if key in IDLE_VALUES and value == IDLE_VALUES[key]:
+            return
+        if version not in (1, 2) or any(f"{given}.".startswith(f"{key}.") for given in changes):
+            raise UsageError(f"{key} has no effect, because {reason}; leave it out")
         log.warning("%s: %s has no effect and is left out, because %s", recipe, key, reason)
 
-    if is_old:
-        _upgrade(fields, leave_out)
+    if version in range(1, RECIPE_VERSION):
+        for key, reason in upgrade_recipe(fields):
+            leave_out(key, reason, None)
     _override(fields, changes)
     _refuse_deep_nesting(fields.values(), str(recipe))
     _check_version(fields, str(recipe))
     _locate_files(fields, Path())
     fields = {key: value for key, value in fields.items() if not (key in _OPTIONAL and value is False)}
-    if fields.get("version") in range(1, FORMAT_VERSION):
-        fields["version"] = FORMAT_VERSION
-    if isinstance(fields.get("wrappers"), str):
-        fields["wrappers"] = [name.strip() for name in fields["wrappers"].strip("[]").split(",")]
+    for key in ("wrappers", "callbacks"):
+        if isinstance(fields.get(key), str):
+            fields[key] = [name.strip() for name in fields[key].strip("[]").split(",")]
     if (code := _code_named(fields)) and not trust:
         raise UntrustedError(
             f"{recipe} imports and runs {', '.join(code)}; if you trust that code, add --trust (trust=True)"

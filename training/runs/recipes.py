@@ -1,171 +1,457 @@
-"""A recipe: the settings of the run, of its task, of its network and of its learner, each in a model."""
+"""A recipe names things: an env, an algorithm and callbacks. Each section holds the arguments of one."""
 
 import functools
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, TypeVar, get_args
+import inspect
+import pkgutil
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    ValidationError,
+    ValidationInfo,
+    create_model,
+    field_validator,
+)
+from sb3_contrib import MaskablePPO
+from stable_baselines3.common.base_class import BaseAlgorithm
 
-from marblegym.envs.core.registry import known_games, simulator_for
+from marblegym.agents.user_code import CODE_NAME, import_callable
+from marblegym.envs.core.registry import SEAT_OPTIONS, full_id, is_native, is_own, simulator_for
+from marblegym.envs.core.rules import Rules
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
 from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.envs.support.errors import UsageError
-from marblegym.envs.support.text import one_of, quote, unknown
+from marblegym.envs.support.text import one_of, unknown
 from marblegym.envs.text.positions import with_files_read
-from marblegym.training.learners.settings import (
-    ALGORITHMS,
-    MAX_ROLLOUT,
-    NETWORKS,
-    LearnerSettings,
-    NetworkSettings,
+from marblegym.training.afterstates import recipes as afterstates
+from marblegym.training.algorithms.base import WIDE_CURRICULUM
+from marblegym.training.runs.evaluations import DuelEvaluation, SolitaireEvaluation
+from marblegym.training.runs.migrations import RECIPE_VERSION
+from marblegym.training.sb3.arguments import (
+    BatchSize,
+    Count,
+    LearningRate,
+    Positive,
+    Share,
+    Weight,
+    complaint,
 )
-from marblegym.training.tasks.fox_and_geese.settings import FoxAndGeeseTaskSettings
-from marblegym.training.tasks.settings import Count, DuelTaskSettings, Learning, Section, TaskSettings, Weight
-from marblegym.training.tasks.solitaire.settings import SolitaireTaskSettings
-from marblegym.training.tasks.user_envs import checked_id
+from marblegym.training.sb3.make_env import base_task
+from marblegym.training.sb3.shaping import FlockShaping, NearMissShaping, Shaping
 
-FORMAT_VERSION = 3
-Model = TypeVar("Model", bound=Section)
-LeaveOut = Callable[[str, str, Any], None]  # is told a key without effect, the reason, and its default
-_TASKS: dict[str, type[TaskSettings]] = {
-    Solitaire.name: SolitaireTaskSettings,
-    FoxAndGeese.name: FoxAndGeeseTaskSettings,
+MAX_ROLLOUT = 1 << 22
+ALGORITHMS = {
+    "ppo": "marblegym.training.runs.recipes:PPO",
+    "self_play_ppo": "marblegym.training.algorithms.self_play_ppo:SelfPlayPPO",
+    "klent": "marblegym.training.algorithms.klent:KLENT",
+    "alphazero": "marblegym.training.algorithms.alphazero:AlphaZero",
+    **afterstates.ALGORITHMS,
+}
+CALLBACKS = {
+    "curriculum": "marblegym.training.sb3.curriculum:Curriculum",
+    "exploring_starts": "marblegym.training.sb3.exploring_starts:ExploringStarts",
+    **afterstates.CALLBACKS,
+}
+_SHAPING: dict[type[Rules], type[Shaping]] = {Solitaire: NearMissShaping, FoxAndGeese: FlockShaping}
+# The arguments that a run gives, and that a recipe therefore does not.
+_FROM_THE_RUN = {"policy", "env", "venv", "simulator", "seed", "device", "n_envs", "env_kwargs", "verbose"}
+_FROM_THE_RUN |= {"tensorboard_log", "monitor_wrapper", "stats_window_size", "policy_kwargs"}
+Table = dict[str, Any]
+Model = TypeVar("Model", bound=BaseModel)
+LeaveOut = Callable[[str, str, Any], None]  # is told a key without effect, the reason, and its value
+
+
+class PPO(MaskablePPO):
+    """sb3-contrib's own, with the defaults of a recipe's "ppo"."""
+
+    def __init__(
+        self,
+        policy: Any,
+        env: Any,
+        learning_rate: LearningRate = 1e-3,
+        *,
+        n_steps: Count = 16,
+        batch_size: BatchSize = 512,
+        n_epochs: Count = 4,
+        gamma: Share = 0.99,
+        gae_lambda: Share = 0.95,
+        ent_coef: Weight = 0.01,
+        clip_range: Positive = 0.2,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(
+            policy,
+            env,
+            learning_rate,
+            n_steps,
+            batch_size,
+            n_epochs,
+            gamma,
+            gae_lambda,
+            clip_range,
+            ent_coef=ent_coef,
+            **kwargs,
+        )
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _whole_numbers(cls, value: Any, info: ValidationInfo) -> Any:
+        """A count may be written as 1e5, which TOML reads as a float."""
+        kind = str(cls.model_fields[str(info.field_name)].annotation)
+        if "int" not in kind or "float" in kind:
+            return value
+
+        def whole(item: Any) -> Any:
+            return int(item) if isinstance(item, float) and item.is_integer() else item
+
+        return [whole(item) for item in value] if isinstance(value, list) else whole(value)
+
+
+class Recipe(Section):
+    version: int = RECIPE_VERSION
+    name: str = ""
+    description: str = ""
+    env: str
+    steps: Count
+    seed: Annotated[int, Field(ge=0, lt=1 << 32)] = 0
+    n_envs: Count = 256
+    device: str = "cpu"
+    threads: Annotated[int, Field(ge=1, le=256)] = 1
+    checkpoint_seconds: Weight = 30.0
+    init_from: str | None = None
+    starts: str | None = None
+    wrappers: list[str] = []
+    callbacks: list[str] = []
+    env_options: Table = {}
+    network: Table = {}
+    learner: Table = {}
+    evaluation: Table = {}
+    shaping: Table = {}
+    curriculum: Table | Literal[False] | None = None
+    exploring_starts: Table | Literal[False] | None = None
+    selfplay: Table | None = None
+    teaching: Table | None = None
+    _trusted: bool = PrivateAttr(False)
+
+    @property
+    def trusted(self) -> bool:
+        """The user's word, which no file can give."""
+        return self._trusted
+
+    def as_table(self) -> Table:
+        """As in its file."""
+        return self.model_dump(exclude_none=True)
+
+    def base(self) -> tuple[str, Table]:
+        """Our own id and all of its options."""
+        return base_task(self.env, self.env_options)
+
+    def agents(self) -> list[object]:
+        """Those that the recipe names."""
+        listed = [*self.evaluation.get("ladder", ()), *(self.selfplay or {}).get("baselines", ())]
+        return [self.env_options.get("opponent"), self.evaluation.get("opponent"), *listed]
+
+
+# The section `network`
+
+Layers = Annotated[list[Annotated[int, Field(ge=1, le=4096)]], Field(min_length=1, max_length=8)]
+Precision = Literal["float32", "bfloat16", "auto"]
+
+
+class MlpNetwork(Section):
+    kind: str
+    layers: Layers = [256, 256]
+
+
+class SharedNetwork(MlpNetwork):
+    layers: Layers = [256, 256, 256]
+    precision: Precision = "auto"
+
+
+class AfterstateNetwork(MlpNetwork):
+    features: Literal["basic", "extended", "pieces"] = "basic"
+    temperature: Positive = 1.0
+    precision: Precision = "float32"
+
+
+class ModuleNetwork(Section):
+    kind: str
+    module: str
+
+
+NETWORKS: dict[str, type[Section]] = {
+    "mlp": MlpNetwork,
+    "shared": SharedNetwork,
+    "afterstate": AfterstateNetwork,
+    "module": ModuleNetwork,
 }
 
 
-class RunSettings(Section):
-    version: int = FORMAT_VERSION
-    name: str = ""
-    description: str = ""
-    steps: Count
-    device: str = "cpu"
-    checkpoint_seconds: Weight = 30.0
-    init_from: str | None = None
+# The sections that hold the arguments of a class
 
 
-@dataclass(frozen=True)
-class Recipe:
-    run: RunSettings
-    task: TaskSettings
-    network: NetworkSettings
-    learner: LearnerSettings
-    trusted: bool  # the user's word, which no file can give
+class LearnerKeys(Section):
+    """Beside the algorithm's own arguments."""
 
-    @property
-    def rollout(self) -> int:
-        return self.task.n_envs * self.learner.n_steps
-
-    def as_table(self) -> dict[str, Any]:
-        """As in its file."""
-        run, task, network, learner = (
-            part.model_dump(exclude_none=True) for part in (self.run, self.task, self.network, self.learner)
-        )
-        return run | task | {"network": network, "learner": learner}
-
-
-def _defaults(model: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, field in model.model_fields.items():
-        yield prefix + name, field.default
-        for kind in (field.annotation, *get_args(field.annotation)):
-            if isinstance(kind, type) and issubclass(kind, Section):
-                yield from _defaults(kind, f"{prefix}{name}.")
+    algorithm: str
+    policy: str | None = None
+    policy_kwargs: Table | None = None
+    final_learning_rate: Weight | None = None
+    optimizer: Literal["adam", "muon"] | None = None
+    weight_decay: Weight | None = None
 
 
 @functools.cache
-def all_keys() -> dict[str, tuple[Any, str]]:
-    """Every dotted key of any recipe, with its default and who has it."""
-    models: list[tuple[str, str, type[Section]]] = [("", "every run", RunSettings)]
-    models += [("", known_games()[game].title, model) for game, model in _TASKS.items()]
+def arguments_of(kind: type, base: type[Section] = Section) -> type[Section]:
+    """A model of a class's arguments. Those that it only passes on to its bases have no default here."""
+    fields: Table = {}
+    constructors = [vars(owner)["__init__"] for owner in kind.__mro__[:-1] if "__init__" in vars(owner)]
+    for constructor in constructors:
+        _, *parameters = inspect.signature(constructor).parameters.values()
+        for parameter in parameters:
+            if parameter.name in _FROM_THE_RUN or parameter.name.startswith("_"):
+                continue
+            if parameter.default is parameter.empty:
+                continue
+            is_checked = constructor.__module__.startswith("marblegym.")
+            is_checked |= parameter.annotation in (int, float, bool, str)
+            is_stated = constructor is constructors[0] and isinstance(
+                parameter.default, int | float | str | tuple
+            )
+            default = parameter.default if is_stated else None
+            fields.setdefault(parameter.name, (parameter.annotation if is_checked else Any, default))
+        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
+            break
+        if constructor.__qualname__ == "MaskedAlgorithm.__init__":  # SB3's others mean nothing to it
+            break
+    return create_model(kind.__name__, __base__=base, **fields)
+
+
+def algorithm_of(name: str) -> Any:
+    """One of ours by its name, or `module:Class`, which takes trust."""
+    if not CODE_NAME.fullmatch(name):
+        return pkgutil.resolve_name(ALGORITHMS[one_of("learner.algorithm", name, ALGORITHMS)])
+    algorithm = import_callable(name, "algorithm")
+    if not (isinstance(algorithm, type) and issubclass(algorithm, BaseAlgorithm)):
+        raise UsageError(f"the algorithm {name} is no subclass of Stable-Baselines3's BaseAlgorithm")
+    return algorithm
+
+
+def turns_values(algorithm: Any) -> bool:
+    """Whether it learns both sides of a game at once."""
+    return bool(getattr(algorithm, "turns_values", False))
+
+
+def shaping_for(game: type[Rules]) -> type[Shaping]:
+    return _SHAPING.get(game, Shaping)
+
+
+def evaluation_for(game: type[Rules]) -> type:
+    return SolitaireEvaluation if len(game.players) == 1 else DuelEvaluation
+
+
+@functools.cache
+def all_keys() -> dict[str, list[str]]:
+    """Every dotted key of a recipe with our own algorithms, and who has it."""
+    models: list[tuple[str, str, type[Section]]] = [("", "every run", Recipe)]
     models += [("network.", f"{kind} networks", model) for kind, model in NETWORKS.items()]
-    models += [("learner.", algorithm, model) for algorithm, model in ALGORITHMS.items()]
-    found: dict[str, tuple[Any, str]] = {}
+    models += [("learner.", name, arguments_of(algorithm_of(name), LearnerKeys)) for name in ALGORITHMS]
+    models += [
+        (f"{name}.", name, arguments_of(pkgutil.resolve_name(kind))) for name, kind in CALLBACKS.items()
+    ]
+    models += [("shaping.", game.title, arguments_of(kind)) for game, kind in _SHAPING.items()]
+    models.append(("evaluation.", Solitaire.title, arguments_of(SolitaireEvaluation)))
+    models.append(("evaluation.", "a game for two", arguments_of(DuelEvaluation)))
+    owners: dict[str, list[str]] = {}
     for prefix, owner, model in models:
-        for key, default in _defaults(model, prefix):
-            found[key] = default, f"{found[key][1]} and {owner}" if key in found else owner
-    return found
+        for name in model.model_fields:
+            owners.setdefault(prefix + name, []).append(owner)
+    return owners
 
 
-def _explain(error: ValidationError, prefix: str) -> str:
+def _explain(error: ValidationError, prefix: str, own_keys: list[str]) -> str:
     # A misspelt key also shows up as a missing one, and the misspelling is the better message.
     first = min(error.errors(), key=lambda entry: entry["type"] != "extra_forbidden")
-    key = prefix + ".".join(map(str, first["loc"]))
+    name = first["loc"][0]
+    key = f"{prefix}{name}"
     if first["type"] == "extra_forbidden":
-        elsewhere = [known for known in all_keys() if known.rpartition(".")[2] == first["loc"][-1]]
-        return (
-            f"unknown key {key!r}; did you mean {elsewhere[0]!r}?"
-            if elsewhere
-            else unknown("key", key, all_keys())
-        )
+        for known in all_keys():
+            if known.rpartition(".")[2] == name:
+                return f"unknown key {key!r}; did you mean {known!r}?"
+        return unknown("key", key, [*own_keys, *all_keys()])
     if first["type"] == "missing":
         return f"the key {key!r} is missing"
-    return (
-        f"{key.rstrip('.')}: {first['msg'].replace('Input should', 'it should')}, not {quote(first['input'])}"
-    )
+    return f"{key}: {complaint(first)}"
 
 
-def _own_keys(table: Any, own: set[str], prefix: str, leave_out: LeaveOut) -> Any:
-    """The table without the keys that belong to another game, network or algorithm."""
-    if not isinstance(table, dict):
-        return table
+def _validated(model: type[Model], table: Table, leave_out: LeaveOut, prefix: str = "") -> Model:
+    """A key that belongs to another game, network or algorithm has no effect."""
     kept = {}
     for name, value in table.items():
-        if (key := prefix + name) in own or key not in all_keys():
-            kept[name] = _own_keys(value, own, f"{key}.", leave_out)
-        elif isinstance(default := all_keys()[key][0], Section):
-            _own_keys(value, own, f"{key}.", leave_out)
-        elif value != default:
-            leave_out(key, f"it is for {all_keys()[key][1]}", default)
-    return kept
-
-
-def _validated(model: type[Model], table: Any, leave_out: LeaveOut, prefix: str = "") -> Model:
+        if name in model.model_fields or prefix + name not in all_keys():
+            kept[name] = value
+        else:
+            leave_out(prefix + name, f"it is for {' and '.join(all_keys()[prefix + name])}", value)
     try:
-        return model.model_validate(_own_keys(table, set(dict(_defaults(model, prefix))), prefix, leave_out))
+        return model.model_validate(kept)
     except ValidationError as error:
-        raise UsageError(_explain(error, prefix)) from None
+        raise UsageError(_explain(error, prefix, [prefix + name for name in model.model_fields])) from None
 
 
-def _chosen(
-    models: Mapping[str, type[Model]], fields: dict[str, Any], key: str, leave_out: LeaveOut
-) -> Model:
-    """The section whose model its own `key` chooses."""
-    section, name = key.split(".")
-    table = fields.pop(section, {})
-    choice = table.get(name, next(iter(models))) if isinstance(table, dict) else next(iter(models))
-    return _validated(models[one_of(key, choice, models)], table, leave_out, f"{section}.")
+# From a file's fields to a whole recipe
 
 
-def _task(fields: dict[str, Any], learning: Learning, leave_out: LeaveOut) -> TaskSettings:
-    common = {
-        key: value for key, value in fields.items() if key in ("env", "env_options") or key not in all_keys()
-    }
-    plain = _validated(TaskSettings, common, leave_out)
-    plain.env = checked_id(plain.env)
-    game = simulator_for(plain.base().env_id)[0].rules_type
-    # A run keeps what a file declares, so that it resumes the same game without that file.
-    own = {"env": plain.env, "env_options": with_files_read(game, plain.env_options)}
-    task = _validated(_TASKS.get(game.name, DuelTaskSettings), fields | own, leave_out)
-    for reason, key in [(reason, key) for reason, keys in task.settle(learning) for key in keys]:
+def _settle_env(fields: Table) -> tuple[type[Rules], bool]:
+    """Returns the game, and whether the env has both sides of one for two."""
+    options, registered = fields["env_options"], full_id(fields["env"])
+    wants_both_sides = options.get("side") == "both"
+    if wants_both_sides:
+        del options["side"]
+    own_id, own_options = base_task(fields["env"], options)
+    simulator_type = simulator_for(own_id, own_options)[0]
+    # A run keeps what a user's id or file declares, so that it resumes the same game without them.
+    if is_own(registered):
+        fields["env"], fields["env_options"] = registered, with_files_read(simulator_type.rules_type, options)
+    elif is_native(registered):
+        fields["env"], fields["env_options"] = own_id, own_options
+    is_seated = "side" in simulator_type.accepted_options() and not wants_both_sides
+    return simulator_type.rules_type, len(simulator_type.rules_type.players) == 2 and not is_seated
+
+
+def _settle_self_play(fields: Table, game: type[Rules]) -> None:
+    """What these algorithms bring when they are made from an id, unless the recipe says otherwise."""
+    network, options = fields["network"], fields["env_options"]
+    if network["kind"] == "afterstate":
+        raise UsageError(f"{fields['learner']['algorithm']} needs network.kind = 'shared' or 'module'")
+    if network["kind"] == "mlp":
+        network["kind"] = "shared"
+    for name in SEAT_OPTIONS:  # of the user's id
+        options.pop(name, None)
+    fields["evaluation"].setdefault("blunders", True)
+    if len(game.players) == 2:
+        fields.setdefault("exploring_starts", {})
+        return
+    if options.setdefault("reward", "sparse") == "sparse":
+        fields["shaping"].setdefault("near_miss", 1.0)
+    if not (fields.get("starts") or base_task(fields["env"], options)[1].get("marbles")):
+        fields.setdefault("curriculum", dict(WIDE_CURRICULUM))
+
+
+def _without_effect(fields: Table, game: type[Rules]) -> Iterator[tuple[str, str]]:
+    """Keys, each with the reason that it does nothing in this recipe."""
+    yield from afterstates.check(fields, game)
+    if len(game.players) == 1:
+        for key in ("exploring_starts", "learner.stall_cost", "learner.max_actions"):
+            yield key, "it is for a game for two"
+    else:
+        yield "curriculum", f"it is for {Solitaire.title}"
+    if fields["network"]["kind"] == "mlp":
+        yield "curriculum.candidates", "it needs a shared or an afterstate network"
+    if fields["learner"]["algorithm"] == "alphazero":
+        for name in ("capture", "advance", "stall"):
+            yield f"shaping.{name}", "it is not for alphazero"
+    if fields.get("curriculum") and not fields["curriculum"]["standard_share"]:
+        for name in ("standard_from", "opening_jumps"):
+            yield f"curriculum.{name}", "curriculum.standard_share is 0"
+    if fields.get("exploring_starts") and not fields["exploring_starts"]["misjudged_share"]:
+        yield "exploring_starts.misjudged_side", "exploring_starts.misjudged_share is 0"
+
+
+def _leave_out_unused(
+    fields: Table, game: type[Rules], models: dict[str, type[Section]], leave_out: LeaveOut
+) -> None:
+    for key, reason in list(_without_effect(fields, game)):
         section, _, name = key.rpartition(".")
-        holder, default = getattr(task, section) if section else task, all_keys().get(key, [None])[0]
-        values = holder if isinstance(holder, dict) else vars(holder) if holder else {}
-        if values.get(name, default) != default:
-            leave_out(key, reason, default)
-            values.pop(name) if isinstance(holder, dict) else setattr(holder, name, default)
-    return task
+        table = fields.get(section) if section else fields
+        if not table or name not in table:
+            continue
+        if table[name] is False:  # a section that this game has no use for is switched off already
+            del table[name]
+            continue
+        declared = models[section].model_fields[name].default if section in models else None
+        default = list(declared) if isinstance(declared, tuple) else declared
+        if table[name] != default:
+            leave_out(key, reason, table.pop(name))
+            if default is not None:
+                table[name] = default
 
 
-def build_recipe(fields: dict[str, Any], leave_out: LeaveOut, trusted: bool) -> Recipe:
-    network = _chosen(NETWORKS, fields, "network.kind", leave_out)
-    learner = _chosen(ALGORITHMS, fields, "learner.algorithm", leave_out)
-    run = {key: fields.pop(key) for key in RunSettings.model_fields if key in fields}
-    task = _task(fields, learner.learning(network), leave_out)
-    recipe = Recipe(_validated(RunSettings, run, leave_out), task, network, learner, trusted)
-    if not 2 <= recipe.rollout <= MAX_ROLLOUT:
+def _refuse_conflicts(recipe: Recipe) -> None:
+    options = recipe.env_options
+    if recipe.base()[1].get("held_out"):
+        raise UsageError("held_out starts are kept for evaluation, so a run does not train on them")
+    if recipe.starts and (options.get("marbles") or options.get("opening_turns")):
+        raise UsageError(
+            "starts cannot be given with env_options.marbles or opening_turns, which choose starts too"
+        )
+    if recipe.curriculum and (recipe.starts or options.get("marbles")):
+        other = "starts" if recipe.starts else "env_options.marbles"
+        raise UsageError(
+            f"{other} and the curriculum both choose the starts; drop one, as with --set curriculum=false"
+        )
+    if "n_steps" not in recipe.learner:
+        return
+    rollout = recipe.n_envs * recipe.learner["n_steps"]
+    if not 2 <= rollout <= MAX_ROLLOUT:
         raise UsageError(f"n_envs * learner.n_steps must be 2 to {MAX_ROLLOUT:,}")
-    if recipe.run.steps < recipe.rollout:
-        raise UsageError(f"steps must be at least n_envs * learner.n_steps, {recipe.rollout:,}")
-    if recipe.rollout % learner.batch_size == 1:
+    if recipe.steps < rollout:
+        raise UsageError(f"steps must be at least n_envs * learner.n_steps, {rollout:,}")
+    if rollout % recipe.learner.get("batch_size", rollout) == 1:
         raise UsageError("learner.batch_size leaves a last batch of one")
+
+
+def build_recipe(given: Table, leave_out: LeaveOut, trusted: bool) -> Recipe:
+    """With every default filled in, so that its file trains the same run in a later release."""
+    fields = _validated(Recipe, given, leave_out).as_table()
+    seats_one_side = any(fields["env_options"].get(name) not in (None, "both") for name in SEAT_OPTIONS)
+    game, has_both_sides = _settle_env(fields)
+    learner, network = fields["learner"], fields["network"]
+    name = str(learner.get("algorithm", "ppo"))
+    learner["algorithm"] = (
+        name if CODE_NAME.fullmatch(name) else one_of("learner.algorithm", name, ALGORITHMS)
+    )
+    network["kind"] = one_of("network.kind", network.get("kind", "mlp"), NETWORKS)
+    if learner["algorithm"] == "ppo" and has_both_sides and "selfplay" not in fields:
+        learner["algorithm"] = "self_play_ppo"
+    algorithm = algorithm_of(learner["algorithm"])
+    if turns_values(algorithm):
+        if seats_one_side:
+            raise UsageError(f"{learner['algorithm']} plays both sides, so give no side or opponent")
+        _settle_self_play(fields, game)
+    elif has_both_sides and "selfplay" not in fields:
+        raise UsageError(
+            f"{learner['algorithm']} learns one side against an opponent, and {fields['env']} has both; "
+            "set env_options.side, or name an env for one side"
+        )
+    if learner["algorithm"] in ALGORITHMS:
+        brings_muon = turns_values(algorithm)
+        learner.setdefault("optimizer", "muon" if brings_muon else "adam")
+        learner.setdefault("weight_decay", 0.02 if brings_muon else 0.0)
+    afterstates.complete(fields, game, has_both_sides)
+
+    models = {
+        "network": NETWORKS[network["kind"]],
+        "learner": arguments_of(algorithm, LearnerKeys),
+        "evaluation": arguments_of(evaluation_for(game)),
+        "shaping": arguments_of(shaping_for(game)),
+    }
+    for section, callback in CALLBACKS.items():
+        if isinstance(fields.get(section), dict):
+            models[section] = arguments_of(pkgutil.resolve_name(callback))
+    for section, model in models.items():
+        whole = _validated(model, fields[section], leave_out, f"{section}.")
+        stated = ((key, value) for key, value in vars(whole).items() if value is not None)
+        fields[section] = {key: list(value) if isinstance(value, tuple) else value for key, value in stated}
+    _leave_out_unused(fields, game, models, leave_out)
+    recipe = Recipe.model_validate(fields)
+    recipe._trusted = trusted
+    _refuse_conflicts(recipe)
     return recipe

@@ -16,7 +16,7 @@ from marblegym.envs.support.files import read_text, remove_partials, require_new
 from marblegym.training.evaluation.common.provenance import provenance
 from marblegym.training.evaluation.common.reports import Provenance
 from marblegym.training.runs.recipe_files import load_recipe
-from marblegym.training.runs.recipes import Recipe
+from marblegym.training.runs.recipes import Recipe, algorithm_of, turns_values
 
 FORMAT_VERSION = 1
 _FREE_TO_CHANGE = ("checkpoint_seconds", "device", "threads", "description", "name")
@@ -25,7 +25,11 @@ _PACKAGES = ("marblegym", "numpy", "numba", "gymnasium", "torch", "stable-baseli
 
 
 def run_provenance(recipe: Recipe) -> Provenance:
-    return provenance(rules_of(*recipe.task.base()[:2]), "training-v2", sides=recipe.task.sides())
+    env_id, options = recipe.base()
+    rules = rules_of(env_id, options)
+    learnt = (recipe.selfplay or options).get("side", "both")
+    is_one_side = learnt != "both" and not turns_values(algorithm_of(recipe.learner["algorithm"]))
+    return provenance(rules, "training-v2", sides=[learnt] if is_one_side else [])
 
 
 def flatten(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -113,7 +117,7 @@ class RunFolder:
                 raise UsageError(
                     f"cannot extend {self.path} without its checkpoints; start a new run with init_from"
                 )
-            if getattr(recipe.task.evaluation, "stop_when_perfect", False) and summary.get("eval/perfect"):
+            if recipe.evaluation.get("stop_when_perfect") and summary.get("eval/perfect"):
                 raise UsageError(
                     f"{self.path} stopped at its first perfect game; "
                     "to go on, also set evaluation.stop_when_perfect=false"

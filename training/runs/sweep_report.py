@@ -21,6 +21,7 @@ from marblegym.training.evaluation.common.plots import (
 )
 from marblegym.training.evaluation.common.reports import Mean, Sweep, SweepPoint, SweepRun
 from marblegym.training.evaluation.common.statistics import mean_interval
+from marblegym.training.runs.assembly import assemble
 from marblegym.training.runs.metrics import TRIALS, MetricRows, curve_names, read_metrics
 from marblegym.training.runs.recipes import Recipe
 from marblegym.training.runs.run_folder import run_provenance
@@ -48,11 +49,12 @@ def baseline_figures(agent: Actor, recipes: list[tuple[str, Recipe]]) -> Baselin
     """Its mean over the tests that these runs take."""
     tested, by_label = dict[str, dict[str, float]](), dict[str, list[dict[str, float]]]()
     for label, recipe in recipes:
-        if (key := repr(recipe.task)) not in tested:
-            task = recipe.task.make_task(recipe.learner.learning(recipe.network))
-            for side in recipe.task.sides() or [None]:
-                agent.check(task.rules, side)
-            tested[key] = task.test(agent.with_observation(task.simulator.observation))
+        key = repr([recipe.env, recipe.env_options, recipe.evaluation, recipe.seed, run_provenance(recipe)])
+        if key not in tested:
+            training = assemble(recipe)
+            for side in training.sides or [None]:
+                agent.check(training.games.rules, side)
+            tested[key] = training.evaluate(agent.with_observation(training.games.simulator.observation))
         by_label.setdefault(label, []).append(tested[key])
     return {
         label: {
@@ -74,7 +76,7 @@ def _lines(baselines: dict[str, Baseline]) -> Iterator[tuple[str, dict[str, floa
 
 def _plot(recipe: Recipe, curves: dict[str, list[MetricRows]], baselines: dict[str, Baseline]) -> list[Any]:
     names = curve_names([row for runs in curves.values() for run in runs for row in run])
-    axes = panels(f"{recipe.run.name}: mean and 95% interval across seeds", len(names))
+    axes = panels(f"{recipe.name}: mean and 95% interval across seeds", len(names))
     panel_of, marks = dict(zip(names, axes, strict=True)), {}
     for (name, axis), (number, (label, runs)) in itertools.product(
         panel_of.items(), enumerate(curves.items())
@@ -130,7 +132,7 @@ def write_report(
     report: Sweep = {
         "version": FORMAT_VERSION,
         **run_provenance(first),
-        "recipe": first.run.name,
+        "recipe": first.name,
         "runs": [run for _, run, _ in runs],
         "settings": groups,
         "baselines": baselines,

@@ -92,7 +92,7 @@ def _earlier_runs(
                     "with these runs; choose another folder or, to extend the sweep, name all of its runs"
                 )
         stored = load_recipe(folder.path / "config.toml", trust=plan[0][2].trusted)
-        yield label, {"folder": name, "seed": stored.task.seed, "status": "skipped"}, stored
+        yield label, {"folder": name, "seed": stored.seed, "status": "skipped"}, stored
 
 
 def sweep(
@@ -139,14 +139,14 @@ def sweep(
         runs.append(
             {
                 "folder": name,
-                "seed": settings.task.seed,
+                "seed": settings.seed,
                 "status": "skipped" if folder.summary() and not extended else "trained",
             }
         )
     todo = [number for number, run in enumerate(runs) if run["status"] == "trained"]
     folders = [out / runs[number]["folder"] for number in todo]
     tasks = [(plan[number][2],) for number in todo]
-    needs = [Needs(plan[number][2].task.threads, plan[number][2].run.device) for number in todo]
+    needs = [Needs(plan[number][2].threads, plan[number][2].device) for number in todo]
     outcomes = run_jobs(_train, tasks, workers, ray, needs, folders)
     with progress_bar("sweep", max(1, len(tasks)), progress) as report, contextlib.closing(outcomes):
         for done, (index, outcome) in enumerate(outcomes, 1):

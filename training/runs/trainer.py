@@ -1,45 +1,191 @@
-"""The run loop: from a recipe to a folder with a policy."""
+"""A run is `model.learn`, with a callback that evaluates, logs, saves and stops."""
 
 import contextlib
 import math
+import numbers
+import shutil
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
 
 import torch
-from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.callbacks import BaseCallback, CallbackList
+from stable_baselines3.common.logger import KVWriter, Logger
 from torch.distributions import Distribution
 
-from marblegym.agents.networks.agent import NetworkAgent
-from marblegym.agents.networks.policies import policy_evaluator
-from marblegym.agents.networks.policy_file import save_policy
+from marblegym.agents.networks.policy_file import LATEST_FOLDER
 from marblegym.envs.support.blocks import displayed
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import PathLike, write_file
-from marblegym.envs.support.progress import progress_bar
+from marblegym.envs.support.progress import Report, progress_bar
 from marblegym.envs.support.signals import deferred_stops
 from marblegym.training.evaluation.common.report_text import describe_run
 from marblegym.training.evaluation.common.reports import RunSummary
-from marblegym.training.learners.base import Learner, Setup
-from marblegym.training.runs import checkpoints
+from marblegym.training.runs import checkpoints, policies
+from marblegym.training.runs.assembly import Training, assemble
 from marblegym.training.runs.metrics import TRIALS, Metrics, plot_curves
-from marblegym.training.runs.policies import first_weights, learnt_policy
 from marblegym.training.runs.recipe_files import combined, load_recipe
 from marblegym.training.runs.recipes import Recipe
 from marblegym.training.runs.run_folder import RunFolder, run_provenance
+from marblegym.training.sb3.vec_env import endings_in
+
+
+class _Finished(Exception):
+    """Ends `learn` between two updates, where SB3 lets no callback return False."""
+
+
+class _ToMetrics(KVWriter):
+    """The output of SB3's logger, which callbacks write to as well."""
+
+    def __init__(self, metrics: Metrics) -> None:
+        self.metrics = metrics
+
+    def write(self, key_values: dict[str, Any], key_excluded: dict[str, Any], step: int = 0) -> None:
+        for key, value in key_values.items():
+            if isinstance(value, numbers.Real):
+                figure: Any = value if isinstance(value, float | int) else float(value)
+                self.metrics.gather({key: [figure] if key.startswith("train/") else figure})
+
+
+class _DeferredStop(CallbackList):
+    """If one of these returns False, the run finishes after the update in progress, with all its files."""
+
+    wants_to_stop = False
+
+    def _on_step(self) -> bool:
+        self.wants_to_stop |= not super()._on_step()
+        return True
+
+
+class RunCallback(BaseCallback):
+    """Its work is done between two updates, when a checkpoint holds all that decides how the run goes on."""
+
+    def __init__(
+        self,
+        training: Training,
+        folder: RunFolder,
+        metrics: Metrics,
+        seconds: float,
+        report: Report,
+        stops: list[KeyboardInterrupt],
+    ) -> None:
+        super().__init__()
+        self.training, self.folder, self.metrics, self.report, self.stops = (
+            training,
+            folder,
+            metrics,
+            report,
+            stops,
+        )
+        self.others = _DeferredStop(training.callbacks)
+        self.reviewed_steps = training.model.num_timesteps
+        self.last_saved = time.monotonic()
+        self.began = self.last_saved - seconds
+        self.endings: list[dict[str, Any]] = []
+
+    @property
+    def is_finished(self) -> bool:
+        last = self.metrics.rows[-1]
+        reached_goal = last["steps"] > 0 and self.training.evaluation.ends_run(last)
+        return reached_goal or self.others.wants_to_stop or self.model.num_timesteps >= self.training.steps
+
+    def _on_training_start(self) -> None:
+        if not self.metrics.rows:
+            self._evaluate()
+
+    def _on_step(self) -> bool:
+        self.endings += endings_in(self.locals["infos"], self.locals["dones"])
+        return True
+
+    def _on_rollout_start(self) -> None:
+        self._review()
+        if self.is_finished:
+            raise _Finished
+
+    def _on_training_end(self) -> None:
+        self._review()
+
+    def _review(self) -> None:
+        before, steps = self.reviewed_steps, self.model.num_timesteps
+        if steps == before:
+            return
+        self.reviewed_steps, every = steps, self.training.evaluation.every
+        self.logger.dump(steps)
+        self._log_episodes()
+        self._refuse_divergence()
+        if steps // every > before // every or self.is_finished:
+            self._evaluate()
+        shown = {
+            key: value
+            for key, value in self.metrics.rows[-1].items()
+            if key.startswith(("eval/", "curriculum/"))
+        }
+        self.report(
+            steps, "  ".join(f"{key.removeprefix('eval/')} {value:.3g}" for key, value in shown.items())
+        )
+        is_due = time.monotonic() - self.last_saved >= self.training.recipe.checkpoint_seconds
+        if is_due or self.stops or self.is_finished:
+            self._save()
+        if self.stops and not self.is_finished:
+            raise self.stops[0]
+
+    def _log_episodes(self) -> None:
+        endings, self.endings = self.endings, []
+        figures = {
+            "rollout/return": [ending["episode"]["r"] for ending in endings],
+            "rollout/training_return": [ending["training_return"] for ending in endings],
+            "rollout/length": [ending["episode"]["l"] for ending in endings],
+        }
+        if not self.training.sides:
+            figures["rollout/perfect"] = [ending["is_success"] for ending in endings]
+        else:
+            for side in self.training.sides:
+                figures[f"rollout/{side}_wins"] = [ending["winner"] == side for ending in endings]
+            figures["rollout/truncations"] = [ending["TimeLimit.truncated"] for ending in endings]
+        self.metrics.gather(figures)
+
+    def _refuse_divergence(self) -> None:
+        """Before anything is saved. A loss overflows before the weights do. A buffer may hold infinity."""
+        loss, policy = self.metrics.sums.get("train/loss", [0.0])[0], self.model.policy
+        weights_are_finite = all(tensor.isfinite().all() for tensor in policy.parameters())
+        if math.isfinite(loss) and weights_are_finite and not any(b.isnan().any() for b in policy.buffers()):
+            return
+        raise UsageError(
+            f"training diverged by step {self.model.num_timesteps:,}: its loss or weights are NaN or "
+            "infinite. Lower learner.learning_rate, or scale down the rewards. The last good "
+            "checkpoint is kept"
+        )
+
+    def _evaluate(self) -> None:
+        figures = self.training.evaluate(policies.current_agent(self.training))
+        seconds = round(time.monotonic() - self.began, 2)
+        self.metrics.add_row({"steps": self.model.num_timesteps, "seconds": seconds, **figures})
+
+    def _save(self) -> None:
+        own = {
+            "metrics": self.metrics.rows,
+            "sums": self.metrics.sums,
+            "seconds": time.monotonic() - self.began,
+        }
+        checkpoints.save(self.folder, self.training, own)
+        if not self.is_finished:
+            policies.publish(self.training, self.folder.path / LATEST_FOLDER)
+        self.last_saved = time.monotonic()
 
 
 @contextlib.contextmanager
 def _torch_settings(recipe: Recipe) -> Iterator[None]:
     """Set the thread count, and skip the checks that PyTorch runs on every action distribution."""
     try:
-        if (device := recipe.run.device) != "auto":
-            torch.zeros(1, device=device).cpu()
+        if recipe.device != "auto":
+            torch.zeros(1, device=recipe.device).cpu()
     except (RuntimeError, AssertionError, ImportError) as error:
-        raise UsageError(f"the device {device!r} is not available: {str(error).splitlines()[0]}") from None
+        raise UsageError(
+            f"the device {recipe.device!r} is not available: {str(error).splitlines()[0]}"
+        ) from None
     before = torch.get_num_threads(), Distribution._validate_args
-    torch.set_num_threads(recipe.task.threads)
+    torch.set_num_threads(recipe.threads)
     Distribution.set_default_validate_args(False)
     try:
         yield
@@ -48,79 +194,31 @@ def _torch_settings(recipe: Recipe) -> Iterator[None]:
         Distribution.set_default_validate_args(before[1])
 
 
-def make_learner(recipe: Recipe, resumes: bool = False, callbacks: Sequence[BaseCallback] = ()) -> Learner:
-    task = recipe.task.make_task(recipe.learner.learning(recipe.network))
-    steps = recipe.run.steps // recipe.rollout * recipe.rollout  # never more than the recipe says
-    weights = {} if resumes else first_weights(recipe, task)
-    setup = Setup(task, recipe.learner, recipe.network, recipe.run.device, steps, weights, callbacks)
-    return recipe.learner.learner_type()(setup)
-
-
-def _refuse_divergence(learner: Learner, metrics: Metrics) -> None:
-    """Before anything is saved. A loss overflows before the weights do."""
-    loss = metrics.sums.get("train/loss", [0.0])[0]
-    if not (math.isfinite(loss) and all(tensor.isfinite().all() for tensor in learner.parameters().values())):
-        raise UsageError(
-            f"training diverged by step {learner.steps:,}: its loss or weights are NaN or infinite. Lower "
-            "learner.learning_rate, or scale down the rewards. The last good checkpoint is kept"
-        )
-
-
-def _learn(
-    recipe: Recipe, learner: Learner, folder: RunFolder, saved: dict[str, Any], progress: bool
-) -> Metrics:
-    task, every, last_saved = learner.task, recipe.task.evaluation.every, time.monotonic()
-    began = last_saved - saved.get("seconds", 0.0)
-
-    def is_finished() -> bool:
-        done = bool(metrics.rows) and metrics.rows[-1]["steps"] > 0 and task.is_done(metrics.rows[-1])
-        return done or learner.wants_to_stop or learner.steps >= learner.setup.steps
-
-    def test() -> None:
-        network = learner.evaluator() or policy_evaluator(recipe.run.name, learnt_policy(recipe, learner))
-        tested = task.test(NetworkAgent(network))
-        metrics.add_row({"steps": learner.steps, "seconds": round(time.monotonic() - began, 2), **tested})
-
+def _learn(training: Training, folder: RunFolder, saved: dict[str, Any], progress: bool) -> Metrics:
+    recipe, model = training.recipe, training.model
     with (
         contextlib.closing(Metrics(folder.path, saved)) as metrics,
-        progress_bar(recipe.run.name, recipe.run.steps, progress) as report,
+        progress_bar(recipe.name, recipe.steps, progress) as report,
         deferred_stops() as stops,
     ):
-        if not learner.steps:  # a task may adapt to its tests, but not to that of an untrained network
-            untested = task.state()
-            test()
-            task.restore(untested)
-        while not is_finished():
-            before = learner.steps
-            for figures in learner.iterate():
-                metrics.gather(figures)
-            _refuse_divergence(learner, metrics)
-            if learner.steps // every > before // every or is_finished():
-                test()
-            shown = (
-                item
-                for row in metrics.rows[-1:]
-                for item in row.items()
-                if item[0].startswith(("eval/", "curriculum/"))
-            )
-            report(
-                learner.steps, "  ".join(f"{key.removeprefix('eval/')} {value:.3g}" for key, value in shown)
-            )
-            if stops or is_finished() or time.monotonic() - last_saved >= recipe.run.checkpoint_seconds:
-                own = {"metrics": metrics.rows, "sums": metrics.sums, "seconds": time.monotonic() - began}
-                checkpoints.save(folder, learner, own)
-                last_saved = time.monotonic()
-            if stops and not is_finished():
-                raise stops[0]
+        model.set_logger(Logger(None, [_ToMetrics(metrics)]))
+        run = RunCallback(training, folder, metrics, saved.get("seconds", 0.0), report, stops)
+        # SB3 adds the steps that are left to those done, which gives its schedules the run's horizon.
+        left = max(0, training.steps - model.num_timesteps)
+        try:
+            model.learn(left, [run, run.others], log_interval=None, reset_num_timesteps=False)  # type: ignore[arg-type]
+        except _Finished:
+            run.others.on_training_end()
     return metrics
 
 
-def _publish(recipe: Recipe, learner: Learner, folder: RunFolder, metrics: Metrics) -> None:
-    curves = plot_curves(f"{recipe.run.name}, seed {recipe.task.seed}", metrics.rows)
-    for name, content in (learner.finish() | {"curves.png": curves}).items():
-        write_file(folder.path / name, content, replace=True)
-    save_policy(folder.path, learnt_policy(recipe, learner))
-    about = {"recipe": recipe.run.name, "env": recipe.task.env, "seed": recipe.task.seed}
+def _finish(training: Training, folder: RunFolder, metrics: Metrics) -> None:
+    recipe = training.recipe
+    policies.publish(training, folder.path, with_zip=True)
+    curves = plot_curves(f"{recipe.name}, seed {recipe.seed}", metrics.rows)
+    write_file(folder.path / "curves.png", curves, replace=True)
+    shutil.rmtree(folder.path / LATEST_FOLDER, ignore_errors=True)
+    about = {"recipe": recipe.name, "env": recipe.env, "seed": recipe.seed}
     last = {key: value for key, value in metrics.rows[-1].items() if not key.startswith(("train/", TRIALS))}
     folder.write_json("summary.json", {**about, **run_provenance(recipe), **last})
 
@@ -130,15 +228,17 @@ def run_recipe(
 ) -> RunSummary:
     folder = RunFolder(out)
     with _torch_settings(recipe):
-        # Everything that can refuse the recipe comes before the folder is touched.
-        learner = make_learner(recipe, resume and bool(folder.checkpoints()), callbacks)
+        training = assemble(recipe, callbacks)
+        if not (resume and folder.checkpoints()):
+            policies.load_first_weights(training)
+            policies.require_publishable(training)
         with folder.opened(recipe, resume):
             extended = folder.is_extended_by(recipe)
             if extended or folder.summary() is None:
-                saved = checkpoints.restore(folder, learner, recipe.trusted) if folder.checkpoints() else {}
+                saved = checkpoints.restore(folder, training) if folder.checkpoints() else {}
                 if extended:  # only now, because the checkpoint may be refused
                     folder.extend(recipe)
-                _publish(recipe, learner, folder, _learn(recipe, learner, folder, saved, progress))
+                _finish(training, folder, _learn(training, folder, saved, progress))
             return cast(RunSummary, {**(folder.summary() or {}), "out": str(out)})
 
 

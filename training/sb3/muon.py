@@ -37,7 +37,7 @@ class Muon(torch.optim.AdamW):
 
     def __init__(self, params: Iterable[Tensor], bfloat16: Bfloat16 = False, **kwargs: Any) -> None:
         super().__init__(params, **kwargs)
-        self.bfloat16 = bfloat16
+        self.bfloat16_setting = bfloat16
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
@@ -56,5 +56,5 @@ class Muon(torch.optim.AdamW):
             )  # Adam loads only with a step
         ahead = gradient.lerp_(state["momentum"].lerp_(gradient, 1 - _MOMENTUM), _MOMENTUM)
         size = rate * _LIKE_ADAM * max(weight.shape) ** 0.5
-        precision = torch.bfloat16 if uses_bfloat16(self.bfloat16, weight.device) else torch.float32
+        precision = torch.bfloat16 if uses_bfloat16(self.bfloat16_setting, weight.device) else torch.float32
         weight.mul_(1 - rate * decay).sub_(_orthogonalised(ahead, precision), alpha=size)

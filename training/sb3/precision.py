@@ -1,10 +1,13 @@
 """Whether to use bfloat16, which is several times faster where a device has it and far slower elsewhere."""
 
-from typing import Literal
+from collections.abc import Iterable
+from typing import Any, Literal
 
 import torch
+from torch import Tensor, nn
 
 Bfloat16 = bool | Literal["auto"]  # a saved model keeps "auto", and so settles it anew on each machine
+_BLOCK = 512  # PyTorch compiles a bfloat16 kernel for each new shape, so batches are padded to a few sizes
 
 
 def _has_bfloat16(device: str) -> bool:
@@ -15,3 +18,17 @@ def _has_bfloat16(device: str) -> bool:
 
 def uses_bfloat16(setting: Bfloat16, device: torch.device) -> bool:
     return _has_bfloat16(device.type) if setting == "auto" else setting
+
+
+def relu_layers(layers: Iterable[Any], inputs: Tensor, bfloat16: bool) -> Tensor:
+    """The float32 output of linear layers with a ReLU after each. Their own weights stay in float32."""
+    precision, padding = torch.float32, 0
+    if bfloat16:
+        block = _BLOCK if len(inputs) > _BLOCK else _BLOCK // 8
+        precision, padding = torch.bfloat16, -len(inputs) % block
+    if padding:
+        inputs = nn.functional.pad(inputs, (0, 0, 0, padding))
+    signal = inputs.to(precision)
+    for layer in layers:
+        signal = nn.functional.linear(signal, layer.weight.to(precision), layer.bias.to(precision)).relu_()
+    return (signal[:-padding] if padding else signal).float()

@@ -1,99 +1,177 @@
 """A native Stable-Baselines3 `VecEnv`: one kernel call steps every game."""
 
+import functools
 import time
-import traceback
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
-from stable_baselines3.common import env_util
-from stable_baselines3.common.vec_env import VecNormalize
-from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
+from stable_baselines3.common.vec_env.base_vec_env import (
+    VecEnv,
+    VecEnvIndices,
+    VecEnvStepReturn,
+    VecEnvWrapper,
+)
 
+from marblegym.agents.seated.base import Seated
 from marblegym.envs.adapters.illegal_actions import explained
 from marblegym.envs.adapters.methods import BatchMethods
 from marblegym.envs.adapters.reset_options import position_option
 from marblegym.envs.adapters.spaces import RESCALED, observation_box
-from marblegym.envs.core.arrays import Actions, Array, Rows, per_game
-from marblegym.envs.core.registry import full_id, simulator_for
+from marblegym.envs.adapters.states import read_games
+from marblegym.envs.core.actions import refuse_illegal
+from marblegym.envs.core.arrays import (
+    Actions,
+    Array,
+    Flags,
+    Games,
+    Masks,
+    Players,
+    Rewards,
+    Rows,
+    copy_games,
+    per_game,
+)
+from marblegym.envs.core.rules import Rules
 from marblegym.envs.core.simulator import Simulator
-from marblegym.envs.ids import make_simulator
+from marblegym.envs.core.starts import ListedStarts
 from marblegym.envs.render.viewer import FRAMES_PER_SECOND, Viewer
 from marblegym.envs.support.errors import UsageError
-from marblegym.training.sb3.changes import change, changeable
+from marblegym.training.sb3.suite_watch import SuiteWatch
+
+NEEDS_SELF_PLAY = (
+    'an env with side="both" pays each reward to the side that acts, so an algorithm must mask its actions '
+    "and turn the value's sign when the side changes, as SelfPlayPPO, KLENT and AlphaZero do. For any other "
+    "algorithm or for a callback's tests, make an env for one side against an opponent"
+)
+_START_OPTIONS = "start", "marbles", "opening_turns"
+
+
+class Transition(NamedTuple):
+    """One step of every game, as the games had it, before any wrapper or restart."""
+
+    rules: Rules
+    before: Games
+    actions: Actions
+    after: Games
+    rewards: Rewards  # for the side that acted
+
+    @property
+    def movers(self) -> Players:
+        return self.rules.to_act(self.before)
+
+    @property
+    def signs(self) -> Array:
+        """From the value of `after` to the mover's: -1 where the other side acts next, and otherwise 1."""
+        same_side = self.rules.to_act(self.after) == self.movers
+        return np.where(same_side, np.float32(1), np.float32(-1))
 
 
 class NativeVecEnv(BatchMethods, VecEnv):
     metadata: dict[str, Any]
+    last_step: Transition
 
-    def __init__(self, simulator: Simulator, render_mode: str | None = None) -> None:
-        self._use(simulator)
+    def __init__(
+        self, simulator: Simulator, render_mode: str | None = None, max_episode_steps: int | None = None
+    ) -> None:
+        self.simulator, self.rules = self._use(simulator), simulator.rules
+        self.max_episode_steps = max_episode_steps
+        self.plays_both_sides = len(self.rules.players) > 1 and not isinstance(simulator, Seated)
         self._viewer = Viewer(render_mode)
         self.render_mode = render_mode
         super().__init__(
             simulator.size,
             observation_box(simulator, floats=True),
-            gym.spaces.Discrete(simulator.rules.num_actions),
+            gym.spaces.Discrete(self.rules.num_actions),
         )
         self.metadata["render_fps"] = FRAMES_PER_SECOND
-        self.returns, self.lengths = np.zeros(simulator.size), np.zeros(simulator.size, np.int64)
+        self.returns = np.zeros(simulator.size)  # of the games in progress
+        self.lengths = np.zeros(simulator.size, np.int64)
+        self.changes: dict[str, Any] = {}  # by `set_attr`, in their order
+        self._to_cut_off = np.zeros(simulator.size, bool)
+        self._counts_suites = False
+        self._last_ending: tuple[dict[str, Any], Array] | None = None
         self._began = time.time()
 
+    @functools.cached_property
+    def suites(self) -> SuiteWatch:
+        """From its first use on, this counts the suites' positions that stand in the games."""
+        watch = SuiteWatch(self.rules)
+        self._counts_suites = True
+        if isinstance(self.simulator, Seated):
+            self.simulator.onlooker = watch.note
+        return watch
+
+    # Playing
+
     def reset(self) -> Array:
-        simulator = self._simulator
+        simulator = self.simulator
         positions = [position_option(options) for options in self._options]
         with simulator.undone_on_error(True):
             for position in {id(position): position for position in positions}.values():
                 rows = np.flatnonzero([own is position for own in positions])
                 simulator.reset(self._seeds, self._read(position), rows)
-        self._note_rescaling()
         self._reset_seeds()
         self._reset_options()
         self.returns[:], self.lengths[:] = 0, 0
         observations, self.reset_infos = self._observe()
         return observations
 
-    def _note_rescaling(self) -> None:
-        """A bare policy keeps nothing of its training but the space, so only that can warn against it.
-
-        `VecNormalize` tells the env that it wraps nothing, but it is among the callers of `reset`.
-        """
-        callers = (
-            frame.f_locals.get("self")
-            for frame, _ in traceback.walk_stack(None)
-            if frame.f_code is VecNormalize.reset.__code__
-        )
-        rescaled = any(wrapper and wrapper.norm_obs for wrapper in callers)
-        setattr(
-            self.observation_space, RESCALED, rescaled or getattr(self.observation_space, RESCALED, False)
-        )
-
     def _observe(self) -> tuple[Array, list[dict[str, Any]]]:
-        observations, masks = self._simulator.observe()
+        observations, masks = self.simulator.observe()
         return observations, [{"action_mask": row} for row in masks]
 
+    def cut_off(self, games: Flags) -> None:
+        """Truncate these games after the next step."""
+        self._to_cut_off = games
+
     def step_async(self, actions: Actions) -> None:
-        self._actions = self._simulator.check(actions)
+        self._actions = self.simulator.check(actions)
+        if self.plays_both_sides:
+            try:
+                refuse_illegal(self.rules, self.simulator.games, self._actions)
+            except UsageError as error:
+                raise UsageError(f"{error}; {NEEDS_SELF_PLAY}") from None
 
     def step_wait(self) -> VecEnvStepReturn:
+        self._note_rescaling()
         rewards, terminated, truncated = self._advance(self._actions)
-        self.returns += rewards
+        if self._counts_suites:
+            self.suites.note(self.last_step.before)
+            self.suites.note(self.last_step.after)
+        self.returns += self.for_returns(rewards)
         self.lengths += 1
+        if self.max_episode_steps is not None:
+            truncated |= self.lengths >= self.max_episode_steps
+        truncated = (truncated | self._to_cut_off) & ~terminated
+        self._to_cut_off = np.zeros(self.num_envs, bool)
         dones = terminated | truncated
-        rows = dones.nonzero()[0]
+        rows = np.flatnonzero(dones)
         endings = self._finish(rows, truncated) if len(rows) else []
         observations, infos = self._observe()
         for row, ending in zip(rows.tolist(), endings, strict=True):
             self.reset_infos[row], infos[row] = infos[row], ending
         return observations, rewards, dones, infos
 
-    def _advance(self, actions: Actions) -> tuple[Array, Array, Array]:
-        return self._simulator.advance(actions)
+    def _advance(self, actions: Actions) -> tuple[Rewards, Flags, Flags]:
+        simulator = self.simulator
+        before = copy_games(simulator.games)
+        if self.plays_both_sides:
+            by_player, terminated, truncated = simulator.settle(simulator.play(actions))
+            rewards = by_player[simulator.every_row, self.rules.to_act(before)]
+        else:
+            rewards, terminated, truncated = simulator.advance(actions)
+        self.last_step = Transition(self.rules, before, actions, copy_games(simulator.games), rewards.copy())
+        return rewards, terminated, truncated
 
-    def _finish(self, rows: Rows, truncated: Array) -> list[dict[str, Any]]:
+    def for_returns(self, rewards: Rewards) -> Rewards:
+        """The last step's rewards as an episode adds them up. With both sides, it is for the first player."""
+        return np.where(self.last_step.movers, -rewards, rewards) if self.plays_both_sides else rewards
+
+    def _finish(self, rows: Rows, truncated: Flags) -> list[dict[str, Any]]:
         """Restart the games that ended, and return their last infos."""
-        results, last_seen, last_masks = self._simulator.finish(rows, self._restart)
+        results, last_seen, last_masks = self.simulator.finish(rows, self._restart)
         endings, seconds = per_game(explained(results)), round(time.time() - self._began, 6)
         columns = self.returns[rows].tolist(), self.lengths[rows].tolist(), truncated[rows].tolist()
         for index, (ending, earned, length, cut_off) in enumerate(zip(endings, *columns, strict=True)):
@@ -101,43 +179,92 @@ class NativeVecEnv(BatchMethods, VecEnv):
             ending["TimeLimit.truncated"], ending["terminal_observation"] = cut_off, last_seen[index]
             ending["action_mask"] = last_masks[index]
         self.returns[rows], self.lengths[rows] = 0, 0
+        self._last_ending = endings[0], last_seen[0].copy()
         return endings
 
     def _restart(self, rows: Rows) -> None:
-        self._simulator.restart(rows)
+        self.simulator.restart(rows)
+
+    def _note_rescaling(self) -> None:
+        """A bare policy keeps nothing of its training but the space, so only that can warn against it.
+
+        A wrapper that changes observations also changes a game's last one, in the info that it was given.
+        """
+        if self._last_ending is not None:
+            (ending, last_seen), self._last_ending = self._last_ending, None
+            if not np.array_equal(ending.get("terminal_observation", last_seen), last_seen):
+                setattr(self.observation_space, RESCALED, True)
+
+    # Changing the starts or the opponent
+
+    def _changeable(self) -> list[str]:
+        options = self.simulator.accepted_options()
+        return [name for name in (*_START_OPTIONS, "opponent") if name == "start" or name in options]
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        """Change `marbles`, `start`, `opening_turns` or `opponent`, for a curriculum of your own.
+
+        New starts hold from each game's next reset, and a new opponent at once. An error changes nothing.
+        """
+        if indices is not None:
+            raise UsageError(f"{attr_name} holds for every game, so give no indices")
+        if attr_name not in self._changeable():
+            raise AttributeError(
+                f"cannot set {attr_name!r}; this env can change {', '.join(self._changeable())}"
+            )
+        if attr_name == "opponent":
+            assert isinstance(self.simulator, Seated)
+            self.simulator.seat(value)
+        else:
+            self._replace_starts(attr_name, value)
+        self.changes.pop(attr_name, None)
+        self.changes[attr_name] = value
+
+    def _replace_starts(self, name: str, value: Any) -> None:
+        simulator = self.simulator
+        accepted, before = simulator.accepted_options(), simulator.options
+        blank = {option: accepted[option].default for option in _START_OPTIONS if option in accepted}
+        simulator.options = before | blank | {name: value}
+        try:
+            if name != "start":
+                simulator.starts = simulator.make_starts()
+            elif value is None:
+                simulator.starts = None
+            else:
+                simulator.starts = ListedStarts(self.rules, read_games(self.rules, value).copy())
+        except Exception:
+            simulator.options = before
+            raise
+
+    # The rest of SB3's interface
 
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
-        rules, games = self._simulator.rules, self._simulator.games
         if method_name == "action_masks":
             masks = self.action_masks()
             return list(masks if indices is None else masks[list(self._get_indices(indices))])
         if method_name == "render":
             shown = [0] if self.render_mode == "human" else self._get_indices(indices)
-            return [self._viewer.render(rules, games[row], self.metadata.get("render_fps")) for row in shown]
+            games, speed = self.simulator.games, self.metadata.get("render_fps")
+            return [self._viewer.render(self.rules, games[row], speed) for row in shown]
         if method_name in ("parse_move", "format_move"):
             return [getattr(self, method_name)(*args, **kwargs) for _ in self._get_indices(indices)]
         raise AttributeError(f"the games of a native VecEnv have no method {method_name!r}")
 
+    def has_attr(self, attr_name: str) -> bool:
+        """sb3-contrib asks for `action_masks` before it plays, and would then learn nonsense in silence."""
+        if attr_name == "action_masks" and self.plays_both_sides:
+            raise UsageError(NEEDS_SELF_PLAY)
+        return super().has_attr(attr_name)
+
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        rows = self._get_indices(indices)
+        rows = list(self._get_indices(indices))
         if attr_name == "position":
-            return [
-                self._simulator.rules.notation.format_position(self._simulator.games[row]) for row in rows
-            ]
-        if attr_name in changeable(self._simulator):
-            return [self._simulator.options.get(attr_name)] * len(list(rows))
-        return [getattr(self, attr_name)] * len(list(rows))
-
-    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        """Change `marbles`, `start`, `opening_turns` or `opponent`, for a curriculum of your own."""
-        if indices is not None:
-            raise UsageError(f"{attr_name} holds for every game, so give no indices")
-        self._change(attr_name, value)
-
-    def _change(self, name: str, value: Any) -> None:
-        change(self._simulator, name, value)
+            return [self.rules.notation.format_position(self.simulator.games[row]) for row in rows]
+        if attr_name in self._changeable():
+            return [self.simulator.options.get(attr_name)] * len(rows)
+        return [getattr(self, attr_name)] * len(rows)
 
     def env_is_wrapped(self, wrapper_class: type[Any], indices: VecEnvIndices = None) -> list[bool]:
         """It reports episodes as `Monitor` does, which is what SB3 asks this for."""
@@ -150,31 +277,27 @@ class NativeVecEnv(BatchMethods, VecEnv):
         self._viewer.close()
 
 
-def make_vec_env(
-    env_id: str, n_envs: int = 1, seed: int | None = None, *, render_mode: str | None = None, **options: Any
-) -> VecEnv:
-    """An SB3 `VecEnv` that `MaskablePPO` takes as it is.
+def native_env(env: VecEnv | None, user: str) -> NativeVecEnv:
+    """The games inside any wrappers, for an algorithm or a callback that needs more than observations."""
+    inner = env and env.unwrapped
+    if not isinstance(inner, NativeVecEnv):
+        raise UsageError(f"{user} needs an env from marblegym.training.make_vec_env")
+    return inner
 
-    Args:
-        env_id: a Gymnasium id. Those of other packages get SB3's own `VecEnv`.
-        n_envs: the number of games.
-        seed: for the first reset; game i gets `seed + i`.
-        render_mode: "ansi", "rgb_array" or "human".
-        **options: the env's options.
 
-    Returns:
-        The env, which also has `action_masks()`, `sample_actions()` and `states`.
-    """
-    if env_id in gym.registry and not env_id.startswith("marblegym/"):
-        chosen = options if render_mode is None else {**options, "render_mode": render_mode}
-        return env_util.make_vec_env(env_id, n_envs, seed, env_kwargs=chosen)
-    one_sided, preset = simulator_for(env_id, ["side"])
-    if side := one_sided.accepted_options().get("side"):  # the id may stand for both sides too
-        options = {"side": preset.get("side", side.default), **options}
-    simulator = make_simulator(env_id, n_envs, options)
-    if len(simulator.controlled) > 1:
-        raise UsageError(f"{full_id(env_id)} has two agents; use marblegym/Fox-v0 or marblegym/Geese-v0")
-    env = NativeVecEnv(simulator, render_mode)
-    if seed is not None:
-        env.seed(seed)
-    return env
+def action_masks(env: VecEnv) -> Masks:
+    """As sb3-contrib asks for them, but without taking a native env's apart and stacking them again."""
+    while isinstance(env, VecEnvWrapper) and type(env).env_method is VecEnvWrapper.env_method:
+        env = env.venv
+    return env.action_masks() if isinstance(env, NativeVecEnv) else np.stack(env.env_method("action_masks"))
+
+
+def endings_in(infos: Sequence[dict[str, Any]], dones: Flags) -> list[dict[str, Any]]:
+    """The last infos of one step's episodes. As in SB3, one without `episode` does not count."""
+    ended = (infos[row] for row in np.flatnonzero(dones).tolist())
+    return [info for info in ended if "episode" in info]
+
+
+def seed_apart(env: VecEnv, seed: int) -> None:
+    """SB3 gives game i the seed `seed + i`, so the seeds 0 and 1 would share all games but one."""
+    env.seed((seed + 1) << 24)

@@ -85,7 +85,8 @@ def test_a_model_loads_with_either_kind_of_env(tmp_path):
 
 
 def test_a_normalized_model_brings_its_scales_or_is_refused(tmp_path):
-    env, states, path = VecNormalize(make_vec_env("Fox-v0", 4, 0)), positions(), tmp_path / "model.zip"
+    env = VecNormalize(make_vec_env("Fox-v0", 4, 0, max_episode_steps=3))
+    states, path = positions(), tmp_path / "model.zip"
     model = small_model(env)
     model.save(path)
     env.save(tmp_path / "scales")

@@ -5,7 +5,7 @@ from marblegym.training.runs.recipe_files import built_in_recipes, load_recipe, 
 
 @pytest.mark.parametrize("name", built_in_recipes())
 def test_built_in_recipes_are_valid(name):
-    assert load_recipe(name).run.name == name
+    assert load_recipe(name).name == name
 
 
 @pytest.mark.parametrize(
@@ -21,7 +21,7 @@ def test_built_in_recipes_are_valid(name):
         ("steps.more=5", "not a section"),
         ("env=Solitare-v0", "did you mean 'marblegym/Solitaire-v0'"),
         ("env=Fox-v0", "it is for Marble Solitaire"),
-        ("version=4", "format version 4"),
+        ("version=5", "format version 5"),
         ("steps", "KEY=VALUE"),
     ],
 )
@@ -54,8 +54,8 @@ def test_deep_nesting_gets_one_line(text, tmp_path, command):
 
 
 def test_version_1_gets_its_reward_written_out_and_loses_what_had_no_effect(tmp_path):
-    old = built_in_recipes()["triangle15"].read_text().replace("version = 3", "version = 1")
+    old = built_in_recipes()["triangle15"].read_text().replace("version = 4", "version = 1")
     (tmp_path / "triangle15.toml").write_text(old + '[env_options]\nreward = "dense"\nmarbles = 5')
     recipe = load_recipe(tmp_path / "triangle15.toml")
     assert recipe == load_recipe("triangle15")
-    assert (recipe.task.env_options, recipe.task.shaping.near_miss) == ({"reward": "sparse"}, 1)
+    assert (recipe.env_options, recipe.shaping["near_miss"]) == ({"reward": "sparse"}, 1)

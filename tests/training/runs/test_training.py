@@ -88,7 +88,7 @@ def test_a_policy_for_another_game_is_refused_by_name(run, env, options, cause):
     ("name", "old", "new", "cause"),
     [
         ("policy.safetensors", b"actor", b"actar", "damaged"),
-        ("policy.json", b'"version": 3', b'"version": 4', "format version 4"),
+        ("policy.json", b'"version": 4', b'"version": 5', "format version 5"),
         ("policy.json", b"{", b"[", "not JSON"),
         ("policy.json", b'"flat"', b'"planes"', "do not fit"),
     ],

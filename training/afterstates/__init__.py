@@ -1,0 +1,1 @@
+"""All that reads hand-made features: their policy, value iteration, imitation and the opponent pool."""

@@ -1,0 +1,214 @@
+"""Self-play for an afterstate network in Fox and Geese: against itself, its snapshots and some baselines."""
+
+import copy
+import functools
+import itertools
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import torch
+from pydantic import Field
+
+from marblegym.agents.baselines import AlphaBeta
+from marblegym.agents.core.actor import Actor
+from marblegym.agents.fox_and_geese.heuristic import flock_scores
+from marblegym.agents.names import load_actor
+from marblegym.agents.networks.afterstate_network import AfterstateEvaluator
+from marblegym.agents.networks.agent import NetworkAgent
+from marblegym.agents.seated.fox_and_geese import SeatedSimulator
+from marblegym.envs.adapters.spaces import TASK
+from marblegym.envs.core.arrays import Actions, Games, Rows, Seeds, join_games
+from marblegym.envs.core.bits import random_words
+from marblegym.envs.core.rules import Rules
+from marblegym.envs.core.starts import RandomOpenings, among, pick, split
+from marblegym.envs.fox_and_geese import state as t
+from marblegym.envs.fox_and_geese.starts import remove_geese, scattered
+from marblegym.envs.support.errors import UsageError
+from marblegym.training.afterstates.policy import AfterstatePolicy, Scorer
+from marblegym.training.sb3.arguments import Count, Share
+from marblegym.training.sb3.starts_callback import StartsCallback
+
+Agents = Annotated[Sequence[str], Field(min_length=1)]
+_SNAPSHOT_TABLES = 2  # each table costs one more network call in every step
+_WORTH_THREADS = 32
+_STEPS_PER_SEARCH = 500_000
+_WIDTH, _ACTIONS, _LEAD_UP, _MOST = 1024, 160, 16, 1 << 14
+_NOISE = 100  # a goose's worth in the heuristic, which keeps the beam varied
+
+
+def find_weak_spots(rules: Rules, geese: Actor, start: Games, random: np.random.Generator) -> Games:
+    """By a small beam like that of `exploit`: the lead-up to each capture, and games that drag on."""
+    layers, parents, failed = [start], list[Rows](), [np.zeros(len(start), bool)]
+    while len(parents) < _ACTIONS and len(alive := np.flatnonzero(~failed[-1] & (layers[-1]["ending"] == 0))):
+        by_geese = rules.to_act(layers[-1].take(alive)) == t.GEESE
+        moved = layers[-1].take(alive[by_geese])
+        if len(moved):
+            rules.play(moved, geese.choose(rules, moved, np.zeros(len(moved), np.int64)))
+        rows, _, replies = rules.children(layers[-1].take(alive[~by_geese]))
+        games, sources = join_games([moved, replies]), np.append(alive[by_geese], alive[~by_geese][rows])
+        distinct, scores = (
+            np.unique(rules.keys(games, True), return_index=True)[1],
+            flock_scores(rules, games),
+        )
+        kept = distinct[np.argsort(scores[distinct] + random.normal(0, _NOISE, len(distinct)))[:_WIDTH]]
+        games, sources = games.take(kept), sources[kept]
+        failed.append((games["captured"] > layers[-1]["captured"][sources]) | (rules.winners(games) == t.FOX))
+        layers.append(games)
+        parents.append(sources)
+    failed[-1] |= layers[-1]["ending"] == 0
+    found, ahead = [], np.zeros(len(layers[-1]), np.int64)  # how many more positions to go back
+    for number in reversed(range(len(layers))):
+        ahead[failed[number]] = _LEAD_UP
+        found.append(layers[number].take(np.flatnonzero((ahead > 0) & (layers[number]["ending"] == 0))))
+        if number:
+            earlier = np.zeros(len(layers[number - 1]), np.int64)
+            np.maximum.at(earlier, parents[number - 1], ahead - 1)
+            ahead = earlier
+    spots = join_games(found)
+    spots["turns"] %= 2
+    return spots.take(random.permutation(len(spots))[:_MOST])
+
+
+def _baseline(name: str, noise: int) -> Actor:
+    baseline = load_actor(name, trust=True)  # loading the recipe has checked that
+    if not noise:
+        return baseline
+    if not isinstance(baseline, AlphaBeta) or baseline.seconds is not None:
+        raise UsageError(f"selfplay.baseline_noise is for baselines of a fixed alphabeta depth, not {name!r}")
+    return AlphaBeta(baseline.name, baseline.depth, noise=noise)
+
+
+class OpponentPool(StartsCallback):
+    """A recipe's `selfplay`. The games sit at tables, each with an opponent of its own.
+
+    A learner of both sides has the geese in the even games.
+    """
+
+    def __init__(
+        self,
+        *,
+        side: Literal["both", "fox", "geese"] = "both",
+        snapshot_share: Share = 0.25,
+        baseline_share: Share = 0.15,
+        baselines: Agents = ("greedy", "alphabeta:1", "alphabeta:3"),
+        baseline_noise: Annotated[int, Field(ge=0, le=1000)] = 0,
+        snapshot_every: Count = 1_000_000,
+        pool: Annotated[int, Field(ge=1, le=200)] = 16,
+        opening_turns: Annotated[int, Field(ge=0, le=100)] = 10,
+        scattered_share: Share = 0.0,
+        exploit_share: Share = 0.0,
+        handicap: Annotated[int, Field(ge=0, le=11)] = 0,
+    ) -> None:
+        super().__init__()
+        if max(snapshot_share + baseline_share, scattered_share + exploit_share) > 1:
+            raise UsageError("the selfplay shares of opponents, or those of starts, add up to more than 1")
+        self.side, self.snapshot_share, self.baseline_share = side, snapshot_share, baseline_share
+        self.baselines = [_baseline(name, baseline_noise) for name in baselines]
+        self.snapshot_every, self.pool, self.opening_turns = snapshot_every, pool, opening_turns
+        self.scattered_share, self.exploit_share, self.handicap = scattered_share, exploit_share, handicap
+        self.steps = 0  # at which the opponents were last seated
+
+    def _prepare(self) -> None:
+        simulator, policy = self.env.simulator, self.model.policy
+        assert isinstance(simulator, SeatedSimulator)
+        assert isinstance(policy, AfterstatePolicy)
+        self.simulator, self.rules, self.policy = simulator, simulator.rules, policy
+        for baseline in self.baselines:
+            baseline.check(self.rules)
+        if self.side == "both":
+            simulator.controlled, simulator.sides[:] = self.rules.players, simulator.every_row % 2
+            getattr(self.env.observation_space, TASK)["options"].pop("side", None)
+        shares = [1 - self.snapshot_share - self.baseline_share]
+        shares += [self.snapshot_share / _SNAPSHOT_TABLES] * _SNAPSHOT_TABLES
+        shares += [self.baseline_share / len(self.baselines)] * len(self.baselines)
+        self.table_ends = (np.cumsum(shares) * simulator.size / 2).round().astype(int) * 2
+        self.table_ends[-1] = simulator.size
+        self.openings = [RandomOpenings(self.rules, turns) for turns in range(self.opening_turns + 1)]
+        self.snapshots, self.weak_spots = [copy.deepcopy(policy.scorer)], self.rules.start[:0]
+        self._seat_opponents()
+        simulator.replies = self._replies
+
+    # The opponents
+
+    def _agent(self, scorer: Scorer) -> NetworkAgent:
+        evaluator = AfterstateEvaluator("snapshot", self.policy.afterstates, scorer.logits)
+        return NetworkAgent(evaluator.changed(is_ours=True))
+
+    def _random(self) -> np.random.Generator:
+        return np.random.default_rng([self.model.seed or 0, self.steps])
+
+    def _seat_opponents(self) -> None:
+        drawn = self._random().integers(len(self.snapshots), size=_SNAPSHOT_TABLES)
+        scorers = [self.policy.scorer, *(self.snapshots[index] for index in drawn)]
+        self.opponents = [*map(self._agent, scorers), *self.baselines]
+
+    def _replies(self, rows: Rows, games: Games) -> Actions:
+        seeds, actions = self.simulator.draw(rows), np.empty(len(rows), np.int64)
+        edges = itertools.pairwise([0, *rows.searchsorted(self.table_ends)])
+        for opponent, (low, high) in zip(self.opponents, edges, strict=True):
+            if high > low:
+                actions[low:high] = self._choose(opponent, games[low:high], seeds[low:high])
+        return actions
+
+    def _choose(self, opponent: Actor, games: Games, seeds: Seeds) -> Actions:
+        """A search's choice depends on no other game, so threads can share the work and change nothing."""
+        threads = torch.get_num_threads()
+        if threads == 1 or not isinstance(opponent, AlphaBeta) or len(games) < _WORTH_THREADS:
+            return opponent.choose_legal(self.rules, games, seeds)
+        shares = (np.array_split(column, 2 * threads) for column in (games, seeds))
+        with ThreadPoolExecutor(threads) as pool:
+            return np.concatenate(list(pool.map(functools.partial(opponent.choose, self.rules), *shares)))
+
+    def _on_rollout_start(self) -> None:
+        before, self.steps = self.steps, self.model.num_timesteps
+        if self.snapshot_share and self.steps // self.snapshot_every > before // self.snapshot_every:
+            self.snapshots = [*self.snapshots, copy.deepcopy(self.policy.scorer)][-self.pool :]
+        if self.exploit_share and self.steps // _STEPS_PER_SEARCH > before // _STEPS_PER_SEARCH:
+            self._look_for_weak_spots()
+        self._seat_opponents()
+
+    # The starts
+
+    def _look_for_weak_spots(self) -> None:
+        """From the start or from random openings, by the toss of a coin."""
+        random = self._random()
+        starts = (
+            self._varied_openings(random_words(random, 64)) if random.random() < 0.5 else self.rules.start
+        )
+        self.weak_spots = find_weak_spots(self.rules, self.opponents[0], starts, random)
+
+    def _varied_openings(self, seeds: Seeds) -> Games:
+        lengths, games = pick(seeds, 0, len(self.openings) - 1), np.empty(len(seeds), t.GAME)
+        for turns in np.unique(lengths):
+            games[lengths == turns] = self.openings[turns](seeds[lengths == turns])
+        return games
+
+    def __call__(self, seeds: Seeds) -> Games:
+        rules, games = self.rules, (self._env_starts or self._varied_openings)(seeds)
+        rows = np.flatnonzero(among(split(seeds, 12), self.scattered_share))
+        games[rows] = scattered(rules, seeds[rows])
+        if self.handicap:  # in half of the games
+            remove_geese(games, pick(split(seeds, 28), 1 - self.handicap, self.handicap), seeds)
+        if len(self.weak_spots):
+            rows = np.flatnonzero(~among(split(seeds, 12), 1 - self.exploit_share))
+            games[rows] = self.weak_spots.take((split(seeds[rows], 36)) % len(self.weak_spots))
+        games[self.env.suites.reserved(games)] = rules.start
+        return games
+
+    def state_dict(self) -> dict[str, Any]:
+        weights = [
+            {k: v.cpu().numpy() for k, v in snapshot.state_dict().items()} for snapshot in self.snapshots
+        ]
+        return {"steps": self.steps, "snapshots": weights, "weak_spots": self.weak_spots.view(np.uint8)}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.steps, self.snapshots = (
+            state["steps"],
+            [copy.deepcopy(self.policy.scorer) for _ in state["snapshots"]],
+        )
+        self.weak_spots = np.frombuffer(state["weak_spots"].tobytes(), t.GAME)
+        for snapshot, weights in zip(self.snapshots, state["snapshots"], strict=True):
+            snapshot.load_state_dict({name: torch.as_tensor(array) for name, array in weights.items()})
+        self._seat_opponents()

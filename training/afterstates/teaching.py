@@ -1,0 +1,145 @@
+"""The teachers of imitation: the oracle in solitaire, and the table of clean wins for the geese."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from marblegym.agents.core.actor import Actor
+from marblegym.agents.fox_and_geese.clean_wins import UNKNOWN
+from marblegym.agents.fox_and_geese.features import piece_keys
+from marblegym.agents.fox_and_geese.flock_tables import table_for
+from marblegym.agents.fox_and_geese.strategy import rated_moves, small_strategy
+from marblegym.agents.solitaire.oracle import CentreOracle
+from marblegym.envs.core.arrays import Array, Games, Rows, Seeds, copy_games, join_games
+from marblegym.envs.core.starts import among, split
+from marblegym.envs.fox_and_geese.rules import FoxAndGeese
+from marblegym.envs.fox_and_geese.starts import place_egg, scattered
+from marblegym.envs.fox_and_geese.state import GEESE
+from marblegym.envs.solitaire.rules import Solitaire
+from marblegym.envs.support.errors import UsageError
+from marblegym.training.evaluation.common.statistics import Proportion
+from marblegym.training.sb3.arguments import Count, Share
+from marblegym.training.sb3.starts_callback import StartsCallback
+from marblegym.training.sb3.vec_env import NativeVecEnv
+
+RIGHT, WRONG, NO_ACTION = 1, 0, -1
+_DISCOUNT, _UNKNOWN_CHANCE = 0.97, 0.25
+
+
+class Lesson(NamedTuple):
+    """A teacher's examples, grouped by the game that they are about."""
+
+    rows: Rows  # that game, in rising order
+    games: Games  # after each of its actions, and perhaps the game itself
+    targets: Array  # what the sigmoid of the network's logit should be
+    marks: Array  # RIGHT, WRONG or NO_ACTION
+
+
+class OracleTeacher:
+    """The oracle's verdict on every jump from the winnable positions."""
+
+    def __init__(self, rules: Solitaire) -> None:
+        if not rules.is_centre_game:
+            raise UsageError("imitation learns from the oracle, which knows only cross33 with the goal d4")
+        self.rules = rules
+
+    def __call__(self, visited: Games) -> Lesson:
+        oracle = CentreOracle()
+        alive = np.flatnonzero(oracle.winnable(visited["marbles"]))
+        rows, _, after = self.rules.children(visited.take(alive))
+        safe = oracle.winnable(after["marbles"])
+        return Lesson(alive[rows], after, safe, np.where(safe, RIGHT, WRONG))
+
+
+def _value_targets(rounds: Array) -> Array:
+    return np.where(rounds < UNKNOWN, (1 + _DISCOUNT**rounds) / 2, _UNKNOWN_CHANCE)
+
+
+class CleanWinTeacher:
+    """The table's quickest moves are right. On one small strategy from the start only its own move is, so
+    that a network which has learnt those positions never meets any other."""
+
+    def __init__(self, rules: FoxAndGeese) -> None:
+        self.rules = rules
+        self.table = table_for(int(rules.start["flock"][0]).bit_count(), True)
+        self.strategy = small_strategy(rules, self.table)
+
+    def __call__(self, visited: Games) -> Lesson:
+        rows, after, rounds, fewest = rated_moves(self.rules, self.table, visited)
+        keys, strategy = piece_keys(visited), self.strategy
+        places = strategy.keys.searchsorted(keys).clip(max=len(strategy.keys) - 1)
+        on_strategy, answers = strategy.keys[places] == keys, strategy.answers[places]
+        right = np.where(on_strategy[rows], piece_keys(after) == answers[rows], rounds == fewest[rows])
+        best, own = fewest + 1, np.arange(len(visited))
+        kept = np.flatnonzero(best[rows] < UNKNOWN)
+        order = np.argsort(np.append(rows[kept], own), kind="stable")
+        return Lesson(
+            np.append(rows[kept], own)[order],
+            join_games([after.take(kept), visited]).take(order),
+            _value_targets(np.append(rounds[kept], best))[order],
+            np.append(np.where(right[kept], RIGHT, WRONG), np.full(len(own), NO_ACTION))[order],
+        )
+
+
+def teacher_for(env: NativeVecEnv) -> Callable[[Games], Lesson]:
+    rules = env.rules
+    if isinstance(rules, Solitaire):
+        return OracleTeacher(rules)
+    if not isinstance(rules, FoxAndGeese) or env.simulator.controlled != ("geese",):
+        raise UsageError("imitation learns from the table of clean wins, so it is for the geese alone")
+    teacher = CleanWinTeacher(rules)
+    taught = teacher.strategy.games
+    env.suites.release(join_games([taught, rules.children(taught)[2]]))
+    return teacher
+
+
+class Teaching(StartsCallback):
+    """Short games for geese that imitate, many of them from the teacher's strategy."""
+
+    def __init__(
+        self, *, strategy_share: Share = 0.5, scattered_share: Share = 0.3, rounds: Count = 4
+    ) -> None:
+        super().__init__()
+        if strategy_share + scattered_share > 1:
+            raise UsageError("the teaching shares add up to more than 1")
+        self.strategy_share, self.scattered_share, self.rounds = strategy_share, scattered_share, rounds
+        self.missed = np.zeros(0, np.int64)  # the rows of the strategy that the last evaluation got wrong
+
+    def _prepare(self) -> None:
+        model: Any = self.model
+        self.teacher: CleanWinTeacher = model.teach
+
+    def __call__(self, seeds: Seeds) -> Games:
+        rules, strategy, games = self.teacher.rules, self.teacher.strategy, self.env_starts(seeds)
+        rows = np.flatnonzero(~among(split(seeds, 12), 1 - self.scattered_share))
+        games[rows] = scattered(rules, seeds[rows])
+        rows = np.flatnonzero(among(split(seeds, 12), self.strategy_share))
+        picked = (split(seeds[rows], 28)) % len(strategy.games)
+        if len(self.missed):
+            again = among(seeds[rows], min(0.25, 0.002 * len(self.missed)))
+            picked[again] = self.missed[picked[again] % len(self.missed)]
+        lessons = strategy.games.take(picked)
+        if rules.start["egg"][0]:
+            place_egg(lessons, seeds[rows])
+        games[rows] = lessons
+        games[self.env.suites.reserved(games)] = rules.start
+        # Short games keep the examples near these starts, and not all in the endgame.
+        games["max_turns"] = np.minimum(games["max_turns"], games["turns"] + 2 * self.rounds)
+        return games
+
+    def evaluate(self, agent: Actor) -> dict[str, float]:
+        """The share of the strategy in which the policy moves as the teacher does, or wins at once."""
+        rules, strategy = self.teacher.rules, self.teacher.strategy
+        after = copy_games(strategy.games)
+        rules.play(after, agent.choose(rules, strategy.games, np.zeros(len(after), np.int64)))
+        followed = (piece_keys(after) == strategy.answers) | (rules.winners(after) == GEESE)
+        if self.model.num_timesteps:  # an untrained network misses nearly all
+            self.missed = np.flatnonzero(~followed)
+        return {"eval/strategy": Proportion.of(followed)}
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"missed": self.missed}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.missed = state["missed"]

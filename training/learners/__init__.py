@@ -1,1 +1,0 @@
-"""The algorithms of a run, each behind the interface `Learner`."""

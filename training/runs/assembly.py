@@ -1,0 +1,200 @@
+"""Making what a recipe names: the env in its wrappers, the model, the callbacks and the evaluation."""
+
+import pkgutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.utils import LinearSchedule
+from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
+
+from marblegym.agents.core.actor import Actor
+from marblegym.agents.names import load_actor
+from marblegym.agents.user_code import import_callable
+from marblegym.envs.core.arrays import Actions
+from marblegym.envs.support.errors import UsageError, WrongTypeError
+from marblegym.envs.support.user_modules import loading
+from marblegym.training.afterstates.policy import AfterstatePolicy
+from marblegym.training.algorithms.policy import SharedPolicy
+from marblegym.training.runs.evaluations import DuelEvaluation, Figures, SolitaireEvaluation
+from marblegym.training.runs.own_starts import digest_of, own_starts
+from marblegym.training.runs.recipes import (
+    ALGORITHMS,
+    CALLBACKS,
+    LearnerKeys,
+    Recipe,
+    algorithm_of,
+    evaluation_for,
+    shaping_for,
+    turns_values,
+)
+from marblegym.training.sb3.make_env import CHANGED_OBSERVATIONS, WrappedGames, make_wrapped_env
+from marblegym.training.sb3.muon import Muon
+from marblegym.training.sb3.vec_env import NativeVecEnv, native_env, seed_apart
+
+_BFLOAT16 = {"float32": False, "bfloat16": True, "auto": "auto"}
+
+
+@dataclass
+class Training:
+    """A recipe, ready for `model.learn`."""
+
+    recipe: Recipe
+    model: BaseAlgorithm
+    env: VecEnv
+    games: NativeVecEnv  # inside `env`
+    callbacks: list[BaseCallback]
+    evaluation: SolitaireEvaluation | DuelEvaluation
+    starts_digest: str  # of the recipe's file of starts
+
+    @property
+    def steps(self) -> int:
+        """In whole rollouts, and never more than the recipe says."""
+        rollout: int = self.recipe.n_envs * getattr(self.model, "n_steps", 1)
+        return self.recipe.steps // rollout * rollout
+
+    @property
+    def sides(self) -> tuple[str, ...]:
+        """Those that the model learns, in a game for two."""
+        return self.games.simulator.controlled if len(self.games.rules.players) > 1 else ()
+
+    def evaluate(self, agent: Actor) -> Figures:
+        """A callback that has `evaluate` adds its own figures."""
+        figures = self.evaluation(agent)
+        for callback in self.callbacks:
+            if hasattr(callback, "evaluate"):
+                figures |= callback.evaluate(agent)
+        return figures
+
+
+class _UsersWrappers(VecEnvWrapper):
+    """Checks what comes out of the user's code."""
+
+    def __init__(self, venv: VecEnv, games: NativeVecEnv) -> None:
+        super().__init__(venv)
+        self._games = games
+
+    def reset(self) -> Any:
+        return self.venv.reset()
+
+    def step_async(self, actions: Actions) -> None:
+        self._actions = np.array(actions)
+        self.venv.step_async(actions)
+
+    def step_wait(self) -> VecEnvStepReturn:
+        observations, rewards, dones, infos = self.venv.step_wait()
+        for reward in rewards[~np.isfinite(rewards)]:
+            raise UsageError(f"the recipe's env or one of its wrappers paid the reward {reward}")
+        same_actions = np.array_equal(self._actions, self._games.last_step.actions)
+        if not (
+            same_actions and np.array_equal(self._games.simulator.observe()[0], np.asarray(observations))
+        ):
+            raise UsageError(CHANGED_OBSERVATIONS)
+        return observations, rewards, dones, infos
+
+
+def _make_env(recipe: Recipe, both_sides: bool) -> VecEnv:
+    options = dict(recipe.env_options)
+    if both_sides:
+        options["side"] = "both"
+    if "opponent" in options:  # loading the recipe has checked that the user trusts it
+        options["opponent"] = load_actor(options["opponent"], trust=True)
+    wrappers = [import_callable(name, "wrapper") for name in recipe.wrappers]
+    env = make_wrapped_env(recipe.env, recipe.n_envs, options, wrappers)
+    games = native_env(env, "a recipe's last wrapper")
+    if wrappers or isinstance(games, WrappedGames):
+        env = _UsersWrappers(env, games)
+    return shaping_for(type(games.rules))(env, **recipe.shaping)
+
+
+def _policy(recipe: Recipe, games: NativeVecEnv, algorithm: Any) -> tuple[Any, dict[str, Any]]:
+    """With its `policy_kwargs`."""
+    network = recipe.network
+    policy: Any = "MlpPolicy"
+    if network["kind"] == "module":
+        settings = {"module": import_callable(network["module"], "module")}
+    else:
+        settings = {"net_arch": network["layers"], "activation_fn": torch.nn.ReLU}
+    if "precision" in network:
+        settings["bfloat16"] = _BFLOAT16[network["precision"]]
+    if network["kind"] == "afterstate":
+        if games.simulator.observation != "flat":
+            raise UsageError("afterstate networks need flat observations")
+        policy = AfterstatePolicy
+        settings |= {name: network[name] for name in ("features", "temperature")}
+        settings |= {"game": games.rules.name, "rules": games.rules.settings}
+    elif network["kind"] != "mlp" and not turns_values(algorithm):
+        policy = SharedPolicy
+    name = recipe.learner.get("policy", policy)
+    return import_callable(name, "policy") if ":" in str(name) else name, settings
+
+
+def _optimizer(learner: dict[str, Any], bfloat16: Any) -> dict[str, Any]:
+    """As `policy_kwargs`. Where a recipe names none, the policy keeps its own."""
+    decay = {"weight_decay": learner["weight_decay"]} if "weight_decay" in learner else {}
+    if "optimizer" not in learner:
+        return {"optimizer_kwargs": decay} if decay else {}
+    settings = {"eps": 1e-5, "fused": True, "weight_decay": 0.0} | decay
+    if learner["optimizer"] == "muon":
+        return {"optimizer_class": Muon, "optimizer_kwargs": settings | {"bfloat16": bfloat16}}
+    adam = torch.optim.AdamW if settings["weight_decay"] else torch.optim.Adam
+    return {"optimizer_class": adam, "optimizer_kwargs": settings}
+
+
+def _make_model(recipe: Recipe, algorithm: Any, env: VecEnv, games: NativeVecEnv) -> BaseAlgorithm:
+    learner = recipe.learner
+    policy, policy_kwargs = _policy(recipe, games, algorithm)
+    policy_kwargs |= _optimizer(learner, policy_kwargs.get("bfloat16", False)) | learner.get(
+        "policy_kwargs", {}
+    )
+    arguments = {key: value for key, value in learner.items() if key not in LearnerKeys.model_fields}
+    if "final_learning_rate" in learner:
+        if turns_values(algorithm):  # they have a schedule of their own
+            arguments["final_learning_rate"] = learner["final_learning_rate"]
+        elif "learning_rate" in arguments:
+            arguments["learning_rate"] = LinearSchedule(
+                learner["learning_rate"], learner["final_learning_rate"], 1.0
+            )
+        else:
+            raise UsageError("learner.final_learning_rate needs learner.learning_rate")
+    arguments |= {"policy_kwargs": policy_kwargs, "seed": recipe.seed, "device": recipe.device}
+    if learner["algorithm"] in ALGORITHMS:
+        model: BaseAlgorithm = algorithm(policy, env, **arguments)
+    else:
+        with loading(f"the algorithm {learner['algorithm']}"):
+            model = algorithm(policy, env, **arguments)
+    seed_apart(env, recipe.seed)
+    return model
+
+
+def _make_callbacks(recipe: Recipe) -> list[BaseCallback]:
+    sections = ((kind, getattr(recipe, name)) for name, kind in CALLBACKS.items())
+    callbacks = [pkgutil.resolve_name(kind)(**arguments) for kind, arguments in sections if arguments]
+    for name in recipe.callbacks:
+        make = import_callable(name, "callback")
+        with loading(f"the callback {name}"):
+            callbacks.append(make())
+    return callbacks
+
+
+def assemble(recipe: Recipe, callbacks: Sequence[BaseCallback] = ()) -> Training:
+    """Everything that can refuse a recipe happens here, before a folder is touched."""
+    algorithm = algorithm_of(recipe.learner["algorithm"])
+    env = _make_env(recipe, turns_values(algorithm))
+    games = native_env(env, "a recipe")
+    games.suites.add({})  # whichever the algorithm, a run counts the suites' positions that it meets
+    starts = own_starts(games.rules, recipe.starts) if recipe.starts else None
+    games.simulator.starts = starts or games.simulator.starts
+    model = _make_model(recipe, algorithm, env, games)
+    named = _make_callbacks(recipe)
+    if not all(isinstance(callback, BaseCallback) for callback in (*named, *callbacks)):
+        raise WrongTypeError("callback must be an SB3 BaseCallback, or a list of them")
+    for callback in named[: len(named) - len(recipe.callbacks)]:  # they may seat the games anew
+        callback.init_callback(model)
+    evaluation = evaluation_for(type(games.rules))(games.simulator, recipe.seed, **recipe.evaluation)
+    return Training(recipe, model, env, games, [*named, *callbacks], evaluation, digest_of(starts))

@@ -1,0 +1,168 @@
+"""The evaluations of a run's policy as it learns. Their keyword arguments are a recipe's `evaluation`."""
+
+import functools
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Annotated
+
+from pydantic import Field
+
+from marblegym.agents.core.actor import Actor
+from marblegym.agents.names import load_actor
+from marblegym.agents.seated.base import Seated
+from marblegym.envs.core.arrays import NOBODY, join_games
+from marblegym.envs.core.simulator import Simulator
+from marblegym.envs.core.starts import RandomOpenings
+from marblegym.envs.solitaire.rules import Solitaire
+from marblegym.envs.solitaire.state import PERFECT, count_marbles
+from marblegym.envs.support.errors import UsageError
+from marblegym.envs.support.text import one_of
+from marblegym.training.evaluation.common.arena import Played, play_games, seeds_for
+from marblegym.training.evaluation.common.blunders import find_blunders
+from marblegym.training.evaluation.common.ratings import Series, fit_ratings
+from marblegym.training.evaluation.common.statistics import Proportion
+from marblegym.training.evaluation.common.subject import OPENING_TURNS, subject_for
+from marblegym.training.evaluation.exploits import DEFAULT_BUDGET, play_exploit
+from marblegym.training.evaluation.solitaire.suites import validation as validation_suite
+from marblegym.training.sb3.arguments import Count
+
+Figures = dict[str, float]
+_MONITORING = 7  # keeps the games that watch a run apart from those of `marblegym eval`
+
+
+def _blunder_rate(games_by_seat: Mapping[int, Played]) -> Figures:
+    """Empty where no oracle knows the game."""
+    blunders = chances = 0
+    for seat, played in games_by_seat.items():
+        if found := find_blunders(played):
+            blunders += int(found.blunders[seat].sum())
+            chances += int(found.chances[seat].sum())
+    return {"eval/blunder_rate": Proportion(blunders / chances, chances)} if chances else {}
+
+
+class SolitaireEvaluation:
+    """One game is enough: a greedy policy repeats itself from a fixed start."""
+
+    def __init__(
+        self,
+        simulator: Simulator,
+        seed: int,
+        *,
+        every: Count = 50_000,
+        stop_when_perfect: bool = False,
+        validation: bool = False,
+        blunders: bool = False,
+    ) -> None:
+        rules = simulator.rules
+        if validation and not (isinstance(rules, Solitaire) and rules.is_centre_game):
+            raise UsageError("evaluation.validation is for cross33 with the goal d4")
+        self.rules, self.every, self.stop_when_perfect, self.blunders = (
+            rules,
+            every,
+            stop_when_perfect,
+            blunders,
+        )
+        self.starts = join_games([rules.start, validation_suite().games]) if validation else rules.start
+        self.seeds = seeds_for(seed, len(self.starts), _MONITORING)
+
+    def __call__(self, agent: Actor) -> Figures:
+        played = play_games(self.rules, self.starts, [agent], self.seeds)
+        won = played.finals["ending"] == PERFECT
+        figures: Figures = {
+            "eval/marbles_left": int(count_marbles(played.finals["marbles"])[0]),
+            "eval/perfect": bool(won[0]),
+        }
+        if self.blunders:
+            figures |= _blunder_rate({0: played})
+        if len(won) > 1:
+            figures["eval/validation"] = Proportion.of(won[1:])
+        return figures
+
+    def ends_run(self, figures: Mapping[str, float]) -> bool:
+        return self.stop_when_perfect and bool(figures["eval/perfect"])
+
+
+class DuelEvaluation:
+    """Games from random openings, shared among the sides that the run learns."""
+
+    def __init__(
+        self,
+        simulator: Simulator,
+        seed: int,
+        *,
+        every: Count = 50_000,
+        games: Annotated[int, Field(ge=2, le=100_000, multiple_of=2)] = 200,
+        opponent: str | None = None,
+        ladder: Sequence[str] = (),
+        stop_when_proved: str | None = None,
+        blunders: bool = False,
+    ) -> None:
+        self.simulator, self.rules = simulator, simulator.rules
+        self.every, self.stop_when_proved, self.blunders = every, stop_when_proved, blunders
+        if opponent and ladder:
+            raise UsageError(
+                "the last agent of the ladder is the evaluation's opponent, so give only one of them"
+            )
+        if stop_when_proved:
+            one_of("side in evaluation.stop_when_proved", stop_when_proved, simulator.controlled)
+        self.is_rated, self.seats = (
+            bool(ladder),
+            [self.rules.players.index(side) for side in simulator.controlled],
+        )
+        # Loading the recipe has checked that the user trusts them.
+        self.named = [load_actor(name, trust=True) for name in ladder or ([opponent] if opponent else [])]
+        if not self.named and not isinstance(simulator, Seated):
+            search = load_actor("alphabeta:2")
+            self.named = [search if search.plays(self.rules, None) else load_actor("random")]
+        for rival, seat in itertools.product(self.named, self.seats):
+            rival.check(self.rules, self.rules.players[1 - seat])
+        self.seeds = seeds_for(seed, games // len(self.seats), _MONITORING)
+        turns = min(OPENING_TURNS, self.rules.settings.get("max_cycles", OPENING_TURNS))
+        self.starts = RandomOpenings(self.rules, turns)(self.seeds)
+
+    def _play(self, agent: Actor, seat: int, rival: Actor) -> Played:
+        players = (agent, rival) if seat == 0 else (rival, agent)
+        return play_games(self.rules, self.starts, players, self.seeds)
+
+    def __call__(self, agent: Actor) -> Figures:
+        rivals = self.named or [self.simulator.opponent]  # type: ignore[attr-defined]
+        by_rival = [{seat: self._play(agent, seat, rival) for seat in self.seats} for rival in rivals]
+        figures: Figures = {"eval/elo": self._rating(by_rival)} if self.is_rated else {}
+        for seat, played in by_rival[-1].items():
+            winners = self.rules.winners(played.finals)
+            if len(self.seats) == 1 and not self.is_rated:
+                figures["eval/wins"] = Proportion.of(winners == seat)
+                figures["eval/truncations"] = Proportion.of(winners == NOBODY)
+            else:
+                figures[f"eval/{self.rules.players[seat]}_wins"] = Proportion.of(winners == seat)
+        if self.blunders:
+            figures |= _blunder_rate(by_rival[-1])
+        if self.stop_when_proved:
+            subject = subject_for(agent, self.rules.env_id, self.rules.settings)
+            report, _ = play_exploit(
+                subject._replace(sides=[self.stop_when_proved]), None, DEFAULT_BUDGET, 0, False
+            )
+            figures["eval/proved"] = bool(report["always_wins"])
+        return figures
+
+    def _series(self, first: int, second: int, played: Played) -> Series:
+        """Between the agents with these numbers, in the first seat and the second."""
+        return Series(second, first, float(played.points(self.rules.players[1]).sum()), len(self.seeds))
+
+    @functools.cached_property
+    def _ladder_results(self) -> list[Series]:
+        pairs = itertools.permutations(range(len(self.named)), 2)
+        return [self._series(a, b, self._play(self.named[a], 0, self.named[b])) for a, b in pairs]
+
+    def _rating(self, by_rival: list[dict[int, Played]]) -> int:
+        """Above the ladder's first agent."""
+        learner, results = len(self.named), list(self._ladder_results)
+        for rival, by_seat in enumerate(by_rival):
+            for seat, played in by_seat.items():
+                first, second = (learner, rival) if seat == 0 else (rival, learner)
+                results.append(self._series(first, second, played))
+        elo = fit_ratings(learner + 1, results).elo
+        return round(float(elo[learner] - elo[0]))
+
+    def ends_run(self, figures: Mapping[str, float]) -> bool:
+        return bool(figures.get("eval/proved"))

@@ -1,1 +1,0 @@
-"""What a learner plays: starts, curricula, opponents and shaping."""

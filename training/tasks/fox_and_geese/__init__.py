@@ -1,1 +1,0 @@
-"""What a Fox and Geese learner plays."""

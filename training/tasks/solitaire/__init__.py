@@ -1,1 +1,0 @@
-"""What a solitaire learner plays."""
