@@ -2,14 +2,14 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from marblegym.envs.core.arrays import Games, State
 from marblegym.envs.support.errors import UsageError
-from marblegym.envs.support.text import quote
+from marblegym.envs.support.text import counted, quote
 
 if TYPE_CHECKING:
     from marblegym.envs.core.rules import Rules
@@ -19,6 +19,16 @@ def draws_a_fox(text: str, rows: str) -> bool:
     """By its legend, or by our own letters."""
     in_legend = re.search(r"(?i)fox ?(=|: ?\S(?!\S))|(=|:| is) ?(a |the )?fox", text)
     return bool(in_legend or (rows.count("g") > 1 and "f" in rows))
+
+
+def listed(words: Sequence[str], conjunction: str = "and") -> str:
+    """As in "a, b and c"."""
+    *others, last = words
+    return f"{', '.join(others)} {conjunction} {last}" if others else last
+
+
+def turn_limit_rule(max_cycles: int) -> str:
+    return f"After {counted(max_cycles, 'turn')} of each side, the game stops without a winner."
 
 
 class Notation(ABC):
@@ -64,6 +74,10 @@ class Notation(ABC):
     def summary(self) -> str:
         """The board and what to play for, in a few words."""
         return f"{self.rules.title} on {self.board.label}"
+
+    def how_to_play(self) -> list[str]:
+        """The rules under these settings, in short paragraphs, for prompts, the page and the terminal."""
+        return [f"This is {self.summary()}."]
 
     def caption(self, game: State) -> str:
         """The state of play in a few words."""

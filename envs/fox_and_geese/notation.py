@@ -8,7 +8,7 @@ import numpy as np
 
 from marblegym.envs.core.arrays import Games, State
 from marblegym.envs.core.boards import CROSS33
-from marblegym.envs.core.notation import Notation, draws_a_fox
+from marblegym.envs.core.notation import Notation, draws_a_fox, listed, turn_limit_rule
 from marblegym.envs.fox_and_geese import state as t
 from marblegym.envs.fox_and_geese.encoding import MAX_CAPTURED
 from marblegym.envs.fox_and_geese.settings import LAYOUTS
@@ -153,6 +153,40 @@ class FoxAndGeeseNotation(Notation):
                 )
             actions.append(action)
         return actions
+
+    def how_to_play(self) -> list[str]:
+        has_egg = self.rules.nest_egg
+        homes = [name.removeprefix("+") for name in self.move_names[t.FIRST_ADDITION :]]
+        flock = "the geese (G) and their egg (E)" if has_egg else "the geese (G)"
+        piece = "goose or the egg" if has_egg else "goose"
+        paragraphs = [
+            f"This is Fox and Geese: the fox (F) plays against {flock}. An empty hole is a dot. "
+            "The geese begin, and the sides take turns.",
+            f"One {piece} steps down, left or right to a neighbouring empty hole, as in c3-c4. "
+            "It never steps up or diagonally, and never jumps.",
+            f"The fox steps up, down, left or right to a neighbouring empty hole. Or it captures: it jumps "
+            f"over a neighbouring {piece} into the empty hole directly beyond, diagonally too, as in d4xd2. "
+            "While it can capture again, it acts again: it captures, or stops with pass.",
+        ]
+        if homes:
+            paragraphs.append(
+                "Huffing: if the fox steps or passes while it could capture, the geese may add a goose on an "
+                f"empty home hole, as in +{homes[0]}, or decline with pass. Then they move as usual. "
+                f"The home holes are {listed(homes)}."
+            )
+        paragraphs.append(
+            "Shuttling: after three steps in a row back and forth between two holes, a side may not make "
+            "the fourth, unless it has no other move."
+        )
+        geese_win = "The geese win when the fox has no move."
+        fox_wins = (
+            f"The fox wins when the geese have no move, or when it has captured {t.CAPTURES_TO_WIN} geese "
+            "and they fail to trap it with one last turn."
+        )
+        if has_egg:
+            geese_win += " They also win when five geese and the egg fill rows 6 and 7, the egg in row 7."
+            fox_wins += " It wins at once by capturing the egg."
+        return [*paragraphs, geese_win, fox_wins, turn_limit_rule(self.rules.max_cycles)]
 
     def caption(self, game: State) -> str:
         if not game["ending"]:

@@ -8,9 +8,9 @@ import numpy as np
 
 from marblegym.envs.core.arrays import NOBODY, Games, State
 from marblegym.envs.core.bits import bitboard
-from marblegym.envs.core.notation import Notation, draws_a_fox
+from marblegym.envs.core.notation import Notation, draws_a_fox, listed, turn_limit_rule
 from marblegym.envs.fox_games import state as t
-from marblegym.envs.fox_games.variant import SIDES
+from marblegym.envs.fox_games.variant import SIDES, STEPS, lines_in_words
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import one_of, quote
 
@@ -29,6 +29,13 @@ _ENDINGS = (
 )
 _CAPTION = re.compile(r"(?i)(?:(geese|fox) to move|fox on (\w+) captures again)( \(last: \S+\))?(?=\s*\Z)")
 _STATUS = re.compile(r"(?i)(?<!and )(?<!= )(?<!=)(?:geese|fox)(?:\s+(?:chain|turns)=\w+)*(?=\s*\Z)")
+
+
+def _directions(steps: tuple[str, ...]) -> str:
+    if len(steps) == len(STEPS):
+        return "in any direction"
+    ways = {"up": "up to a lower row number", "sideways": "sideways", "down": "down to a higher row number"}
+    return "only " + listed([ways[step] for step in steps], "or")
 
 
 class FoxGameNotation(Notation):
@@ -98,6 +105,55 @@ class FoxGameNotation(Notation):
 
     def summary(self) -> str:
         return f"the fox game {self.board.label}"
+
+    def how_to_play(self) -> list[str]:
+        variant, names = self.rules.variant, self.board.names
+        title, geese, fox = self.summary(), "geese", "fox"
+        foxes = variant.pieces.count("F")
+        the_fox = f"the {fox}" if foxes == 1 else f"the {fox} side"
+        a_fox = f"the {fox}" if foxes == 1 else f"a {fox}"
+        beginner = f"The {geese} begin" if variant.first == "geese" else f"{the_fox.capitalize()} begins"
+        paragraphs = [
+            f"This is {title}: {the_fox} (F) plays against the {geese} (G). An empty point is a dot. "
+            f"{beginner}, and the sides take turns.",
+            f"Lines join the neighbouring points {lines_in_words(self.board)}.",
+            f"In a turn, one piece steps along a line to a neighbouring empty point, as in "
+            f"{self.move_names[0]}. The {geese} move {_directions(variant.geese_steps)}. "
+            f"{a_fox.capitalize()} moves {_directions(variant.fox_steps)}.",
+            self._capture_rule(a_fox, geese),
+        ]
+        geese_win = [f"when {the_fox} has no move"]
+        if variant.fortress:
+            geese_win.append(f"when they fill {listed([names[point] for point in variant.fortress])}")
+        fox_wins = [f"when the {geese} have no move"]
+        if self._jumps:
+            few = f"they are down to {variant.too_few_geese}" if variant.too_few_geese else "none is left"
+            fox_wins.append(f"when {few}")
+        if variant.fox_goal:
+            fox_wins.append(f"when it reaches {listed([names[point] for point in variant.fox_goal], 'or')}")
+        return [
+            *paragraphs,
+            f"The {geese} win {listed(geese_win, 'or')}. "
+            f"{the_fox.capitalize()} wins {listed(fox_wins, 'or')}.",
+            turn_limit_rule(self.rules.settings["max_cycles"]),
+        ]
+
+    @property
+    def _jumps(self) -> list[str]:
+        return [move.written(self.board) for move in self.rules.moves if move.over is not None]
+
+    def _capture_rule(self, a_fox: str, geese: str) -> str:
+        if not self._jumps:
+            return "Nothing jumps, and nothing is captured."
+        rule = (
+            f"In place of a step, {a_fox} can capture one of the {geese}: it jumps over that neighbour, "
+            f"along a straight line, to the empty point directly beyond, as in {self._jumps[0]}. "
+        )
+        if self.rules.variant.captures == "compulsory":
+            return rule + "Captures are compulsory, and the same piece goes on capturing while it can."
+        return (
+            rule + "While the same piece can capture again, it acts again: it captures, or stops with pass."
+        )
 
     def caption(self, game: State) -> str:
         if game["ending"]:

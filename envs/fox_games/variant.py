@@ -6,12 +6,13 @@ import itertools
 import json
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from marblegym.envs.core.boards import MAX_HOLES, MAX_SIDE, Board, Cell
+from marblegym.envs.core.notation import listed
 from marblegym.envs.support.errors import UsageError, WrongTypeError
 from marblegym.envs.support.text import STROKE, one_of, quote, tidy, unknown, whole_number
 
@@ -56,15 +57,31 @@ class Variant:
         marks, (height, width) = dict(zip(board.cells, self.pieces, strict=True)), board.shape
         table = {
             "start": "/".join("".join(marks.get((y, x), "-") for x in range(width)) for y in range(height)),
-            "lines": list(_longest_lines(board)),
+            "lines": list(_longest_lines(board, itertools.chain(*_FAMILIES.values()))),
             **{key: getattr(self, key) for key in ("captures", *_DEFAULTS)},
             **{key: [board.names[point] for point in getattr(self, key)] for key in ("fortress", "fox_goal")},
         }
         return "{" + ", ".join(f"{key} = {json.dumps(value)}" for key, value in table.items()) + "}"
 
 
-def _longest_lines(board: Board) -> Iterator[str]:
-    for direction in itertools.chain(*_FAMILIES.values()):
+def lines_in_words(board: Board) -> str:
+    """As in "along all rows and columns, and along the straight lines c1-g5 and e1-a5"."""
+    whole, partial = [], []
+    for family, directions in _FAMILIES.items():
+        drawn = board.lines(2, tuple(directions))
+        possible = replace(board, joins=None).lines(2, tuple(directions))
+        if drawn and drawn == possible:
+            whole.append(family)
+        elif drawn:
+            partial += _longest_lines(board, directions)
+    parts = [f"along all {listed(whole)}"] if whole else []
+    if partial:
+        parts.append(f"along the straight lines {listed(partial)}")
+    return ", and ".join(parts)
+
+
+def _longest_lines(board: Board, directions: Iterable[Cell]) -> Iterator[str]:
+    for direction in directions:
         following = {line[0]: line[1] for line in board.lines(2, (direction,))}
         for first in sorted(following.keys() - following.values()):
             last = first

@@ -49,6 +49,21 @@ class SolitaireNotation(Notation):
         goal = "any hole" if self.rules.goal is None else self.board.names[self.rules.goal]
         return f"{self.board.label} ({len(self.board)} holes, {self.board.lattice}), with the goal {goal}"
 
+    def how_to_play(self) -> list[str]:
+        if self.board.lattice == "hex":
+            lines = "in any of six directions: the two holes share their row number, or share their letter, "
+            lines += "or letter and number rise together"
+        else:
+            lines = "along a row or a column, never diagonally"
+        goal = "any hole" if self.rules.goal is None else self.board.names[self.rules.goal]
+        return [
+            "This is Marble Solitaire, for one player. A marble is o, and an empty hole is a dot.",
+            f"A marble jumps over a neighbouring marble into the empty hole directly beyond, {lines}. "
+            "The marble that was jumped over is removed.",
+            f"The game ends when no jump is left. You win if a single marble is then left, on {goal}.",
+            f"A jump is written from hole to hole, as in {self.move_names[0]}.",
+        ]
+
     def caption(self, game: State) -> str:
         result = self.rules.result(game)
         progress = f"{counted(result['marbles_left'], 'marble')} left, {counted(result['moves'], 'move')}"
