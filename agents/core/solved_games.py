@@ -94,7 +94,7 @@ def _start_table(rules: Rules, name: str, limit: int) -> ScoreTable:
 def solved(rules: Rules, limit: int) -> SolvedGame:
     """A table that is in the cache is used whatever its size."""
     options = options_of(rules.settings_type)
-    settings = {name: value for name, value in rules.settings.items() if options[name].role != "limit"}
+    settings = {name: value for name, value in rules.identity.items() if options[name].role != "limit"}
     name = f"{rules.name}-{hashlib.sha256(repr(settings).encode()).hexdigest()[:16]}-v{FORMAT_VERSION}"
     with _solving:
         found = _found.pop(name, 0)

@@ -79,6 +79,10 @@ class Notation(ABC):
         """The rules under these settings, in short paragraphs, for prompts, the page and the terminal."""
         return [f"This is {self.summary()}."]
 
+    def in_own_words(self, text: str) -> str:
+        """A text about the game, with its pieces called what the players of this variant call them."""
+        return text
+
     def caption(self, game: State) -> str:
         """The state of play in a few words."""
         if not game["ending"]:

@@ -77,6 +77,11 @@ class Rules(ABC):
     def num_actions(self) -> int:
         return len(self.moves)
 
+    @property
+    def identity(self) -> Mapping[str, Any]:
+        """The settings without whatever only names things, for telling whether two games are the same."""
+        return self.settings
+
     # What a game defines
 
     @abstractmethod
@@ -207,6 +212,6 @@ def difference(own: Rules, other: Rules, roles: tuple[str, ...] = ("rule", "limi
     if (own.board.cells, own.board.lattice) != (other.board.cells, other.board.lattice):
         return f"on {own.board.label}, not {other.board.label}"
     for name, option in options_of(own.settings_type).items():
-        if option.role in roles and own.settings[name] != other.settings[name]:
-            return f"with {name} {own.settings[name]}, not {other.settings[name]}"
+        if option.role in roles and own.identity[name] != other.identity[name]:
+            return f"with {name} {own.identity[name]}, not {other.identity[name]}"
     return None

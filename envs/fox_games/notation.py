@@ -10,7 +10,7 @@ from marblegym.envs.core.arrays import NOBODY, Games, State
 from marblegym.envs.core.bits import bitboard
 from marblegym.envs.core.notation import Notation, draws_a_fox, listed, turn_limit_rule
 from marblegym.envs.fox_games import state as t
-from marblegym.envs.fox_games.variant import SIDES, STEPS, lines_in_words
+from marblegym.envs.fox_games.variant import SIDES, STEPS, Names, lines_in_words
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import one_of, quote
 
@@ -108,7 +108,8 @@ class FoxGameNotation(Notation):
 
     def how_to_play(self) -> list[str]:
         variant, names = self.rules.variant, self.board.names
-        title, geese, fox = self.summary(), "geese", "fox"
+        geese, fox = variant.names.geese_name.many, variant.names.fox_name.one
+        title = self.summary() if variant.names.title == Names().title else variant.names.title
         foxes = variant.pieces.count("F")
         the_fox = f"the {fox}" if foxes == 1 else f"the {fox} side"
         a_fox = f"the {fox}" if foxes == 1 else f"a {fox}"
@@ -154,6 +155,12 @@ class FoxGameNotation(Notation):
         return (
             rule + "While the same piece can capture again, it acts again: it captures, or stops with pass."
         )
+
+    def in_own_words(self, text: str) -> str:
+        usual, own = Names(), self.rules.variant.names
+        words = dict(zip(usual.geese_name + usual.fox_name, own.geese_name + own.fox_name, strict=True))
+        words |= {word.capitalize(): name[0].upper() + name[1:] for word, name in words.items()}
+        return re.sub(rf"\b({'|'.join(words)})\b", lambda found: words[found[0]], text)
 
     def caption(self, game: State) -> str:
         if game["ending"]:

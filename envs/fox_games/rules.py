@@ -1,6 +1,8 @@
 """One variant of the fox games: its tables around the kernels."""
 
-from typing import Unpack
+import functools
+from collections.abc import Mapping
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -55,6 +57,10 @@ class FoxGame(Rules):
         self._images = np.array([holes for holes in self.board.symmetries if self._is_kept_by(holes)])
         self.start = self.notation.position(variant.pieces, [variant.first])
         refuse_finished(self, self.start)
+
+    @functools.cached_property
+    def identity(self) -> Mapping[str, Any]:
+        return {**self.settings, "variant": self.variant.text_without_names}
 
     def _is_kept_by(self, holes: tuple[int, ...]) -> bool:
         variant = self.variant

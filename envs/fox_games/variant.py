@@ -7,20 +7,20 @@ import json
 import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from marblegym.envs.core.boards import MAX_HOLES, MAX_SIDE, Board, Cell
 from marblegym.envs.core.notation import listed
 from marblegym.envs.support.errors import UsageError, WrongTypeError
 from marblegym.envs.support.text import STROKE, one_of, quote, tidy, unknown, whole_number
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 had no title and no names
 SIDES = ("geese", "fox")
 VARIANTS = (
     *("traditional13", "traditional15", "traditional17", "halatafl", "asalto"),
-    *("hounds4", "hounds6", "hounds8", "hounds10"),
+    *("hounds4", "hounds6", "hounds8", "hounds10", "hare"),
 )
 STEPS = {"up": -1, "sideways": 0, "down": 1}  # the change of row
 _FAMILIES = {"rows": [(0, 1)], "columns": [(1, 0)], "diagonals": [(1, 1), (1, -1)]}
@@ -33,7 +33,21 @@ _DEFAULTS = {
     "fortress": [],
     "fox_goal": [],
 }
-_KEYS = ("version", "description", *_REQUIRED, *_DEFAULTS)
+_KEYS = ("version", "title", "description", "geese_name", "fox_name", *_REQUIRED, *_DEFAULTS)
+_LONGEST_NAME = 60
+
+
+class PieceName(NamedTuple):
+    one: str
+    many: str
+
+
+class Names(NamedTuple):
+    """What people call a variant and its pieces. Positions, options and records still say geese and fox."""
+
+    title: str = "Your variant"
+    geese_name: PieceName = PieceName("goose", "geese")
+    fox_name: PieceName = PieceName("fox", "foxes")
 
 
 @dataclass(frozen=True)
@@ -47,6 +61,7 @@ class Variant:
     too_few_geese: int
     fortress: tuple[int, ...]
     fox_goal: tuple[int, ...]
+    names: Names = field(default=Names(), compare=False)  # under other names it is the same game
 
     @property
     def text(self) -> str:
@@ -60,8 +75,14 @@ class Variant:
             "lines": list(_longest_lines(board, itertools.chain(*_FAMILIES.values()))),
             **{key: getattr(self, key) for key in ("captures", *_DEFAULTS)},
             **{key: [board.names[point] for point in getattr(self, key)] for key in ("fortress", "fox_goal")},
+            **{key: name for key, name in self.names._asdict().items() if name != getattr(Names(), key)},
         }
-        return "{" + ", ".join(f"{key} = {json.dumps(value)}" for key, value in table.items()) + "}"
+        entries = (f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in table.items())
+        return "{" + ", ".join(entries) + "}"
+
+    @property
+    def text_without_names(self) -> str:
+        return replace(self, names=Names()).text
 
 
 def lines_in_words(board: Board) -> str:
@@ -122,6 +143,22 @@ def _words(value: object) -> list[str]:
     return ["".join(tidy(word, "each entry").lower().split()) for word in value]
 
 
+def _name(value: object) -> str:
+    """It travels on one line of a record, so it holds nothing that could be taken for more than words."""
+    name = " ".join(tidy(value, "it").split())
+    if not re.fullmatch(r"\w[\w ,.'-]*", name) or len(name) > _LONGEST_NAME:
+        raise UsageError(
+            f"{quote(name)} is not a name: write up to {_LONGEST_NAME} characters of plain words"
+        )
+    return name
+
+
+def _piece_name(value: object) -> PieceName:
+    if not isinstance(value, list | tuple) or len(value) != 2:
+        raise UsageError(f'it names one piece and several, such as ["hound", "hounds"], not {quote(value)}')
+    return PieceName(*map(_name, value))
+
+
 def _joins(board: Board, line: str) -> list[tuple[int, ...]]:
     """The neighbours that a family of lines joins, or a straight line that is given by its ends."""
     if len(ends := re.split(f"{STROKE}|to", line)) != 2:
@@ -164,11 +201,19 @@ def _from_table(given: Mapping[Any, Any], source: str = "") -> Variant:
         with reading(key) as names:
             return tuple(sorted({board.hole(name) for name in _words(names)}))
 
+    def names() -> Names:
+        found: dict[str, Any] = {}
+        for key, read in (("title", _name), ("geese_name", _piece_name), ("fox_name", _piece_name)):
+            if key in table:
+                with reading(key) as value:
+                    found[key] = read(value)
+        return Names(**found)
+
     table: dict[str, Any] = {str(key).lower(): value for key, value in given.items()}
     if len(table) < len(given):
         raise UsageError("two keys differ only in letter case")
     with reading("version") as version:
-        if version not in (None, FORMAT_VERSION):
+        if version not in (None, *range(1, FORMAT_VERSION + 1)):
             raise UsageError(
                 f"this marblegym reads up to format version {FORMAT_VERSION}, not {quote(version)}"
             )
@@ -195,7 +240,7 @@ def _from_table(given: Mapping[Any, Any], source: str = "") -> Variant:
             raise UsageError(f"{pieces.count('G')} geese cannot fill {len(fortress)} points")
     sides = chosen("first", SIDES), steps("geese_steps"), steps("fox_steps")
     return Variant(
-        replace(board, joins=joins), pieces, *sides, captures, too_few, fortress, points("fox_goal")
+        replace(board, joins=joins), pieces, *sides, captures, too_few, fortress, points("fox_goal"), names()
     )
 
 

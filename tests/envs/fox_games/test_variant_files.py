@@ -5,7 +5,11 @@ from helpers import QUICK, ROOT
 
 from marblegym.agents import load
 from marblegym.envs import UsageError, load_game
+from marblegym.envs.core.rules import difference
+from marblegym.envs.fox_games.rules import FoxGame
+from marblegym.envs.text.history import History
 from marblegym.envs.text.pasted import read_game
+from marblegym.envs.text.records import GameRecord, format_record
 from marblegym.training import evaluate, train
 
 MINE = '''version = 1
@@ -29,7 +33,9 @@ def mine(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("version = 1", "version = 2", "line 1, version: this marblegym reads up to"),
+        ("version = 1", "version = 3", "line 1, version: this marblegym reads up to"),
+        ("version = 1", 'title = "<b>"', "line 1, title: '<b>' is not a name"),
+        ("version = 1", 'fox_name = "wolf"', "line 1, fox_name: it names one piece and several"),
         ("G . . G", "G . G", "line 2, start: row 2 has 3 places"),
         ("G . . G", "G . x G", "line 2, start: row 2 holds 'X'"),
         (". F .", ". . .", "needs a goose"),
@@ -79,3 +85,19 @@ def test_a_record_cannot_name_a_file_but_a_variant_can_be_pasted(mine):
         read_game(f"marblegym record 1\ngame: fox_game\nvariant: {mine}\n")
     assert read_game(MINE).record.game.position == "GGGG/G..G/.F. geese"
     assert read_game("Hounds4").record.game.position == "GG/../../.F fox"
+
+
+def test_names_travel_in_a_record_and_leave_the_game_the_same():
+    names = 'title = "Le Loup, 4 by 3"\ngeese_name = ["chèvre", "chèvres"]\nfox_name = ["wolf", "wolves"]\n'
+    named, plain = FoxGame(variant=MINE + names), FoxGame(variant=MINE)
+    assert difference(named, plain) is None
+    assert "title" not in plain.settings["variant"]
+    rules = read_game(format_record(GameRecord(History(named)))).record.game.rules
+    assert rules.notation.in_own_words("Geese win: the fox is trapped") == "Chèvres win: the wolf is trapped"
+    assert rules.notation.how_to_play()[0].startswith("This is Le Loup, 4 by 3: the wolf (F)")
+
+
+def test_a_copy_of_ours_from_before_it_had_names_is_still_ours():
+    lines = (ROOT / "envs/fox_games/variants/hounds8.toml").read_text().splitlines()
+    older = [line for line in lines if not line.startswith(("version", "title", "geese_name"))]
+    assert FoxGame(variant="\n".join(["version = 1", *older])).settings["variant"] == "hounds8"
