@@ -4,13 +4,14 @@ import os
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, cast
 
 from marblegym.agents.baselines import AlphaBeta, Greedy, Random
 from marblegym.agents.core.actor import Actor
 from marblegym.agents.core.agent import Agent
+from marblegym.agents.language_models import LanguageModel, TextAgent
 from marblegym.agents.networks.agent import NetworkAgent
-from marblegym.agents.networks.function import Chooser
+from marblegym.agents.networks.function import Chooser, FunctionEvaluator, accepts
 from marblegym.agents.pair import Pair
 from marblegym.agents.user_code import CODE_NAME, Model, agent_in_file, as_actor, from_object, import_agent
 from marblegym.envs.core.rules import OBSERVATIONS
@@ -21,7 +22,7 @@ from marblegym.envs.support.terminal import printable_line
 from marblegym.envs.support.text import flag, one_of, quote, unknown, whole_number
 from marblegym.envs.support.user_modules import loading
 
-AgentLike: TypeAlias = PathLike | Agent | Chooser | Model
+AgentLike: TypeAlias = PathLike | Agent | Chooser | LanguageModel | Model
 # A change to how `greedy`, `alphabeta` or `mcts` play needs a new version, and the old one stays.
 YARDSTICK_VERSION = 0
 _SHIPPED = Path(__file__).with_name("networks") / "pretrained"
@@ -88,7 +89,8 @@ def load(
         trust: allow an SB3 zip, which can run code when it is loaded.
         mask: let an SB3 model that learnt without masks play its best legal action. Otherwise it plays
             what it predicts, and an illegal action forfeits the game.
-        observation: "flat" or "planes": what a function gets, whatever the env's kind is.
+        observation: "flat" or "planes": what a function gets, whatever the env's kind is. With "text" it is a
+            language model: it gets a list of prompts, and returns a list of replies.
         guide: for "mcts:SIMULATIONS": a network that guides the search, or a tuple of the fox's and the
             geese's.
 
@@ -96,17 +98,13 @@ def load(
         The agent.
     """
     if observation is not None:
-        one_of("observation", observation, OBSERVATIONS)
+        one_of("observation", observation, (*OBSERVATIONS, "text"))
     if guide is not None:
         loaded = _guided(agent, guide, trust, observation)
     else:
         loaded = _find(agent, _Trust(trust, imports=True))
         if observation is not None:
-            if not isinstance(loaded, NetworkAgent):
-                raise UsageError(
-                    f"{loaded.name} knows what it observes; observation is for a function or a module"
-                )
-            loaded = loaded.with_evaluators(lambda network: network.with_observation(observation, fixed=True))
+            loaded = _observing(loaded, observation)
     if flag("mask", mask) and isinstance(loaded, Actor):
         loaded = loaded.masked()
     if seed is not None or loaded is not agent:
@@ -139,6 +137,19 @@ def _find(agent: AgentLike, trust: _Trust) -> Agent:
         raise WrongTypeError(f"an agent is a name, a path, an SB3 model or a callable, not {quote(agent)}")
     named.name = printable_line(named.name)  # a file's name may hold any bytes, and every report carries it
     return named
+
+
+def _observing(agent: Agent, observation: str) -> Agent:
+    if not isinstance(agent, NetworkAgent):
+        raise UsageError(f"{agent.name} knows what it observes; observation is for a function or a module")
+    if observation != "text":
+        return agent.with_evaluators(lambda network: network.with_observation(observation, fixed=True))
+    evaluator = agent.evaluator(0)
+    if not isinstance(evaluator, FunctionEvaluator) or not accepts(evaluator.function, 1):
+        raise UsageError(
+            f'observation="text" is for a function of a list of prompts, which {agent.name} is not'
+        )
+    return TextAgent(cast(LanguageModel, evaluator.function), agent.name)
 
 
 def _guided(

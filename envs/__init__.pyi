@@ -5,5 +5,6 @@ from .fox_and_geese.batch import FoxAndGeeseBatch as FoxAndGeeseBatch
 from .fox_games.env import FoxGameBatch as FoxGameBatch
 from .ids import load_game as load_game
 from .support.errors import UsageError as UsageError
+from .wrappers import as_text as as_text
 from .wrappers import mask_in_observation as mask_in_observation
 from .wrappers import numeric_info as numeric_info

@@ -3,6 +3,7 @@
 Minari stores the names of these classes in its data sets, so they must keep their names and this module.
 """
 
+import string
 from typing import Any, TypeVar, cast
 
 import gymnasium as gym
@@ -10,12 +11,14 @@ import numpy as np
 from gymnasium.vector.utils import batch_space
 
 from marblegym.envs.adapters.methods import simulator_of
+from marblegym.envs.adapters.prompts import NO_MOVE, check_replies, read_replies, why_unread, write_prompts
 from marblegym.envs.support.errors import UsageError, WrongTypeError
-from marblegym.envs.support.text import quote
+from marblegym.envs.support.text import flag, quote
 
 AnyEnv = TypeVar("AnyEnv", gym.Env[Any, Any], gym.vector.VectorEnv[Any, Any, Any])
 Info = dict[str, Any]
 Step = tuple[Any, Any, Any, Any, Info]
+_LONGEST_TEXT = 100_000  # a `Text` space needs a bound; a longer reply is read all the same
 
 
 def mask_in_observation(env: AnyEnv, keys: tuple[str, str] = ("observation", "action_mask")) -> AnyEnv:
@@ -43,6 +46,24 @@ def numeric_info(env: AnyEnv) -> AnyEnv:
         wrappers add are left out.
     """
     return cast(AnyEnv, (VectorNumericInfo if _is_vector(env) else NumericInfo)(env))
+
+
+def as_text(env: gym.Env[Any, Any], legal_moves: bool = True) -> gym.Env[str, str]:
+    """Make the observations prompts, and the actions replies, for a language model.
+
+    Args:
+        env: a marblegym env from `gym.make`, wrapped or not.
+        legal_moves: whether the prompts list them.
+
+    Returns:
+        The wrapped env. It reads a reply as `score_replies` does, and one without a move counts as an
+        illegal action. Its rewards and infos are unchanged.
+    """
+    if _is_vector(env):
+        raise UsageError(
+            'as_text wraps one env; for many, give gym.make_vec vectorization_mode="sync", wrappers=[as_text]'
+        )
+    return AsText(env, legal_moves)
 
 
 def _is_vector(env: object) -> bool:
@@ -163,3 +184,36 @@ class VectorNumericInfo(_VectorWrapper):
             numeric |= {key: info[key] for key in ("final_obs", "_final_obs", "_final_info")}
             numeric["final_info"] = _filled(self._blank, info["final_info"], (self.num_envs,))
         return observations, rewards, terminated, truncated, numeric
+
+
+class AsText(gym.Wrapper[str, str, Any, Any], gym.utils.RecordConstructorArgs):
+    def __init__(self, env: Any, legal_moves: bool) -> None:
+        gym.utils.RecordConstructorArgs.__init__(self, legal_moves=legal_moves)
+        super().__init__(env)
+        self._legal_moves = flag("legal_moves", legal_moves)
+        # A variant's title may be in any script.
+        characters = "".join(sorted(set(string.printable + self._prompt())))
+        self.observation_space = gym.spaces.Text(_LONGEST_TEXT, charset=characters)
+        self.action_space = gym.spaces.Text(_LONGEST_TEXT, min_length=0, charset=characters)
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[str, Info]:
+        _, info = self.env.reset(seed=seed, options=options)
+        return self._prompt(), info
+
+    def step(self, action: str) -> Step:
+        _, reward, terminated, truncated, info = self.env.step(self._action_in(action))
+        return self._prompt(), reward, terminated, truncated, info
+
+    def _prompt(self) -> str:
+        simulator = simulator_of(self.env)
+        return write_prompts(simulator.rules, simulator.games, self._legal_moves)[0]
+
+    def _action_in(self, reply: str) -> int:
+        simulator = simulator_of(self.env)
+        (action,) = read_replies(simulator.rules, check_replies([reply], 1))
+        if action != NO_MOVE:
+            return int(action)
+        if simulator.raises:
+            raise UsageError(why_unread(reply))
+        illegal_action = simulator.rules.masks(simulator.games)[0].argmin()
+        return int(illegal_action)

@@ -52,7 +52,7 @@ class TerminalGame:
     def run(self) -> None:
         watching = len(self.agents) == len(self.sides)
         if not watching:
-            self.help()
+            self.list_commands()
         while True:
             show_board(self.console, self.game)
             if watching and self.game.is_over:
@@ -109,6 +109,11 @@ class TerminalGame:
         )
 
     def help(self) -> None:
+        for paragraph in self.game.rules.notation.how_to_play():
+            self.console.print(printable(paragraph), soft_wrap=False)
+        self.list_commands()
+
+    def list_commands(self) -> None:
         self.console.print(_HELP.format((self._legal() or self.game.rules.notation.move_names)[0]))
 
     def moves(self) -> None:

@@ -6,6 +6,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from marblegym.envs.adapters.prompts import write_prompts
 from marblegym.envs.core.actions import check_action, check_actions, refuse_illegal
 from marblegym.envs.core.arrays import (
     MAX_GAMES,
@@ -145,6 +146,17 @@ class States:
             int8 (N, size), or (N, planes, rows, columns).
         """
         return self._rules.observe(self._games, one_of("observation", observation, OBSERVATIONS))[0]
+
+    def prompts(self, legal_moves: bool = True) -> list[str]:
+        """The positions for a language model: the rules, the board, who acts, and how to answer.
+
+        Args:
+            legal_moves: whether to list them.
+
+        Returns:
+            A text for each position. That of a finished game gives the result, and asks for nothing.
+        """
+        return write_prompts(self._rules, self._games, flag("legal_moves", legal_moves))
 
     def keys(self, symmetric: bool = False) -> Keys:
         """A number for each position, for `np.unique` and dicts. Two positions never share one.
