@@ -5,10 +5,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, TypedDict
 
+from marblegym.agents.core.annotations import Outlook, annotate_game, rounds_in
 from marblegym.agents.core.exact import Exact
 from marblegym.agents.core.retrograde import TooLargeError
 from marblegym.agents.core.solved_games import MAX_POSITIONS, QUICK_POSITIONS, solved
-from marblegym.envs.core.arrays import NOBODY, Actions, Flags, Games, Seeds
+from marblegym.envs.core.arrays import Actions, Games, Seeds
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import counted
@@ -16,21 +17,23 @@ from marblegym.envs.text.history import History
 from marblegym.envs.text.positions import own_settings, read_position
 
 MAX_DEPTH, UNLIMITED = 20, 1 << 62  # of alpha-beta, in turns and in nodes
-PROVED, GIVES_UP, LOSING, ALREADY_LOST = "proved", "gives up the proof", "losing", "already lost"
-UNKNOWN, DRAWN = "unknown", "drawn"
 
 
 def claim(winner: str, rounds: int) -> str:
     return f"the {winner} {'wins' if winner == 'fox' else 'win'} within {counted(rounds, 'move')}"
 
 
-def verdict(mover: int, before: int, after: int) -> str:
-    """From the proved winners before and after an action. Losing a proof is not a loss."""
-    if before == 1 - mover:
-        return ALREADY_LOST
-    if after == NOBODY:
-        return GIVES_UP if before == mover else UNKNOWN
-    return PROVED if after == mover else LOSING
+def outlook_text(oracle: Exact, game: Games, found: Outlook) -> str:
+    """What is known of one unfinished game for two, as a sentence."""
+    rules, best = oracle.rules, found.choices[0]
+    if best.turns is None:
+        return "Proved: with best play nobody wins." if found.value == 0 else "Unknown: no winner is proved."
+    mover = int(rules.to_act(game)[0])
+    winner = mover if best.value > 0 else 1 - mover
+    text = f"Proved: {claim(rules.players[winner], rounds_in(best.turns, winner == mover))}."
+    if int(game["turns"][0]) + best.turns > 2 * rules.settings.get("max_cycles", UNLIMITED):
+        return f"{text} The turn limit may stop the game before that."
+    return text
 
 
 class Solution(TypedDict, total=False):
@@ -55,9 +58,10 @@ class Endings(TypedDict):
 
 
 class Expert(ABC):
-    """Verdicts are None where nothing exact is known. Without `build`, it makes no table that takes long."""
+    """Without `build`, it makes no table that takes long."""
 
     breaks_ties_by_seed = False
+    searches_quickly = False  # so that it gives verdicts even without `build`
 
     def __init__(self, rules: Rules, build: bool) -> None:
         self.rules, self.build = rules, build
@@ -88,6 +92,18 @@ class Expert(ABC):
             return solved(self.rules, MAX_POSITIONS if self.build else QUICK_POSITIONS)
         return None
 
+    def _partial_oracle(self) -> Exact:
+        """For a game that is too large: one that knows what a short search proves."""
+        return self.oracle()  # which says that the game is too large
+
+    def oracle_from(self, start: Games) -> Exact:
+        """The best one for a game that begins there, which may lie outside the table of the usual start."""
+        with contextlib.suppress(TooLargeError):
+            if oracle := self.complete_oracle():
+                oracle.judge(start)
+                return oracle
+        return self._partial_oracle()
+
     def other_endings(self, game: Games, budget: int) -> Endings | None:
         """Where else one game can end, if it has a goal."""
         return None
@@ -100,10 +116,9 @@ class Expert(ABC):
     def hint(self, game: Games) -> str:
         """A sentence of advice for one unfinished game."""
 
-    def winnable(self, games: Games) -> Flags | None:
-        """Whether each game of one player can still be won."""
-        return None
-
-    @abstractmethod
     def verdicts(self, history: History) -> list[str] | None:
-        """A few words for each action played."""
+        """A few words for each action played, or None if they would take longer than `build` allows."""
+        oracle = self.oracle_from(history.states[0])
+        if not (oracle.is_complete or self.searches_quickly or self.build):
+            return None
+        return annotate_game(oracle, history)[0].verdicts

@@ -64,13 +64,24 @@ def table_size(positions: float) -> str:
     return in_bytes(15 * positions)
 
 
+def _fewest_positions(rules: Rules, limit: int) -> float | None:
+    """An estimate from below, or None for a game that is sure to be too large."""
+    widths = estimate_widths(rules, limit // DEPTH_SHARE)
+    return None if max(widths) > limit // DEPTH_SHARE else sum(widths)
+
+
+def may_be_solved(rules: Rules) -> bool:
+    """Whether the largest table is worth trying. It takes about a second to tell."""
+    return _fewest_positions(rules, MAX_POSITIONS) is not None
+
+
 def _start_table(rules: Rules, name: str, limit: int) -> ScoreTable:
     path, title = cache_folder() / f"{name}.bin", f"marblegym solved game {FORMAT_VERSION}"
     if (data := open_table(path, title)) is not None:
         return _from_bytes(data)
-    if max(widths := estimate_widths(rules, limit // DEPTH_SHARE)) > limit // DEPTH_SHARE:
+    if (fewest := _fewest_positions(rules, limit)) is None:
         raise TooLargeError(rules, limit)
-    if (fewest := sum(widths)) < _WORTH_KEEPING:
+    if fewest < _WORTH_KEEPING:
         return solve_reachable(rules, rules.start, limit)
 
     def build() -> list[Array]:

@@ -3,10 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from marblegym.agents.core.exact import Exact
-from marblegym.agents.core.expert import MAX_DEPTH, Expert, Solution, claim, verdict
+from marblegym.agents.core.expert import MAX_DEPTH, Expert, Solution, claim
 from marblegym.agents.fox_and_geese.flock_tables import table_for
 from marblegym.agents.fox_and_geese.known_scores import Tables
 from marblegym.agents.fox_and_geese.proofs import (
@@ -19,7 +17,7 @@ from marblegym.agents.fox_and_geese.proofs import (
     search_for_proofs,
     tables_near,
 )
-from marblegym.envs.core.arrays import Actions, Games, Seeds, join_games
+from marblegym.envs.core.arrays import Actions, Games, Seeds
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.fox_and_geese import state as t
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
@@ -96,11 +94,3 @@ class FoxAndGeeseExpert(Expert):
         if not self.build and not table_for(pieces, build=False).pieces:
             return f"Hint: {move}, by a search. Type `prove` to build the table of proved wins."
         return f"Hint: {move}, by a search. No winner is proved from here."
-
-    def verdicts(self, history: History) -> list[str] | None:
-        if not self.build:
-            return None
-        games = join_games(history.states)
-        winners = prove(self.rules, games).winners
-        moves = np.stack([self.rules.to_act(games)[:-1], winners[:-1], winners[1:]], axis=1)
-        return [verdict(*move) for move in moves.tolist()]

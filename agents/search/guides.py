@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from marblegym.agents.core.actor import Actor
-from marblegym.agents.core.evaluator import Evaluator
+from marblegym.agents.core.evaluator import Evaluator, Scores
 from marblegym.agents.networks.returns import check_returns, values_of_returns
 from marblegym.agents.search.simulations import Evaluate
 from marblegym.envs.core.actions import random_actions
@@ -45,20 +45,35 @@ def _are_probabilities(outputs: Array, masks: Masks) -> bool:
     return bool((sums_to_one | is_masked).all())
 
 
+def _trial(network: Evaluator, rules: Rules, side: int) -> tuple[Masks, Scores] | None:
+    """What the network says, unmasked, about some positions of this side."""
+    games = _trial_positions(rules)
+    games = games.take(np.flatnonzero(rules.to_act(games) == side))
+    if not len(games):
+        return None
+    try:
+        return rules.masks(games), network.changed(masked=False)(rules, games)
+    except Exception:  # the caller's own calls report a failure, as they do for any agent
+        return None
+
+
+def gives_probabilities(network: Evaluator, rules: Rules, side: int) -> bool:
+    """Whether what it gives in place of logits has been through a softmax already."""
+    if network.is_ours or (trial := _trial(network, rules, side)) is None:
+        return False
+    masks, (outputs, _) = trial
+    return _are_probabilities(outputs, masks)
+
+
 def check_guide(network: Evaluator, rules: Rules, side: int) -> None:
     """Raise if a search would misread what the network says about this side's positions."""
     if network.passed_search_trial or (network.is_ours and network.reward is None):
         return
     check_returns(network, rules)
-    games = _trial_positions(rules)
-    games = games.take(np.flatnonzero(rules.to_act(games) == side))
-    if not len(games):
+    if (trial := _trial(network, rules, side)) is None:
         return
-    try:
-        outputs, values = network.changed(masked=False)(rules, games)
-    except Exception:  # the search's own calls report a failure, as they do for any agent
-        return
-    if _are_probabilities(outputs, rules.masks(games)):
+    masks, (outputs, values) = trial
+    if _are_probabilities(outputs, masks):
         raise UsageError(
             f"{network.name} gives probabilities, and a search takes logits; leave out its softmax, or "
             "return their logarithms"

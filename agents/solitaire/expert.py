@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from marblegym.agents.core.exact import Exact
+from marblegym.agents.core.exact import Exact, Verdicts
 from marblegym.agents.core.expert import Endings, Expert, Solution
 from marblegym.agents.core.retrograde import TooLargeError
 from marblegym.agents.core.solved_games import QUICK_POSITIONS, solved
 from marblegym.agents.core.ties import best_children
 from marblegym.agents.solitaire.oracle import CentreOracle
 from marblegym.agents.solitaire.search import Finding, Search
-from marblegym.envs.core.arrays import Actions, Flags, Games, Seeds, join_games
+from marblegym.envs.core.arrays import Actions, Flags, Games, Seeds
 from marblegym.envs.core.boards import find_board
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.solitaire.position_class import PositionClass
@@ -54,6 +54,23 @@ def _first_jump(rules: Solitaire, marbles: int) -> int:
     """Of a solution, or -1."""
     actions = Search(rules, rules.load(np.array([marbles])), _AGENT_BUDGET).any_solution().actions
     return actions[0] if actions else -1
+
+
+class SearchOracle(Exact):
+    """It knows a game for which a short search finds a solution, or shows that there is none."""
+
+    rules: Solitaire
+    is_complete = False
+
+    def _judge(self, games: Games) -> Verdicts:
+        values, jumps = np.full((2, len(games)), np.nan)
+        for row in range(len(games)):
+            found = Search(self.rules, games[row : row + 1], _AGENT_BUDGET).any_solution()
+            if found.solvable is not None:
+                values[row] = found.solvable
+            if found.solvable:
+                jumps[row] = len(found.actions)
+        return Verdicts(values, jumps)
 
 
 class SolitaireExpert(Expert):
@@ -138,12 +155,16 @@ class SolitaireExpert(Expert):
         )
 
     def winnable(self, games: Games) -> Flags | None:
+        """Whether each game can still be won, if an oracle knows them all."""
         with contextlib.suppress(TooLargeError):
             return None if (oracle := self.complete_oracle()) is None else oracle.judge(games).values > 0
         return None
 
     def oracle(self) -> Exact:
         return self._centre or super().oracle()
+
+    def _partial_oracle(self) -> Exact:
+        return SearchOracle(self.rules)
 
     def complete_oracle(self) -> Exact | None:
         """A larger board is better served by the search than by a table that takes a minute."""
@@ -154,9 +175,3 @@ class SolitaireExpert(Expert):
     @functools.cached_property
     def _centre(self) -> Exact | None:
         return CentreOracle() if self.rules.is_centre_game else None
-
-    def verdicts(self, history: History) -> list[str] | None:
-        alive = self.winnable(join_games(history.states))
-        if alive is None:
-            return None
-        return [("already lost", "losing", "safe")[count] for count in alive[:-1].astype(int) + alive[1:]]

@@ -11,26 +11,27 @@ if TYPE_CHECKING:
     from marblegym.agents.core.expert import Expert
     from marblegym.envs.text.history import History
 
-_MISTAKES = ("losing", "gives up the proof", "gives up the win")
-
 
 def describe_game(game: "History", expert: "Expert | None") -> dict[str, Any]:
     return {
         "start": game.start_position,
         "moves": game.written_moves(),
         "actions": [game.rules.notation.move_names[action] for action in game.actions],
+        "move_numbers": game.move_numbers(),
         "verdicts": expert and expert.verdicts(game),
         "board": game.text(),
     }
 
 
 def game_text(game: Report) -> str:
+    from marblegym.agents.core.annotations import MISTAKES
+
     moves = wrapped(game["moves"])
     if game["verdicts"]:
-        marked = enumerate(zip(game["actions"], game["verdicts"], strict=True), 1)
+        marked = zip(game["move_numbers"], game["actions"], game["verdicts"], strict=True)
         cells = [
-            f"{number:>2}. {jump} ({verdict.upper() if verdict in _MISTAKES else verdict})"
-            for number, (jump, verdict) in marked
+            f"{number:>2}. {jump} ({verdict.upper() if verdict in MISTAKES else verdict})"
+            for number, jump, verdict in marked
         ]
         height = max(8, -(-len(cells) // 4))
         moves = table(

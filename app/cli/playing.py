@@ -156,16 +156,14 @@ def _step_through(game: "History", marks: list[str] | None) -> None:
     from marblegym.envs.text.history import History
 
     console, shown, pausing = plain_console(), History(game.rules, game.states[0]), True
-    for number, action in enumerate(game.actions):
+    for index, (number, action) in enumerate(zip(game.move_numbers(), game.actions, strict=True)):
         show_board(console, shown)
         try:
             if pausing and input("Enter for the next move, q to stop> ").strip().lower().startswith("q"):
                 return
         except EOFError:
             pausing = False
-        console.print(
-            f"\n{number + 1}. {game.rules.notation.move_names[action]}", marks[number] if marks else ""
-        )
+        console.print(f"\n{number}. {game.rules.notation.move_names[action]}", marks[index] if marks else "")
         shown.play(action)
     show_board(console, shown)
 
@@ -201,8 +199,6 @@ def replay(
     }
     report |= {"position": game.position, "finished": game.is_over}
     report["result"] = game.rules.result(game.now[0]) if game.is_over else None
-    if annotate and report["verdicts"] is None:
-        raise UsageError("the oracle knows only small games of solitaire, and cross33 with the goal d4")
     show_understood(game.rules, game.states[0])
     if step:
         _step_through(game, report["verdicts"])

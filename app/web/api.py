@@ -17,16 +17,17 @@ from marblegym.envs.core.boards import BOARDS
 from marblegym.envs.render import sprites
 from marblegym.envs.solitaire.settings import PUZZLES
 from marblegym.envs.support.errors import UsageError
-from marblegym.envs.support.progress import running_tasks
+from marblegym.envs.support.progress import cancel_tasks, running_tasks
 from marblegym.envs.support.text import one_of
 from marblegym.envs.text.history import History
 from marblegym.envs.text.pasted import read_game, to_copy
 from marblegym.envs.text.positions import make_rules, read_unfinished
 from marblegym.envs.text.records import GameRecord, format_record
+from marblegym.web.analysis import analysis
 from marblegym.web.by_game import TEACHERS, teacher_for
 from marblegym.web.roster import Roster
 from marblegym.web.teacher import Level
-from marblegym.web.views import analysis, view
+from marblegym.web.views import view
 
 MAX_ACTIONS = 5000
 _SEARCHES_AT_ONCE = 4
@@ -62,7 +63,12 @@ class AgentRequest(Body):
 
 
 class AnalysisRequest(AgentRequest):
-    prove: bool = False  # whether tables may be built for it
+    prove: bool = False  # whether it may search, and build the tables that a search needs
+    large_table: bool = False  # whether the person has agreed to the table that was offered
+
+
+class CancelRequest(Body):
+    title: Name  # of a task, as /progress gave it
 
 
 class PuzzleRequest(Body):
@@ -95,9 +101,9 @@ def _blamed_on(agent: Actor | None) -> Iterator[None]:
 
 
 @functools.cache
-def _sprite(symbol: str) -> bytes:
+def _sprite(symbol: str, name: str) -> bytes:
     image = io.BytesIO()
-    sprites.piece(symbol, 192).save(image, "PNG")
+    sprites.piece(symbol, 192, name).save(image, "PNG")
     return image.getvalue()
 
 
@@ -122,13 +128,14 @@ def make_router(extra_agents: Sequence[Actor]) -> APIRouter:
         game = request.game.replay()
         analyst = None if request.agent is None else roster.seat(request.agent, game)
         with _blamed_on(analyst):
-            return analysis(game, analyst, request.prove)
+            return analysis(game, analyst, request.prove, request.large_table)
 
     def deal(request: PuzzleRequest) -> dict[str, Any]:
         rules = request.game.replay().rules
         side = one_of("side", request.side or rules.players[0], rules.players)
         puzzle = teacher_for(rules).deal(request.level, side, np.random.default_rng(request.seed))
-        return full_view(History(rules, puzzle.start)) | {"puzzle": {"side": side, "task": puzzle.task}}
+        about = {"side": side, "task": rules.notation.in_own_words(puzzle.task), "opponent": puzzle.opponent}
+        return full_view(History(rules, puzzle.start)) | {"puzzle": about}
 
     @router.get("/catalog")
     def catalog() -> dict[str, Any]:
@@ -145,15 +152,24 @@ def make_router(extra_agents: Sequence[Actor]) -> APIRouter:
     async def progress() -> dict[str, Any]:
         return {"tasks": [{"title": title, "share": share} for title, share in running_tasks()]}
 
+    @router.post("/cancel")
+    async def cancel(request: CancelRequest) -> dict[str, Any]:
+        cancel_tasks(request.title)
+        return {}
+
     @router.get("/pieces/{symbol}.png")
-    def piece(symbol: Literal["o", "G", "E", "F"]) -> Response:
-        return Response(_sprite(symbol), media_type="image/png", headers={"Cache-Control": "max-age=3600"})
+    def piece(symbol: Literal["o", "G", "E", "F"], name: Name = "") -> Response:
+        image = _sprite(symbol, name if name in sprites.NAMED else "")
+        return Response(image, media_type="image/png", headers={"Cache-Control": "max-age=3600"})
 
     @router.post("/view")
     def show(request: ViewRequest) -> dict[str, Any]:
         game = request.game.replay()
         if request.move is not None:
-            game.play_move(request.move)
+            try:
+                game.play_move(request.move)
+            except UsageError as error:
+                raise UsageError(game.rules.notation.in_own_words(str(error))) from None
         return full_view(game)
 
     @router.post("/agent")

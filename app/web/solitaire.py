@@ -1,4 +1,4 @@
-"""Solitaire on the page: the oracle's verdicts, and puzzles made by un-jumping from the goal."""
+"""Solitaire on the page: its starts, and puzzles made by un-jumping from the goal."""
 
 import functools
 from collections.abc import Mapping
@@ -6,7 +6,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from marblegym.agents.by_game import expert_for
 from marblegym.envs.core.arrays import Games
 from marblegym.envs.core.bits import random_words
 from marblegym.envs.core.boards import BOARDS
@@ -14,7 +13,7 @@ from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.envs.solitaire.settings import PUZZLES
 from marblegym.envs.solitaire.starts import RandomSolvable
 from marblegym.envs.text.history import History
-from marblegym.web.teacher import Judgement, Level, Mark, Puzzle, Slip, Teacher
+from marblegym.web.teacher import Level, Puzzle, Teacher
 
 _FILLED = {"easy": 0.2, "medium": 0.35, "hard": 0.6}  # the share of the holes
 
@@ -44,26 +43,9 @@ class SolitaireTeacher(Teacher):
             "it needs a neighbour with an empty hole behind it."
         )
 
-    def judge(self, game: History, prove: bool) -> Judgement:
-        expert = expert_for(self.rules)
-        now, after = expert.winnable(game.now), expert.winnable(self.rules.children(game.now)[2])
-        if now is None or after is None:
-            return Judgement("The oracle knows only small games, and cross33 with the goal d4.")
-        verdicts, winnable = expert.verdicts(game) or [], bool(now[0])
-        slips = tuple(
-            Slip(
-                ply,
-                f"The game was lost at jump {ply + 1}, {self.rules.notation.move_names[game.actions[ply]]}.",
-            )
-            for ply, verdict in enumerate(verdicts)
-            if verdict == "losing"
-        )
-        if winnable:
-            claim = "Every jump was safe." if game.is_over else "A perfect game is still possible."
-        else:
-            claim = "No perfect game is left." if slips else "This game was lost from its start."
-        marks = [Mark("safe" if safe else "losing" if winnable else "already lost") for safe in after]
-        return Judgement(claim, marks, verdicts, slips, winnable)
+    def puzzle_caption(self, game: History) -> str:
+        """Without the grade, which is meant for a full board."""
+        return game.caption().partition(":")[0]
 
     def deal(self, level: Level, side: str, random: np.random.Generator) -> Puzzle:
         board, goal = self.rules.board, self.rules.goal

@@ -1,4 +1,4 @@
-"""What the page teaches about one game: its starts, its puzzles, its proofs, and why a piece is stuck."""
+"""What the page teaches about one game: its starts, its puzzles, and why a piece is stuck."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -18,30 +18,7 @@ class Puzzle(NamedTuple):
     start: Games
     side: str  # which has the proved win
     task: str
-
-
-class Mark(NamedTuple):
-    """On one legal move."""
-
-    verdict: str
-    rounds: int | None = None  # the most turns that the winner then needs, this one included
-
-
-class Slip(NamedTuple):
-    """A move that was played, and threw something away."""
-
-    ply: int  # its index among the game's actions
-    text: str
-
-
-class Judgement(NamedTuple):
-    """Each is None where nothing exact is known."""
-
-    claim: str  # about the position
-    marks: list[Mark] | None = None  # for each legal move, in the order of `Rules.children`
-    verdicts: list[str] | None = None  # for each action played
-    slips: tuple[Slip, ...] = ()
-    winnable: bool | None = None  # for a game of one player
+    opponent: str = "solver"  # the agent that takes the other seat
 
 
 class Teacher(ABC):
@@ -59,6 +36,24 @@ class Teacher(ABC):
             if option.role == "limit" and (value := self.rules.settings[name]) != option.default
         ]
 
+    def piece_names(self) -> dict[str, str]:
+        """By symbol."""
+        return {"o": "marble", "G": "goose", "E": "egg", "F": "fox"}
+
+    def side_labels(self) -> dict[str, str]:
+        return {side: side.capitalize() for side in self.rules.players}
+
+    def use_of_pass(self) -> str | None:
+        """A sentence, if these rules have a pass."""
+        return None
+
+    def puzzle_caption(self, game: History) -> str:
+        return game.caption()
+
+    def table_offer(self) -> str | None:
+        """What a table would cost that takes too much to be built unasked, if there is one to build."""
+        return None
+
     @abstractmethod
     def start_name(self, start: Games) -> str | None:
         """The entry of `starts` whose game begins like this."""
@@ -66,10 +61,6 @@ class Teacher(ABC):
     @abstractmethod
     def why_stuck(self, game: Games, hole: int) -> str:
         """For a piece that no legal move begins with."""
-
-    @abstractmethod
-    def judge(self, game: History, prove: bool) -> Judgement:
-        """Without `prove`, it builds no table that takes long."""
 
     @abstractmethod
     def deal(self, level: Level, side: str, random: np.random.Generator) -> Puzzle:

@@ -1,11 +1,9 @@
-"""Everything that the page shows about one game."""
+"""Everything that the page shows about one game, apart from its analysis."""
 
-import math
 from typing import Any
 
 import numpy as np
 
-from marblegym.agents.core.actor import Actor
 from marblegym.envs.core.arrays import NOBODY
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.render.picture import WIDTH, layout
@@ -42,6 +40,7 @@ def view(game: History) -> dict[str, Any]:
     )
     legal = np.flatnonzero(rules.masks(game.now)[0]).tolist()
     movable = {rules.moves[action].origin for action in legal}
+    in_own_words = rules.notation.in_own_words
     return {
         "game": {
             "kind": rules.name,
@@ -52,49 +51,26 @@ def view(game: History) -> dict[str, Any]:
         "board": _board(rules),
         "start_name": teacher.start_name(game.states[0]),
         "terms": teacher.terms(),
+        "how_to_play": rules.notation.how_to_play(),
+        "piece_names": teacher.piece_names(),
+        "side_labels": teacher.side_labels(),
+        "use_of_pass": teacher.use_of_pass(),
         "pieces": pieces,
         "position": game.position,
         "side": game.side,
-        "caption": game.caption(),
-        "notices": game.notices(),
+        "caption": in_own_words(game.caption()),
+        "puzzle_caption": in_own_words(teacher.puzzle_caption(game)),
+        "notices": [in_own_words(notice) for notice in game.notices()],
         "legal": [_move(rules, action) for action in legal],
         "stuck": {
-            hole: teacher.why_stuck(game.now, hole)
+            hole: in_own_words(teacher.why_stuck(game.now, hole))
             for hole, piece in enumerate(pieces)
             if legal and piece != "." and hole not in movable
         },
         "history": [
-            {**_move(rules, a), "side": side, "event": rules.notation.event(a)}
-            for a, side in zip(game.actions, game.sides(), strict=True)
+            {**_move(rules, action), "side": side, "number": number, "event": rules.notation.event(action)}
+            for action, side, number in zip(game.actions, game.sides(), game.move_numbers(), strict=True)
         ],
         "result": rules.result(state) if game.is_over else None,
         "winner": None if winner == NOBODY else rules.players[winner],
-    }
-
-
-def _figure(number: float) -> float | None:
-    """JSON has no NaN, which a network may give."""
-    return float(number) if math.isfinite(number) else None
-
-
-def analysis(game: History, analyst: Actor | None, prove: bool = False) -> dict[str, Any]:
-    """The policy's priors and value and what is proved, each None where it does not apply."""
-    rules = game.rules
-    network = None if analyst is None or game.is_over else analyst.evaluator(rules.players.index(game.side))
-    judged_by_network = network and network.has_values(rules) and network.priors_and_values(rules, game.now)
-    priors, values = judged_by_network or (None, None)
-    judged, moves = teacher_for(rules).judge(game, prove), []
-    for child, action in enumerate(np.flatnonzero(rules.masks(game.now)[0]).tolist()):
-        verdict, rounds = judged.marks[child] if judged.marks else (None, None)
-        probability = None if priors is None else _figure(priors[0, action])
-        safe = None if judged.winnable is None else verdict == "safe"
-        figures = {"probability": probability, "safe": safe, "verdict": verdict, "rounds": rounds}
-        moves.append(_move(rules, action) | figures)
-    return {
-        "value": None if values is None else _figure(values[0]),
-        "moves": moves,
-        "winnable": judged.winnable,
-        "verdicts": judged.verdicts,
-        "claim": judged.claim,
-        "slips": [slip._asdict() for slip in judged.slips],
     }

@@ -55,6 +55,32 @@ def _fox() -> Image.Image:
     return image
 
 
+def _hound() -> Image.Image:
+    image = _ball((238, 226, 204), 0.39, gloss=0.4)
+    pen, tan = ImageDraw.Draw(image), (120, 72, 36)
+    for side in (-1, 1):
+        pen.ellipse((128 + side * 80 - 30, 48, 128 + side * 80 + 30, 186), fill=tan)
+        pen.ellipse((128 + side * 28 - 9, 100, 128 + side * 28 + 9, 120), fill=_INK)
+        pen.arc((128 + side * 17 - 18, 164, 128 + side * 17 + 18, 196), 0, 180, fill=_INK, width=5)
+    pen.ellipse((108, 144, 148, 172), fill=_INK)
+    pen.line([(128, 168), (128, 182)], fill=_INK, width=5)
+    return image
+
+
+def _hare() -> Image.Image:
+    image = Image.new("RGBA", (_SIZE, _SIZE))
+    pen = ImageDraw.Draw(image)
+    for side in (-1, 1):
+        pen.ellipse((128 + side * 32 - 23, 2, 128 + side * 32 + 23, 140), fill=(140, 96, 56))
+        pen.ellipse((128 + side * 32 - 10, 18, 128 + side * 32 + 10, 116), fill=(240, 176, 164))
+    image.alpha_composite(_ball((168, 118, 70), 0.3, gloss=0.4), (0, 34))
+    for side in (-1, 1):
+        pen.ellipse((128 + side * 32 - 9, 138, 128 + side * 32 + 9, 160), fill=_INK)
+        pen.ellipse((128 + side * 16 - 19, 182, 128 + side * 16 + 19, 214), fill=(252, 244, 232))
+    pen.polygon([(114, 176), (142, 176), (128, 194)], fill=_INK)
+    return image
+
+
 def _egg() -> Image.Image:
     image = _ball((250, 200, 64), 0.32, stretch=1.3)
     pen = ImageDraw.Draw(image)
@@ -70,11 +96,14 @@ def _lettered(symbol: str) -> Image.Image:
     return image
 
 
+NAMED = {"hound": _hound, "hare": _hare}
+
+
 @functools.cache
-def piece(symbol: str, size: int) -> Image.Image:
-    """The piece with this symbol, over its shadow."""
-    drawn = {"G": _goose, "F": _fox, "E": _egg, "o": _marble}
-    body = drawn[symbol]() if symbol in drawn else _lettered(symbol)
+def piece(symbol: str, size: int, name: str = "") -> Image.Image:
+    """The piece with this symbol, over its shadow. A variant's `name` for it may have its own drawing."""
+    draw = NAMED.get(name) or {"G": _goose, "F": _fox, "E": _egg, "o": _marble}.get(symbol)
+    body = draw() if draw else _lettered(symbol)
     shadow = Image.new("RGBA", body.size)
     shadow.paste((25, 12, 4, 150), (9, 12), body)
     shadow = shadow.filter(ImageFilter.GaussianBlur(7))

@@ -74,17 +74,26 @@ class History:
         """Keep only the first `actions` actions."""
         del self.actions[actions:], self.states[actions + 1 :]
 
+    def move_numbers(self) -> list[int]:
+        """For each action, its move's number in a record. Consecutive jumps of one piece are one move."""
+        numbers, number, jumped_to = [], 0, None
+        for action in self.actions:
+            move = self.rules.moves[action]
+            if move.over is None or move.origin != jumped_to:
+                number += 1
+            numbers.append(number)
+            jumped_to = None if move.over is None else move.target
+        return numbers
+
     def written_moves(self) -> list[str]:
         """The moves as books print them, with consecutive jumps of one piece joined."""
         written: list[str] = []
-        jumped_to = None
-        for action in self.actions:
+        for action, number in zip(self.actions, self.move_numbers(), strict=True):
             move, name = self.rules.moves[action], self.rules.notation.move_names[action]
-            if move.over is not None and move.origin == jumped_to:
+            if number == len(written):
                 written[-1] += name.removeprefix(self.rules.board.names[move.origin or 0])
             else:
                 written.append(name)
-            jumped_to = None if move.over is None else move.target
         return written
 
     def caption(self) -> str:

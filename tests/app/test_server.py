@@ -18,9 +18,8 @@ from marblegym.envs.core.boards import BOARDS
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
 from marblegym.envs.fox_and_geese.settings import LAYOUTS
 from marblegym.envs.text.history import History
-from marblegym.web import fox_and_geese
+from marblegym.web.analysis import _memory, analysis
 from marblegym.web.server import listen, make_app
-from marblegym.web.views import analysis
 
 SOLITAIRE, FOX = {"kind": "solitaire"}, {"kind": "fox_and_geese"}
 thinking, release = threading.Event(), threading.Event()
@@ -181,7 +180,7 @@ def test_every_shipped_policy_is_offered_or_refused_with_a_reason(client, layout
 @pytest.fixture
 def no_tables(tmp_path, monkeypatch):
     monkeypatch.setenv("MARBLEGYM_CACHE", str(tmp_path))
-    fox_and_geese._prove.cache_clear()
+    _memory.cache_clear()
 
 
 def test_no_table_is_built_unasked(client, no_tables, monkeypatch):

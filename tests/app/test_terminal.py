@@ -86,7 +86,7 @@ def test_records_of_eval_and_match_replay_to_the_same_result(typing, command, tm
         assert replayed["notes"][line["sides"][0]] == "greedy"
     assert "already holds game records" in command("eval", "random", "--records", "games")[2]
     (tmp_path / "large.txt").write_text("e3-e5")
-    assert "oracle knows only" in command("replay", "large.txt", "--board", "cross45", "--annotate")[2]
+    assert "1. e3-e5 (safe)" in command("replay", "large.txt", "--board", "cross45", "--annotate")[1]
     typing([], "eval", "random", "--games", 1, "--records", "solo")
     assert typing([], "replay", "solo/game-0001.txt", "--annotate").count("LOSING") == 1
     assert typing(["", "", "q"], "replay", "solo/game-0001.txt", "--step").count("marbles left") == 3

@@ -75,12 +75,28 @@ export function personMoved(state, view) {
   return withDesk(next, { joins: true, hold: pausedOnly(state) });
 }
 
+/** The past as if the game had stopped at `count` actions: later moves go, and later changes of set-up stay. */
+function pastUpTo({ past, table }, count) {
+  const [earlier, changes] = [[...past], []];
+  let { game } = table;
+  while (earlier.length && game.actions.length > count) {
+    const step = earlier.at(-1);
+    const isLaterMove = step.label === MOVE && step.table.game.actions.length >= count;
+    if (!isLaterMove && !same(step.table.game, game)) break;
+    if (!isLaterMove) changes.unshift({ ...step, table: cutTo(step.table, count) });
+    game = earlier.pop().table.game;
+  }
+  return [...earlier, ...changes];
+}
+
 /** The desk to which an agent's move is added. Against a person, Undo must return to that person's turn. */
 function withReply(state, table) {
-  const [desk, count] = [deskOf(state), lastByPerson(state)];
+  const desk = deskOf(state);
   if (desk.joins && hasPerson(state)) return withinStep(desk, table);
-  const asked = count < 0 ? desk.table : cutTo(desk.table, count);
-  return same(asked, desk.past.at(-1)?.table) ? withinStep(desk, table) : withStep({ ...desk, table: asked }, MOVE, table);
+  const count = lastByPerson(state) < 0 ? desk.table.game.actions.length : lastByPerson(state);
+  const asked = cutTo(desk.table, count);
+  if (same(asked, desk.past.at(-1)?.table)) return withinStep(desk, table);
+  return withStep({ ...desk, past: pastUpTo(desk, count), table: asked }, MOVE, table);
 }
 
 export function agentMoved(state, view) {
@@ -161,19 +177,19 @@ export function loaded(state, { read, ...view }, source) {
 export const puzzleWanted = (state, level, side) => ({ ...state, dealing: { level, side }, message: null });
 export const puzzleFailed = (state, cause) => saying({ ...state, dealing: null }, "error", [cause]);
 
-export function puzzleDealt(state, { puzzle, ...view }) {
+export function puzzleDealt(state, { puzzle: { opponent, ...puzzle }, ...view }) {
   const { match, seats: usual } = afterThisGame(state);
-  const seats = Object.fromEntries(sidesOf(view).map((side) => [side, side === puzzle.side ? PERSON : "solver"]));
+  const seats = Object.fromEntries(sidesOf(view).map((side) => [side, side === puzzle.side ? PERSON : opponent]));
   const back = GAMES[state.kind].keepsStart ? null : usual;
   return running(replaced(state, "puzzle", view, { match, seats, puzzle: { ...puzzle, seats: back } }));
 }
 
 // Settings
 
+/** During a puzzle the choice is for that puzzle, and the seats of the match come back after it. */
 export function seatChosen(state, side, name) {
-  const { seats, puzzle } = tableOf(state);
-  const changes = { seats: { ...seats, [side]: name }, puzzle: puzzle && { ...puzzle, seats: null } };
-  return waiting(changed(state, "change of players", state.view, changes, true));
+  const seats = { ...tableOf(state).seats, [side]: name };
+  return waiting(changed(state, "change of players", state.view, { seats }, true));
 }
 
 export function matchLengthChosen(state, length) {
@@ -182,9 +198,11 @@ export function matchLengthChosen(state, length) {
 
 // Analysis
 
-export const analysisSwitched = (state, analyse) => withDesk({ ...state, analysis: null }, { analyse });
+export const analysisSwitched = (state, analyse) => withDesk({ ...state, analysis: null, tableFor: null }, { analyse });
 export const analystChosen = (state, analyst) => withDesk(state, { analysts: { ...deskOf(state).analysts, [state.view.side]: analyst } });
-export const analysisArrived = (state, analysis) => ({ ...state, analysis });
+export const tableWanted = (state) => ({ ...state, analysis: null, tableFor: state.view.game.settings });
+// The consent ends with the answer, so that a table that failed or was cancelled is offered again.
+export const analysisArrived = (state, analysis) => ({ ...state, analysis, tableFor: null });
 export const analysisRetried = (state) => ({ ...state, analysis: null });
 
 // Work in hand

@@ -1,7 +1,7 @@
 // Asks for the analysis of the position on the board, one request for each game at a time.
 
 import { ask } from "./requests.js";
-import { analysisTopic, analystOf, awaitsAnalysis } from "./state.js";
+import { analysisTopic, analystOf, awaitsAnalysis, same } from "./state.js";
 import { current, dispatch } from "./store.js";
 
 const busy = new Set();
@@ -10,7 +10,8 @@ export async function followAnalysis(state) {
   if (!awaitsAnalysis(state) || busy.has(state.kind)) return;
   const [about, { game }] = [analysisTopic(state), state.view];
   busy.add(state.kind);
-  const answer = await ask("analysis", { game, agent: analystOf(state), prove: true }).then(
+  const request = { game, agent: analystOf(state), prove: true, large_table: same(state.tableFor, game.settings) };
+  const answer = await ask("analysis", request).then(
     (reply) => ({ reply }),
     (error) => ({ error: error.message }),
   );

@@ -16,8 +16,10 @@ function onKey(event) {
   const here = holes[buttons.indexOf(event.target)];
   const costs = holes.map(({ x, y }) => {
     const ahead = (x - here.x) * right + (y - here.y) * down;
-    const aside = Math.abs((x - here.x) * down + (y - here.y) * right);
-    return ahead > 0.01 ? 1.5 * ahead + 2 * aside : Infinity;
+    const aside = (y - here.y) * right - (x - here.x) * down;
+    // Of two diagonal neighbours the clockwise one wins, so that the four keys reach all four.
+    const penalty = aside > 0 ? 0.2 * aside : -0.25 * aside;
+    return ahead > 0.01 ? Math.hypot(ahead, aside) + penalty : Infinity;
   });
   const nearest = Math.min(...costs);
   if (nearest < Infinity) buttons[costs.indexOf(nearest)].focus();

@@ -83,7 +83,7 @@ const COMMANDS = {
   pass: (state) => play(state, "pass"),
   pause: () => dispatch("paused"),
   resume: () => dispatch("resumed"),
-  step: (state) => (lineAhead(state) ? followLine(state) : dispatch("stepped")),
+  step: () => dispatch("stepped"),
 
   async undo(state) {
     const step = deskOf(state).past.at(-1) ?? takeBack(state);
@@ -109,9 +109,10 @@ const COMMANDS = {
   },
 
   async next(state) {
-    const again = await viewOf(cut(state.view.game, 0));
-    if (tableOf(state).puzzle) dispatch("restarted", again, true);
-    else dispatch(isDecided(tableOf(state), state.view) ? "matchRestarted" : "sidesSwapped", again);
+    const table = tableOf(state);
+    if (isDecided(table, state.view)) await COMMANDS.newMatch(state);
+    else if (table.puzzle) dispatch("restarted", await viewOf(cut(state.view.game, 0)), true);
+    else dispatch("sidesSwapped", await viewOf(cut(state.view.game, 0)));
   },
 
   newMatch: async (state) => dispatch("matchRestarted", await viewOf(beginning(state, state.view.game.settings))),
@@ -130,6 +131,12 @@ const COMMANDS = {
   analyse: (state, on) => dispatch("analysisSwitched", on),
   chooseAnalyst: (state, name) => dispatch("analystChosen", name),
   retryAnalysis: () => dispatch("analysisRetried"),
+  buildTable: () => dispatch("tableWanted"),
+
+  /** Whatever waited for the task then fails, and says so. */
+  async cancel(state) {
+    if (state.progress) await ask("cancel", { title: state.progress.title });
+  },
 
   async paste(state, text) {
     if (!text.trim()) throw new Error("The box is empty. Paste a position, a list of moves or a record into it.");

@@ -6,8 +6,9 @@ import { analystOf, awaitsAnalysis, deskOf, freshAnalysis } from "./state.js";
 const VERDICTS = ["safe", "proved", "drawn", "unknown", "losing", "already lost"];
 const NAMED_UP_TO = 3;
 
-function valueText({ side, result }, { value }, analyst) {
-  if (value !== null) return `Value for ${side === "player" ? "this position" : `the ${side}`}: ${value.toFixed(2)}`;
+function valueText({ side, side_labels: labels, result }, { value }, analyst) {
+  const whom = side === "player" ? "this position" : `the ${labels[side].toLowerCase()}`;
+  if (value !== null) return `Value for ${whom}: ${value.toFixed(2)}`;
   return result || analyst ? "" : "No trained policy plays this. Name a run: marblegym serve RUN";
 }
 
@@ -35,9 +36,9 @@ function moveRows(moves) {
     ["Within", has("rounds"), (move) => move.rounds ?? ""],
   ].filter(([, isKnown]) => isKnown);
   if (columns.length === 1) return [];
-  const rank = (move) => VERDICTS.indexOf(move.verdict);
-  const shown = (move) => Math.round(100 * move.probability);
-  const sorted = moves.toSorted((a, b) => shown(b) - shown(a) || rank(a) - rank(b) || a.rounds - b.rounds);
+  // The moves come with the best first. The policy decides only among those that are proved equal.
+  const rank = (move) => moves.findIndex((other) => other.verdict === move.verdict && other.rounds === move.rounds);
+  const sorted = moves.toSorted((a, b) => rank(a) - rank(b) || b.probability - a.probability);
   return [tableRow("th", columns.map(([title]) => title)), ...sorted.map((move) => tableRow("td", columns.map(([, , cell]) => cell(move))))];
 }
 
@@ -63,6 +64,8 @@ export function drawAnalysis(state) {
   const building = state.progress && `${state.progress.title}: ${percent(state.progress.share)}`;
   fillLines(byId("gist"), analyse ? [gist || building || "Analysing…"] : []);
   setText(byId("verdict"), reply?.claim ?? "");
+  byId("table-offer").hidden = !reply?.table_offer;
+  setText(byId("table-cost"), reply?.table_offer ?? "");
   setText(byId("value"), reply ? valueText(view, reply, analystOf(state)) : "");
   setText(byId("tally"), tally(reply?.moves ?? []));
   fill(byId("slips"), reply?.slips ?? [], (slips) => slips.map(slipLine));

@@ -3,7 +3,6 @@
 import { byId, element, fill, percent } from "./elements.js";
 import { freshAnalysis, personsMoves, picked, same, sameStart } from "./state.js";
 
-const PIECES = { o: "marble", G: "goose", E: "egg", F: "fox", ".": "empty" };
 const SIGNS = { safe: "✓", proved: "✓", losing: "✗", unknown: "?", drawn: "=" };
 const SLIDE = { duration: 260, easing: "ease-in-out" };
 
@@ -20,7 +19,10 @@ function engraved(tag, attributes, text = "") {
   return node;
 }
 
-const piece = (symbol) => Object.assign(element("img"), { src: `api/pieces/${symbol}.png`, alt: "" });
+function piece(symbol, names) {
+  const src = `api/pieces/${symbol}.png?name=${encodeURIComponent(names[symbol])}`;
+  return Object.assign(element("img"), { src, alt: "" });
+}
 
 function engraving({ holes, lines, labels, pitch, goals }) {
   const between = (a, b) => ({ x: a.x + 0.3 * (b.x - a.x), y: a.y + 0.3 * (b.y - a.y) });
@@ -43,7 +45,8 @@ function drawPieces(state, buttons) {
   const [moves, selected, last] = [personsMoves(state), picked(state), state.view.history.at(-1)];
   buttons.forEach((button, index) => {
     const symbol = state.view.pieces[index];
-    fill(button, symbol, () => (symbol === "." ? [] : [piece(symbol)]));
+    const pieceName = state.view.piece_names[symbol] ?? "empty";
+    fill(button, [symbol, pieceName], () => (symbol === "." ? [] : [piece(symbol, state.view.piece_names)]));
     button.dataset.piece = symbol;
     const marks = {
       selected: index === selected,
@@ -54,12 +57,12 @@ function drawPieces(state, buttons) {
     const names = Object.keys(marks).filter((name) => marks[name]);
     button.className = ["hole", ...names].join(" ");
     const goal = state.view.board.goals.includes(index) ? ["goal"] : [];
-    button.setAttribute("aria-label", [button.dataset.hole, ...goal, PIECES[symbol], ...names].join(", "));
+    button.setAttribute("aria-label", [button.dataset.hole, ...goal, pieceName, ...names].join(", "));
   });
 }
 
 /** Shows how the last move led from the pieces `before` to those now drawn. */
-function animate({ history, board: { holes, pitch } }, before, buttons) {
+function animate({ history, piece_names: names, board: { holes, pitch } }, before, buttons) {
   const { origin, over, target } = history.at(-1);
   if (target === null || matchMedia("(prefers-reduced-motion: reduce)").matches) return;
   const mover = buttons[target].firstChild;
@@ -71,7 +74,7 @@ function animate({ history, board: { holes, pitch } }, before, buttons) {
   const slide = { translate: [offset.join(" "), "0 0"], scale: [1, over === null ? 1 : 1.3, 1], zIndex: [2, 2] };
   if (byId("board").dataset.dropped !== holes[origin].name) mover.animate(slide, SLIDE);
   if (over !== null) {
-    const victim = buttons[over].appendChild(piece(before[over]));
+    const victim = buttons[over].appendChild(piece(before[over], names));
     victim.animate({ opacity: [1, 1, 0], scale: [1, 1, 0.5] }, 1.4 * SLIDE.duration).onfinish = () => victim.remove();
   }
 }

@@ -25,11 +25,13 @@ export function drawMoves(state, before) {
   while (list.children.length > history.length) list.lastChild.remove();
   while (list.children.length < history.length) list.append(element("li", "", element("button")));
   if (hadFocus && !list.contains(document.activeElement)) list.focus({ preventScroll: true });
-  history.forEach(({ name, side }, ply) => {
+  history.forEach(({ name, side, number }, ply) => {
     const [style, sign] = MARKS[verdicts[ply]] ?? [side, ""];
     const button = Object.assign(list.children[ply].firstChild, { className: style, tabIndex: -1 });
     button.dataset.ply = ply;
-    button.title = `${verdicts[ply] ? `${name}: ${verdicts[ply]}. ` : ""}Go back to before this move`;
+    button.dataset.number = number;
+    const deeper = verdicts[ply] && state.analysis.reply.settled_later.includes(ply) ? ", as a deeper look found" : "";
+    button.title = `${verdicts[ply] ? `${name}: ${verdicts[ply]}${deeper}. ` : ""}Go back to before this move`;
     setText(button, name + sign);
   });
   if (state.view !== before.view) list.scrollTop = list.scrollHeight;

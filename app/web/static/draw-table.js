@@ -1,6 +1,7 @@
 // Draws the caption and the buttons under the board. No button comes, goes or moves during a game.
 
 import { byId, setText } from "./elements.js";
+import { GAMES } from "./games.js";
 import { isDecided } from "./match.js";
 import { refusal } from "./refusals.js";
 import { agentToAct, deskOf, tableOf } from "./state.js";
@@ -19,7 +20,7 @@ function drawButton(state, id, { command = id, label, urged = false }) {
 
 export function drawTable(state) {
   const [{ view }, { hold, past, future }, table] = [state, deskOf(state), tableOf(state)];
-  setText(byId("caption"), view.caption);
+  setText(byId("caption"), table.puzzle ? view.puzzle_caption : view.caption);
   byId("caption").className = view.result ? "over" : "";
   for (const id of ["undo", "redo", "step"]) drawButton(state, id, {});
   byId("undo").title = past.length ? `Undo the ${past.at(-1).label}` : "";
@@ -27,6 +28,8 @@ export function drawTable(state) {
   const pause = hold ? { command: "resume", label: resumeLabel(state), urged: Boolean(agentToAct(state)) } : { label: "Pause" };
   drawButton(state, "pause", pause);
   drawButton(state, "pass", { urged: true });
+  byId("pass").hidden = !view.use_of_pass;
+  byId("next").hidden = !table.puzzle && !GAMES[state.kind].hasMatch;
   const next = table.puzzle ? "Try again" : isDecided(table, view) ? "New match" : "Next game";
   drawButton(state, "next", { label: next, urged: Boolean(view.result) });
 }

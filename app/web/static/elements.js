@@ -38,11 +38,11 @@ export function fillSelect(select, options, chosen) {
   select.closest(".choice")?.setAttribute("data-chosen", select.selectedOptions[0]?.label ?? "");
 }
 
-/** A line that says what is waited for, with a bar when the server has a long task. */
+/** A line that says what is waited for, with a bar and Cancel when the server has a long task. */
 export function drawWait(node, text, progress) {
-  const [words, bar] = node.children;
+  const [words, bar, cancel] = node.children;
   node.hidden = !text;
-  bar.hidden = !progress;
+  bar.hidden = cancel.hidden = !progress;
   setText(words, text && progress ? `${progress.title}: ${percent(progress.share)}` : (text ?? ""));
   if (progress) bar.value = progress.share;
 }

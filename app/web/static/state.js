@@ -38,6 +38,7 @@ export const initialState = () => ({
   steps: 0, // moves that Step has allowed a held agent
   dealing: null, // { level, side }, while a puzzle is on its way
   analysis: null, // { about, game, reply or error }
+  tableFor: null, // the settings for which the person has asked to build a large table
   progress: null, // { title, share } of the server's long task
 });
 

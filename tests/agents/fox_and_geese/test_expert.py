@@ -9,7 +9,7 @@ import reference
 from helpers import TWO_PLAYER
 
 from marblegym.agents import load, solve
-from marblegym.agents.core.expert import verdict
+from marblegym.agents.core.annotations import verdict
 from marblegym.envs import UsageError, load_game
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
 from marblegym.envs.fox_and_geese.settings import STANDARD_LAYOUT
@@ -115,19 +115,22 @@ def test_the_solver_takes_the_foxs_win_and_resists_longest():
 
 
 def test_leaving_the_table_is_never_called_a_loss():
-    geese, fox, nobody = 0, 1, -1
-    assert [verdict(geese, geese, after) for after in (geese, nobody, fox)] == [
+    rules, won, unknown, lost = FoxAndGeese(), 1, np.nan, -1
+    assert [verdict(rules, won, after) for after in (won, unknown, lost)] == [
         "proved",
         "gives up the proof",
         "losing",
     ]
-    assert [verdict(fox, geese, geese), verdict(fox, nobody, nobody)] == ["already lost", "unknown"]
+    assert [verdict(rules, lost, lost), verdict(rules, unknown, unknown)] == ["already lost", "unknown"]
 
 
 def test_annotations_and_hints_give_the_same_verdicts(command, tmp_path, monkeypatch):
     (tmp_path / "game.txt").write_text("marblegym record 1\ngame: fox_and_geese\n\ng5-f5 d4-e4 g4-f4")
     annotated = json.loads(command("replay", tmp_path / "game.txt", "--annotate", "--json")[1])
-    assert annotated["verdicts"] == ["proved", "already lost", "gives up the proof"]
+    assert annotated["verdicts"] == ["proved", "already lost", "proved"]  # the last by a deeper look
+    (tmp_path / "game.txt").write_text("marblegym record 1\ngame: fox_and_geese\nlayout: flock12\n\nc3-c4")
+    annotated = json.loads(command("replay", tmp_path / "game.txt", "--annotate", "--json")[1])
+    assert annotated["verdicts"] == ["gives up the proof"]
     monkeypatch.setattr("sys.stdin", io.StringIO("prove\nhint\n"))
     assert command("play", "geese")[1].count("keeps the proof: the geese win within 37 moves.") == 2
 

@@ -69,7 +69,7 @@ def test_analysis_shows_every_jump_and_where_the_game_was_lost(tab):
         tab.play("d3-d5")
         tab["#analysis-wait"].to_be_visible()
         tab["#opinions tr, .badge"].to_have_count(0)
-    tab["#slips"].to_contain_text("lost at jump 4, d3-d5")
+    tab["#slips"].to_contain_text("lost at move 4, d3-d5")
     tab.slow_double_click("#slips button")
     tab["#verdict"].to_contain_text("still possible")
     tab["#value"].to_contain_text("Value for this position: ")

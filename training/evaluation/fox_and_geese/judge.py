@@ -6,7 +6,7 @@ from typing import cast
 import numpy as np
 
 from marblegym.agents.core.actor import Actor
-from marblegym.agents.core.expert import verdict
+from marblegym.agents.core.annotations import verdict
 from marblegym.agents.fox_and_geese.proofs import prove
 from marblegym.agents.names import load_actor
 from marblegym.envs.core.arrays import Array, Flags, copy_games
@@ -40,7 +40,7 @@ def _first_unproved_moves(rules: FoxAndGeese, played: Played, seat: int) -> list
                     "game": int(rows[index]) + 1,
                     "round": int(rounds[index]),
                     "move": rules.notation.move_names[actions[index]],
-                    "verdict": verdict(seat, seat, winner),
+                    "verdict": verdict(rules, 1, -1 if winner == 1 - seat else np.nan),
                 }
             )
         rows = np.delete(rows, own[winners != seat])
