@@ -55,9 +55,9 @@ class DuelExpert(Expert):
         expert = cls(rules, build=True)
         oracle = expert.complete_oracle() or expert._deepest_oracle(game, budget)
         (winner,) = oracle.winners(game)
-        method = "game over" if game["ending"][0] else "oracle" if oracle.is_complete else "search"
+        method = "game over" if game["ending"][0] else oracle.method
         if winner == NOBODY:
-            method = "budget spent" if method == "search" else method
+            method = method if game["ending"][0] or oracle.is_complete else "budget spent"
             return {"position": text, "winner": None, "rounds": None, "moves": [], "method": method}
         line, side = main_line(oracle, game), rules.players[winner]
         return {

@@ -20,6 +20,7 @@ class Verdicts(NamedTuple):
 class Exact(ABC):
     is_complete = True  # False if it may answer NaN
     heeds_turn_limit = False
+    method = "oracle"  # what `solve` says that its proof rests on
 
     def __init__(self, rules: Rules) -> None:
         self.rules = rules

@@ -7,6 +7,7 @@ from marblegym.agents.core.exact import Exact, Verdicts
 from marblegym.agents.core.expert import MAX_DEPTH
 from marblegym.agents.fox_games.heuristic import WIN
 from marblegym.agents.fox_games.search import search
+from marblegym.agents.fox_games.traditional17 import CleanWinOracle, may_be_in_table
 from marblegym.envs.core.arrays import Actions, Array, Games
 from marblegym.envs.core.rules import Rules
 
@@ -16,7 +17,7 @@ SEARCH_DEPTH = 6
 class SearchOracle(Exact):
     """Its distances count turns."""
 
-    is_complete = False
+    is_complete, method = False, "search"
 
     def __init__(self, rules: Rules, depth: int) -> None:
         super().__init__(rules)
@@ -51,5 +52,7 @@ class FoxGameExpert(DuelExpert):
                 break
             depth, budget = depth + 1, budget - nodes
             if abs(score) > WIN // 2:
-                break
+                return SearchOracle(self.rules, depth)
+        if not game["ending"][0] and may_be_in_table(self.rules, game):
+            return CleanWinOracle(self.rules)
         return SearchOracle(self.rules, depth)

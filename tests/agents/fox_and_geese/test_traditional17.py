@@ -1,28 +1,16 @@
-import numba
-import numpy as np
 import pytest
 
-from marblegym.agents import Agent
-from marblegym.agents.fox_and_geese.clean_wins import table_rounds
-from marblegym.agents.fox_and_geese.flock_tables import table_for
-from marblegym.envs.fox_and_geese.state import SQUARE_OF_HOLE
+from marblegym.agents import Agent, solve
+from marblegym.agents.fox_games.traditional17 import CleanWinOracle
+from marblegym.envs import load_game
+from marblegym.envs.adapters.states import unwrap
 from marblegym.training import exploit
-
-
-@numba.njit
-def rounds_of(table, flocks, foxes):
-    return np.array([table_rounds(table, flocks[row], foxes[row]) for row in range(len(flocks))])
 
 
 class ByTheTable(Agent):
     def act(self, states):
-        rows, actions, after = states.expand()
-        seen = after.observe()
-        rounds = np.full((len(states), states.game.num_actions), 999)
-        rounds[rows, actions] = rounds_of(
-            table_for(17), seen[:, :33] @ (1 << SQUARE_OF_HOLE), seen[:, 33:66] @ (1 << SQUARE_OF_HOLE)
-        )
-        return rounds.argmin(axis=1)
+        rules, games = unwrap(states)
+        return CleanWinOracle(rules).best_actions(games)
 
 
 @pytest.mark.slow
@@ -36,3 +24,25 @@ def test_the_table_of_clean_wins_wins_every_game_of_traditional17():
         progress=False,
     )
     assert report["always_wins"] is True
+
+
+def test_solve_gives_that_proof():
+    solution, game = solve("traditional17", budget=1000), load_game("FoxGame-v0", variant="traditional17")
+    assert (solution["winner"], solution["rounds"], solution["method"]) == ("geese", 37, "table")
+    states = game.start()
+    for move in solution["moves"]:
+        states = states.step(game.parse_move(move))
+    assert (len(solution["moves"]), states.rewards.tolist()) == (73, [[1, -1]])
+
+
+@pytest.mark.parametrize(
+    ("variant", "position"),
+    [
+        ("traditional15", None),
+        ("traditional17", "GGG/GGG/GGGGGGG/G..F..G/G....../.../... geese"),
+        ("traditional17", ".GG/GGG/GGGGGGG/G.GF..G/G.....G/.../... fox"),  # a goose can be taken
+    ],
+)
+def test_the_table_proves_nothing_elsewhere(variant, position):
+    solution = solve(position, variant=variant, budget=1000)
+    assert (solution["winner"], solution["method"]) == (None, "budget spent")
