@@ -11,6 +11,7 @@ from marblegym.training import benchmark
 from marblegym.training.evaluation.benchmark_files import plot_benchmark, tables
 from marblegym.training.evaluation.common.plots import picture
 from marblegym.training.evaluation.comparison import put_on_same_positions
+from marblegym.training.evaluation.protocol import PARTS
 
 DOCS = Path(__file__).parent
 SHIPPED = sorted(path.name for path in (DOCS.parent / "agents/networks/pretrained").iterdir())
@@ -24,6 +25,15 @@ BASELINES = {
     "random": (),
 }
 AGENTS = {f"pretrained:{name}": () for name in SHIPPED} | BASELINES
+# The suite `exact` has a report for each game, so that it can be measured again alone.
+YARDSTICK = ["solver", "alphabeta:6", "alphabeta:2", "greedy", "random"]
+SOLITAIRE_POLICIES = [f"pretrained:{name}" for name in SHIPPED if name.startswith("solitaire")]
+HOUNDS_POLICIES = [f"pretrained:{name}" for name in SHIPPED if name.startswith("hounds")]
+EXACT = {
+    "exact-solitaire": ("Solitaire-v0", {}, [*SOLITAIRE_POLICIES, "solver", "greedy", "random"]),
+    "exact-hounds8": ("FoxGame-v0", {"variant": "hounds8"}, [*HOUNDS_POLICIES, *YARDSTICK]),
+    "exact-hare": ("FoxGame-v0", {"variant": "hare"}, YARDSTICK),
+}
 
 
 def report_path(agent):
@@ -40,28 +50,33 @@ def marked(agent):
     return agent.removeprefix("pretrained:") + f" ({', '.join(helps)})" * bool(helps)
 
 
-def entries():
-    found = [entry for agent in AGENTS for entry in json.loads(report_path(agent).read_text())["entries"]]
+def entries(names=AGENTS):
+    found = [entry for name in names for entry in json.loads(report_path(name).read_text())["entries"]]
     put_on_same_positions(found)
     for entry in found:
         entry["name"] = marked(entry["name"])
     return found
 
 
+def make_report(name):
+    if name not in EXACT:
+        return benchmark(name, skip=["exact", *AGENTS[name]], workers=1)
+    env, options, agents = EXACT[name]
+    return benchmark(agents, env, options=options, skip=set(PARTS) - {"exact"}, workers=1)
+
+
+def write_tables(marker, rows):
+    page = DOCS / "results.md"
+    between = re.compile(rf"(?<=<!-- {marker} -->\n).*?(?=\n<!-- end -->)", re.DOTALL)
+    page.write_text(between.sub(lambda _: as_markdown(tables(rows)), page.read_text("utf-8")), "utf-8")
+
+
 if __name__ == "__main__":
-    for name in sys.argv[1:] or AGENTS:
+    for name in sys.argv[1:] or [*AGENTS, *EXACT]:
         if not report_path(name).exists():
-            report = benchmark(name, skip=AGENTS[name], workers=1)
-            report_path(name).write_text(json.dumps(report, indent=1) + "\n")
+            report_path(name).write_text(json.dumps(make_report(name), indent=1) + "\n")
     if not sys.argv[1:]:
-        page = DOCS / "results.md"
-        between = r"(?<=<!-- tables -->\n).*(?=\n<!-- end -->)"
-        page.write_text(
-            re.sub(
-                between, lambda _: as_markdown(tables(entries())), page.read_text("utf-8"), flags=re.DOTALL
-            ),
-            "utf-8",
-        )
-        (DOCS / "images/benchmark.png").write_bytes(
-            picture(plot_benchmark("Wins with 95% intervals", entries()))
-        )
+        write_tables("tables", entries())
+        write_tables("exact", entries(EXACT))
+        plot = plot_benchmark("Wins with 95% intervals", entries())
+        (DOCS / "images/benchmark.png").write_bytes(picture(plot))

@@ -21,8 +21,20 @@ QUICK_FIGURES = {"unreachable": "suites", "alphabeta:4": "ladder"}
 SLOW_FIGURES = {"heldout": "suites", "alphabeta:2": "ladder", "alphabeta:6": "ladder", "proven": "suites"}
 
 
-def test_the_page_holds_the_reports():
-    assert as_markdown(tables(MAKER["entries"]())) in (ROOT / "docs/results.md").read_text(encoding="utf-8")
+@pytest.mark.parametrize("reports", ["AGENTS", "EXACT"])
+def test_the_page_holds_the_reports(reports):
+    page = (ROOT / "docs/results.md").read_text(encoding="utf-8")
+    assert as_markdown(tables(MAKER["entries"](MAKER[reports]))) in page
+
+
+@pytest.mark.parametrize("name", MAKER["HOUNDS_POLICIES"] + MAKER["SOLITAIRE_POLICIES"])
+def test_a_shipped_policy_is_as_accurate_as_published(name):
+    stored = (json.loads(MAKER["report_path"](report).read_text()) for report in MAKER["EXACT"])
+    (entry,) = (entry for report in stored for entry in report["entries"] if entry["name"] == name)
+    subject = subject_for(load_actor(name), None, None)
+    for side, figures in entry["figures"].items():
+        found = measure(subject, Measurement("exact", side, "accuracy"), FULL, 0).result
+        assert found["value"] == pytest.approx(figures["accuracy"]["value"], abs=0.01)
 
 
 def cases():

@@ -46,7 +46,7 @@ def benchmark(
     ] = None,
     quick: Annotated[bool, typer.Option("--quick", help="A small protocol, for a first look.")] = False,
     skip: Annotated[
-        list[str] | None, typer.Option(metavar="PART", help="start, suites, ladder or exploit.")
+        list[str] | None, typer.Option(metavar="PART", help="start, suites, exact, ladder or exploit.")
     ] = None,
     options: Options = None,
     seed: Seed = 0,

@@ -1,7 +1,7 @@
 """`export` and `dataset`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -16,6 +16,8 @@ from marblegym.cli.common import (
     show,
     users_code_running,
 )
+from marblegym.envs.support.errors import UsageError
+from marblegym.envs.support.text import quote
 
 
 def _text(report: Report) -> str:
@@ -60,9 +62,18 @@ def _dataset_text(report: Report) -> str:
     )
 
 
+def _count(text: str) -> int | Literal["all"]:
+    if text == "all":
+        return "all"
+    try:
+        return int(text)
+    except ValueError:
+        raise UsageError(f"--positions must be a whole number or all, not {quote(text)}") from None
+
+
 def dataset(
     env: Annotated[str, typer.Argument(metavar="ENV", help="The id of a game that has an oracle.")],
-    positions: Annotated[int, typer.Option(help="How many.")],
+    positions: Annotated[str, typer.Option(metavar="N", help="How many, or `all` of a small game.")],
     out: Annotated[
         Path, typer.Option(metavar="PATH", help="A new .npz file, or a new folder for JSON Lines.")
     ],
@@ -81,7 +92,7 @@ def dataset(
 
     report = training.dataset(
         env,
-        positions,
+        _count(positions),
         out,
         difficulty=difficulty,
         seed=seed,

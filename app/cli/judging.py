@@ -55,9 +55,11 @@ def evaluate(
     opponent: Annotated[str | None, typer.Option(help="In a game for two. Default: random.")] = None,
     games: Annotated[int | None, typer.Option(help="Default: 1,000.")] = None,
     suite: Annotated[
-        str | None, typer.Option(help="`unreachable` or `heldout` for solitaire, or `proven`.")
+        str | None, typer.Option(help="`exact` for a solved game, `unreachable`, `heldout` or `proven`.")
     ] = None,
-    positions: Annotated[Path | None, typer.Option(metavar="FILE", help="Your solitaire positions.")] = None,
+    positions: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Your positions, or a data set.")
+    ] = None,
     show_game: Annotated[
         bool, typer.Option("--show", help="Print one game: the first not won, if any.")
     ] = False,
@@ -73,6 +75,7 @@ def evaluate(
     """Judge one agent, or each in a folder."""
     from marblegym.agents.by_game import expert_for
     from marblegym.agents.entrants import Loader, agents_in
+    from marblegym.training.evaluation.common.given_positions import is_data_set
     from marblegym.training.evaluation.evaluate import play_evaluation, telling_game
 
     reports.check_records_folder(records)
@@ -92,7 +95,9 @@ def evaluate(
         reports.show_each(several, lambda player: judge(player)[0], as_json)
         return
     report, rounds = judge(agent)
-    _show_what_was_drawn(rounds[0].rules, settings, rounds[0].starts if positions else None)
+    _show_what_was_drawn(
+        rounds[0].rules, settings, rounds[0].starts if positions and not is_data_set(positions) else None
+    )
     game = telling_game(report, rounds[0])
     shown = (
         {"game": game_reports.describe_game(game, expert_for(game.rules, build=suite is not None))}

@@ -49,15 +49,29 @@ def _verdicts(verdicts: list[str]) -> str:
     return verdicts[0] if len(verdicts) == 1 else ", ".join(f"{n} {v}" for v, n in Counter(verdicts).items())
 
 
+def _met_cell(accuracy: Figure) -> str:
+    return "not counted" if accuracy["met"] is None else f"{accuracy['met']:,}"
+
+
 def _table(rows: Rows) -> list[list[Any]]:
     columns, exploited = _columns(rows), any(side in entry["exploit"] for entry, side in rows)
     games = {name: max(entry["figures"][side][name]["games"] for entry, side in rows) for name in columns}
-    lines = [["Agent", "Seeds", *(f"{name} ({games[name]:,})" for name in columns), *["exploit"] * exploited]]
+    head = ["Agent", "Seeds", *(f"{name} ({games[name]:,})" for name in columns)]
+    if "accuracy" in columns:
+        head.append("met in training")
+    if exploited:
+        head.append("exploit")
+    lines = [head]
     for entry, side in rows:
-        learnt = len(runs := entry["runs"]) > 1 or runs[0]["training_seed"] is not None
-        cells = [_cell(entry["figures"].get(side, {}).get(name)) for name in columns]
-        verdicts = [_verdicts(entry["exploit"].get(side, []))] * exploited
-        lines.append([entry["name"], str(len(runs)) * learnt, *cells, *verdicts])
+        runs, figures = entry["runs"], entry["figures"].get(side, {})
+        has_learnt = len(runs) > 1 or runs[0]["training_seed"] is not None
+        line = [entry["name"], str(len(runs)) if has_learnt else ""]
+        line += [_cell(figures.get(name)) for name in columns]
+        if "accuracy" in columns:
+            line.append(_met_cell(figures["accuracy"]))
+        if exploited:
+            line.append(_verdicts(entry["exploit"].get(side, [])))
+        lines.append(line)
     return lines
 
 
@@ -96,7 +110,8 @@ def describe_benchmark(report: Benchmark) -> list[Block]:
         f"Protocol {report['protocol']}{skipped}, marblegym {report['marblegym']}, seed {report['seed']}. "
         "The share of games won, with 95% intervals: across seeds where there are several, and otherwise "
         "over the games. Each heading has the number of games. A suite's column leaves out the positions "
-        "that any row is known to have met in training.",
+        "that any row is known to have met in training. Where the game is solved, accuracy and converted "
+        "are those of the whole suite exact, and the next column counts its positions that training met.",
         *tables(report["entries"], report["differences"]),
     ]
 
@@ -124,7 +139,11 @@ def plot_benchmark(title: str, entries: Sequence[BenchmarkEntry]) -> list[Any]:
             )
         axis.set_xticks(range(len(names)), names, fontsize="small")
         axis.set_title(plain(textwrap.fill(heading[:120], 60)), fontsize="medium")
-        axis.set(ylim=(-0.03, 1.03), xlim=(-0.5, len(names) - 0.5), ylabel="share won")
+        axis.set(
+            ylim=(-0.03, 1.03),
+            xlim=(-0.5, len(names) - 0.5),
+            ylabel="share won, or accuracy" if "accuracy" in names else "share won",
+        )
     add_legend(axes, marks)
     return axes
 

@@ -32,7 +32,7 @@ from marblegym.training.evaluation.protocol import (
 )
 from marblegym.training.workers.pool import run_jobs
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def _conduct(outcomes: Iterable[Outcome]) -> list[Conduct]:
@@ -94,7 +94,7 @@ def benchmark(
     mask: bool = False,
     progress: bool = True,
 ) -> Benchmark:
-    """Run the fixed protocol: the standard start, the suites, the ladder and `exploit`.
+    """Run the fixed protocol: the standard start, the suites, `exact`, the ladder and `exploit`.
 
     Args:
         agents: anything that `load` takes, or a list of such. A sweep, a folder of agents or an inner list
@@ -102,7 +102,7 @@ def benchmark(
         env: an env id; by default, where each agent was trained. Baselines join the others' games and sides.
         out: a folder for the report as JSON and Markdown, and its plot as PNG, PDF and SVG.
         quick: a small protocol of its own name, which builds no table for Fox and Geese.
-        skip: parts to leave out, of "start", "suites", "ladder" and "exploit". The report lists them.
+        skip: parts to leave out, of "start", "suites", "exact", "ladder" and "exploit".
         seed: for the openings and the agents' random choices.
         options: the env's options.
         workers: local processes; None gives one for each core.
@@ -120,7 +120,7 @@ def benchmark(
     if out is not None:
         require_new(*(Path(out, name) for name in FILES))
     entries = [
-        (name, subjects, [step for step in measurements(subjects[0], protocol) if step.part not in skipped])
+        (name, subjects, measurements(subjects[0], protocol, skipped))
         for name, subjects in methods_of(agents, Loader(trust, mask, move_seconds), env, options or {})
     ]
     tasks = [

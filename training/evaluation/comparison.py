@@ -54,6 +54,9 @@ def across_seeds(figures: list[Figure]) -> Figure:
     whole: Figure = {"value": mean, "interval": interval, "games": games}
     if "never_met" in figures[0]:
         whole["never_met"] = all(figure["never_met"] for figure in figures)
+    if "met" in figures[0]:
+        counts = [figure["met"] for figure in figures]
+        whole["met"] = None if None in counts else max(count or 0 for count in counts)
     return whole
 
 

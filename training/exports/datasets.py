@@ -4,7 +4,7 @@ import json
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Literal
 
 import numpy as np
 
@@ -14,8 +14,9 @@ from marblegym.agents.core.retrograde import TooLargeError
 from marblegym.agents.core.solved_games import MAX_POSITIONS as MAX_SOLVED
 from marblegym.agents.core.solved_games import table_size
 from marblegym.agents.core.table_cache import cache_folder
-from marblegym.envs.core.arrays import Array, Games, Rows, join_games
-from marblegym.envs.core.bits import random_words, scramble_all
+from marblegym.envs.adapters.prompts import write_prompts
+from marblegym.envs.core.arrays import Array, Games, Rows
+from marblegym.envs.core.bits import random_words
 from marblegym.envs.core.registry import full_id
 from marblegym.envs.core.rules import Rules, difference
 from marblegym.envs.core.simulator import Simulator
@@ -24,13 +25,15 @@ from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import PathLike, atomic_writer, require_new
 from marblegym.envs.support.text import check_seed, flag, one_of, whole_number
 from marblegym.training.evaluation.by_game import SUITES
+from marblegym.training.evaluation.common.given_positions import LINES_VERSION, NPZ_VERSION
 from marblegym.training.evaluation.common.reports import Dataset
 from marblegym.training.evaluation.common.suite import KeySet
-from marblegym.training.exports.labelled_positions import DIFFICULTIES, draw_pool, even_sample
+from marblegym.training.evaluation.exact_suite import DIFFICULTIES, SPLITS, TEST, hashed_splits
+from marblegym.training.exports.labelled_positions import draw_pool, even_sample, every_position
 
-REPORT_VERSION, NPZ_VERSION, LINES_VERSION = 1, 1, 2
+REPORT_VERSION = 1
 MAX_POSITIONS = 2_000_000
-SPLITS = ("train", "validation", "test")
+ALL = "all"  # in place of a number of positions
 _MOST_WIDTH, _AT_ONCE = 1_000_000, 1 << 15
 # JSON has no NaN, and null will not do: PyArrow shifts the values of a list that begins with one, and gives
 # no type to a column that begins with many. Each of these lies below every real label.
@@ -56,9 +59,22 @@ def _draw(
         if (pool.is_whole and not simulator.starts) or width >= min(_MOST_WIDTH, 64 * count):
             kind = f"{level} positions" if level else "positions"
             raise UsageError(
-                f"found only {len(rows):,} unfinished {kind} that are not images of each other; ask for fewer"
+                f"found only {len(rows):,} unfinished {kind} that are not images of each other; "
+                f"ask for fewer, or for {ALL}"
             )
         width *= 3
+
+
+def _list_all(oracle: Exact, simulator: Simulator, level: str | None) -> tuple[Games, Array]:
+    if simulator.starts:
+        raise UsageError("all positions are those that one start reaches, and this env draws its starts")
+    games, difficulties, _ = every_position(oracle, MAX_POSITIONS)
+    if level is None:
+        return games, difficulties
+    rows = np.flatnonzero(difficulties == DIFFICULTIES.index(level))
+    if not len(rows):
+        raise UsageError(f"{oracle.rules.notation.summary()} has no {level} positions")
+    return games.take(rows), difficulties[rows]
 
 
 def _splits(rules: Rules, games: Games) -> Array:
@@ -69,12 +85,9 @@ def _splits(rules: Rules, games: Games) -> Array:
         if type(rules) is game and not difference(load().rules, rules, ("rule",))
     ]
     keys = suites[0].canonical_key(games) if suites else rules.keys(games, True)
-    scramble_all(hashes := keys.copy())
-    splits: Array = (hashes % 10 - 7).clip(0)
-    for suite in suites:  # with their next positions, by which a network may choose its action
-        splits[
-            KeySet(suite.canonical_key(join_games([suite.games, rules.children(suite.games)[2]]))).holds(keys)
-        ] = 2
+    splits = hashed_splits(keys)
+    for suite in suites:
+        splits[KeySet(suite.keys_with_children).holds(keys)] = TEST
     return splits
 
 
@@ -104,17 +117,27 @@ def _write_npz(path: Path, columns: dict[str, Array], env: str, rules: Rules) ->
         np.savez_compressed(file, allow_pickle=False, **arrays)
 
 
-def _write_lines(file: IO[bytes], columns: dict[str, Array], rows: Rows) -> None:
+def _write_lines(file: IO[bytes], columns: dict[str, Array], rules: Rules, games: Games, rows: Rows) -> None:
+    """These have the texts too, which at a fixed width would make an NPZ file huge."""
+    move_names = np.array(rules.notation.move_names)
     for at in range(0, len(rows), _AT_ONCE):
-        part = {name: column[rows[at : at + _AT_ONCE]] for name, column in columns.items()}
+        chunk = rows[at : at + _AT_ONCE]
+        part = {name: column[chunk] for name, column in columns.items()}
         for name, filler in _IN_PLACE_OF_NAN.items():
             part[name] = np.nan_to_num(part[name], nan=filler)
-        for cells in zip(*(column.tolist() for column in part.values()), strict=True):
-            row = {"version": LINES_VERSION, **dict(zip(part, cells, strict=True))}
+        for index, prompt in enumerate(write_prompts(rules, games.take(chunk), legal_moves=True)):
+            legal = np.flatnonzero(part["mask"][index])
+            row = {
+                "version": LINES_VERSION,
+                **{name: column[index].tolist() for name, column in part.items()},
+                "prompt": prompt,
+                "moves": move_names[legal].tolist(),
+                "move_values": part["action_values"][index, legal].tolist(),
+            }
             file.write(json.dumps(row, separators=(",", ":"), allow_nan=False).encode() + b"\n")
 
 
-def _write_folder(path: Path, columns: dict[str, Array]) -> None:
+def _write_folder(path: Path, columns: dict[str, Array], rules: Rules, games: Games) -> None:
     """JSON Lines, in files whose names Hugging Face takes for the splits. The folder appears when whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(".partial", f".{path.name}.", path.parent) as scratch:
@@ -123,7 +146,7 @@ def _write_folder(path: Path, columns: dict[str, Array]) -> None:
             rows = np.flatnonzero(columns["split"] == split)
             if len(rows):  # the loader refuses an empty file
                 with atomic_writer(folder / f"{split}.jsonl") as file:
-                    _write_lines(file, columns, rows)
+                    _write_lines(file, columns, rules, games, rows)
         require_new(path)
         folder.rename(path)
 
@@ -142,7 +165,7 @@ def _oracle_for(rules: Rules, large_table: bool) -> Exact:
 
 def dataset(
     env: str,
-    positions: int,
+    positions: int | Literal["all"],
     out: PathLike,
     *,
     difficulty: str | None = None,
@@ -154,7 +177,7 @@ def dataset(
 
     Args:
         env: the id of a game that has an oracle.
-        positions: how many, up to 2,000,000.
+        positions: how many, up to 2,000,000, or "all" that the start of a small game reaches.
         out: a new `.npz` file, or a new folder, which gets a JSON Lines file for each split.
         difficulty: "trivial", "easy", "medium" or "hard"; by default, all of them evenly.
         seed: for the choice of positions.
@@ -164,7 +187,8 @@ def dataset(
     Returns:
         A dict that counts the positions of the `splits` and the `difficulties`.
     """
-    path, count = Path(out), whole_number("positions", positions, 1, MAX_POSITIONS)
+    path = Path(out)
+    count = None if positions == ALL else whole_number("positions", positions, 1, MAX_POSITIONS)
     level = None if difficulty is None else one_of("difficulty", difficulty, DIFFICULTIES)
     seed, extension = check_seed(seed), path.suffix.lower().removeprefix(".")
     if extension != "npz" and extension.isalpha():
@@ -175,17 +199,20 @@ def dataset(
     require_new(path)
     simulator = make_simulator(env, 1, options or {})
     oracle = _oracle_for(simulator.rules, flag("large_table", large_table))
-    games, difficulties = _draw(oracle, simulator, count, level, seed)
+    if count is None:
+        games, difficulties = _list_all(oracle, simulator, level)
+    else:
+        games, difficulties = _draw(oracle, simulator, count, level, seed)
     columns = _columns(oracle, games, difficulties, simulator.observation)
     if extension == "npz":
         _write_npz(path, columns, full_id(env), simulator.rules)
     else:
-        _write_folder(path, columns)
+        _write_folder(path, columns, simulator.rules, games)
     return {
         "version": REPORT_VERSION,
         "out": str(path),
         "env": full_id(env),
-        "positions": count,
+        "positions": len(games),
         "splits": {name: int((columns["split"] == name).sum()) for name in SPLITS},
         "difficulties": {name: int((columns["difficulty"] == name).sum()) for name in DIFFICULTIES},
     }

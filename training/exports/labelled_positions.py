@@ -7,9 +7,9 @@ import numpy as np
 from marblegym.agents.core.exact import Exact
 from marblegym.agents.core.key_index import KeyIndex
 from marblegym.envs.core.arrays import Array, Games, Rows, join_games
+from marblegym.envs.support.errors import UsageError
+from marblegym.training.evaluation.exact_suite import difficulties_of, layers, ranks_within
 
-# By the share of the legal actions that keep the value: all, half or more, a quarter or more, and fewer.
-DIFFICULTIES = ("trivial", "easy", "medium", "hard")
 _POOL_FACTOR, _MOST_DEPTH, _AT_ONCE = 3, 400, 1 << 15
 
 
@@ -22,9 +22,7 @@ class Pool(NamedTuple):
 def even_sample(groups: Array, count: int, generator: np.random.Generator) -> Rows:
     """As many rows from each group as from any other, as far as the groups last, in random order."""
     order = generator.permutation(len(groups))
-    ranks, shuffled = np.empty(len(groups), np.int64), groups[order]
-    for group in np.unique(shuffled):
-        ranks[shuffled == group] = np.arange((shuffled == group).sum())
+    ranks = ranks_within(groups[order])
     chosen: Rows = order[np.sort(np.argsort(ranks, kind="stable")[:count])]
     return chosen
 
@@ -32,11 +30,10 @@ def even_sample(groups: Array, count: int, generator: np.random.Generator) -> Ro
 def _expand(oracle: Exact, games: Games, seen: KeyIndex) -> tuple[Array, Games, Array]:
     """Each game's difficulty, or -1 if its value is unknown; and the new children, with their values."""
     rules = oracle.rules
-    rows, _, after = rules.children(games)
+    after = rules.children(games)[2]
     after["last_action"] = -1
-    values, own = oracle.judge_actions(games)[2].values, oracle.judge(games).values
-    best = np.bincount(rows, values >= own[rows], len(games)) / np.bincount(rows, minlength=len(games))
-    difficulties = np.where(np.isnan(own), -1, (best < 1).astype(np.int8) + (best < 0.5) + (best < 0.25))
+    rows, _, (values, _) = oracle.judge_actions(games)
+    difficulties = difficulties_of(oracle.judge(games).values, rows, values)
     playing = np.flatnonzero(after["ending"] == 0)
     new = playing[seen.add(rules.keys(after.take(playing), True))[1]]
     return difficulties, after.take(new), np.nan_to_num(values[new], nan=2)
@@ -62,3 +59,19 @@ def draw_pool(oracle: Exact, starts: Games, wanted: int, width: int, generator: 
         np.concatenate([part[1] for part in parts]),
         is_whole and not len(games),
     )
+
+
+def every_position(oracle: Exact, most: int) -> Pool:
+    """All the unfinished ones that the start reaches, up to symmetry."""
+    parts, difficulties, count = list[Games](), list[Array](), 0
+    too_many = f"{oracle.rules.notation.summary()} has more than {most:,} positions; ask for a number"
+    if not oracle.is_complete:
+        raise UsageError(too_many)
+    for layer in layers(oracle.rules, most):
+        count += len(layer)
+        if count > most:
+            raise UsageError(too_many)
+        rows, _, of_actions = oracle.judge_actions(layer)
+        difficulties.append(difficulties_of(oracle.judge(layer).values, rows, of_actions.values))
+        parts.append(layer)
+    return Pool(join_games(parts), np.concatenate(difficulties), is_whole=True)

@@ -11,17 +11,20 @@ from marblegym.agents.core.actor import Actor
 from marblegym.agents.names import load_actor
 from marblegym.agents.seated.base import Seated
 from marblegym.envs.core.arrays import NOBODY, join_games
+from marblegym.envs.core.rules import Rules
 from marblegym.envs.core.simulator import Simulator
 from marblegym.envs.core.starts import RandomOpenings
 from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.envs.solitaire.state import PERFECT, count_marbles
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import one_of
+from marblegym.training.evaluation.by_game import suite_for_exact
 from marblegym.training.evaluation.common.arena import Played, play_games, seeds_for
 from marblegym.training.evaluation.common.blunders import find_blunders
 from marblegym.training.evaluation.common.ratings import Series, fit_ratings
 from marblegym.training.evaluation.common.statistics import Proportion
 from marblegym.training.evaluation.common.subject import OPENING_TURNS, subject_for
+from marblegym.training.evaluation.exact_judge import grade, joined, sides_with_positions
 from marblegym.training.evaluation.exploits import DEFAULT_BUDGET, play_exploit
 from marblegym.training.evaluation.solitaire.suites import validation as validation_suite
 from marblegym.training.sb3.arguments import Count
@@ -40,6 +43,21 @@ def _blunder_rate(games_by_seat: Mapping[int, Played]) -> Figures:
     return {"eval/blunder_rate": Proportion(blunders / chances, chances)} if chances else {}
 
 
+class ExactCurve:
+    """The suite `exact`, on the sides that the run learns."""
+
+    def __init__(self, rules: Rules, sides: Sequence[str], seed: int) -> None:
+        self.suite, self.seed = suite_for_exact(rules), seed
+        self.sides = sides_with_positions(self.suite, sides)
+
+    def __call__(self, agent: Actor) -> Figures:
+        grades = joined([grade(agent, self.suite, side, self.seed)[0] for side in self.sides])
+        figures: Figures = {"eval/accuracy": Proportion.of(grades.accurate)}
+        if grades.is_won.any():
+            figures["eval/converted"] = Proportion.of(grades.converted[grades.is_won])
+        return figures
+
+
 class SolitaireEvaluation:
     """One game is enough: a greedy policy repeats itself from a fixed start."""
 
@@ -52,16 +70,14 @@ class SolitaireEvaluation:
         stop_when_perfect: bool = False,
         validation: bool = False,
         blunders: bool = False,
+        exact: bool = False,
     ) -> None:
         rules = simulator.rules
         if validation and not (isinstance(rules, Solitaire) and rules.is_centre_game):
             raise UsageError("evaluation.validation is for cross33 with the goal d4")
-        self.rules, self.every, self.stop_when_perfect, self.blunders = (
-            rules,
-            every,
-            stop_when_perfect,
-            blunders,
-        )
+        self.rules, self.every = rules, every
+        self.stop_when_perfect, self.blunders = stop_when_perfect, blunders
+        self.exact = ExactCurve(rules, rules.players, seed) if exact else None
         self.starts = join_games([rules.start, validation_suite().games]) if validation else rules.start
         self.seeds = seeds_for(seed, len(self.starts), _MONITORING)
 
@@ -74,6 +90,8 @@ class SolitaireEvaluation:
         }
         if self.blunders:
             figures |= _blunder_rate({0: played})
+        if self.exact:
+            figures |= self.exact(agent)
         if len(won) > 1:
             figures["eval/validation"] = Proportion.of(won[1:])
         return figures
@@ -96,6 +114,7 @@ class DuelEvaluation:
         ladder: Sequence[str] = (),
         stop_when_proved: str | None = None,
         blunders: bool = False,
+        exact: bool = False,
     ) -> None:
         self.simulator, self.rules = simulator, simulator.rules
         self.every, self.stop_when_proved, self.blunders = every, stop_when_proved, blunders
@@ -119,6 +138,7 @@ class DuelEvaluation:
         self.seeds = seeds_for(seed, games // len(self.seats), _MONITORING)
         turns = min(OPENING_TURNS, self.rules.settings.get("max_cycles", OPENING_TURNS))
         self.starts = RandomOpenings(self.rules, turns)(self.seeds)
+        self.exact = ExactCurve(self.rules, simulator.controlled, seed) if exact else None
 
     def _play(self, agent: Actor, seat: int, rival: Actor) -> Played:
         players = (agent, rival) if seat == 0 else (rival, agent)
@@ -137,6 +157,8 @@ class DuelEvaluation:
                 figures[f"eval/{self.rules.players[seat]}_wins"] = Proportion.of(winners == seat)
         if self.blunders:
             figures |= _blunder_rate(by_rival[-1])
+        if self.exact:
+            figures |= self.exact(agent)
         if self.stop_when_proved:
             subject = subject_for(agent, self.rules.env_id, self.rules.settings)
             report, _ = play_exploit(

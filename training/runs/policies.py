@@ -121,7 +121,7 @@ def load_first_weights(training: Training) -> None:
                 f"{tuple(tensors[key].shape)} here; these are different networks"
             )
         tensors[key].data.copy_(torch.tensor(weights[key]))
-    games.suites.add(about.met)
+    games.suites.inherit(about.met)
 
 
 def _learnt_policy(training: Training) -> Policy:

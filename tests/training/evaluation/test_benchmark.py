@@ -65,10 +65,16 @@ def test_solitaire_and_a_name_that_stays_text():
 
     agent.__name__ = "a|b <i>\x1b"
     report = benchmark(agent, skip=["exploit"])
-    assert list(report["entries"][0]["figures"]["solitaire"]) == ["start", "unreachable", "heldout"]
+    assert list(report["entries"][0]["figures"]["solitaire"]) == [
+        "start",
+        "unreachable",
+        "heldout",
+        "accuracy",
+        "converted",
+    ]
     markdown = as_markdown(describe_benchmark(report))
     assert r"| a\|b \<i\>" in markdown
-    assert all(part in markdown for part in ("unreachable (2,000)", ")†", "without exploit"))
+    assert all(part in markdown for part in ("unreachable (2,000)", ")†", "not counted", "without exploit"))
     assert "a|b &lt;i&gt;" in report._repr_html_()
 
 

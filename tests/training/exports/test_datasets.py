@@ -62,8 +62,48 @@ def test_json_lines_have_a_file_for_each_split_and_no_null(tmp_path):
     for split, count in report["splits"].items():
         assert "null" not in files[f"{split}.jsonl"].read_text()
         rows = read_lines(files[f"{split}.jsonl"])
-        assert [(row["version"], row["split"]) for row in rows] == [(2, split)] * count
+        assert [(row["version"], row["split"]) for row in rows] == [(3, split)] * count
         assert_labels_are_the_oracles(rows, load_game("SolitaireTriangle-v0"))
+
+
+def test_json_lines_have_the_prompt_and_the_moves_by_name(tmp_path):
+    dataset("FoxGame-v0", 100, tmp_path / "data", options={"variant": "hare"})
+    rows, game = read_lines(tmp_path / "data/train.jsonl"), load_game("FoxGame-v0", variant="hare")
+    states = game.parse([row["position"] for row in rows])
+    assert [row["prompt"] for row in rows] == states.prompts()
+    for row, values in zip(rows, Oracle(game).action_values(states), strict=True):
+        legal = np.flatnonzero(~np.isnan(values))
+        assert row["moves"] == [game.format_move(action) for action in legal]
+        assert row["move_values"] == values[legal].tolist()
+
+
+def test_all_of_a_small_games_positions(command, tmp_path):
+    flags = "--positions", "all", "--option", "variant=hare", "--out", tmp_path / "all.npz"
+    assert command("dataset", "FoxGame-v0", *flags)[0] == 0
+    game = load_game("FoxGame-v0", variant="hare")
+    states, reached = game.start(), set()
+    while len(states):
+        keys, rows = np.unique(states.keys(symmetric=True), return_index=True)
+        states = states[rows[[key not in reached for key in keys]]]
+        states = states[~states.finished]
+        reached |= set(states.keys(symmetric=True))
+        states = states.expand()[2]
+    written = game.parse(np.load(tmp_path / "all.npz")["position"].tolist())
+    assert sorted(written.keys(symmetric=True)) == sorted(reached)
+
+
+@pytest.mark.parametrize(
+    ("env", "cause"),
+    [
+        ("FoxAndHounds-v0", "more than 1,000 positions"),
+        ("FoxAndGeese-v0", "more than 1,000 positions"),
+        ("SolitaireRandom-v0", "draws its starts"),
+    ],
+)
+def test_all_is_refused_where_it_would_not_be_all(env, cause, tmp_path, monkeypatch):
+    monkeypatch.setattr("marblegym.training.exports.datasets.MAX_POSITIONS", 1000)
+    with pytest.raises(UsageError, match=cause):
+        dataset(env, "all", tmp_path / "all.npz")
 
 
 def test_the_splits_hold_across_seeds(command, tmp_path):

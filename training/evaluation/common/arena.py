@@ -1,14 +1,14 @@
 """Playing many games to their end between agents, with every action kept."""
 
 import traceback
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from marblegym.agents.core.actor import Actor
 from marblegym.envs.core import bits
-from marblegym.envs.core.arrays import NOBODY, Array, Games, Seeds
+from marblegym.envs.core.arrays import NOBODY, Array, Flags, Games, Seeds
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.support.errors import DroppedOutError, RemoteError
 from marblegym.envs.support.terminal import printable_line
@@ -117,14 +117,24 @@ def _leave_to_chance(agents: Sequence[Actor], played: Played) -> bool:
     return len(played.starts) == 1 or len(set(games)) > 1
 
 
-def play_games(rules: Rules, starts: Games, agents: Sequence[Actor], seeds: Seeds) -> Played:
-    """`agents` are in the order of `rules.players`. An agent that fails forfeits that game."""
+def play_games(
+    rules: Rules,
+    starts: Games,
+    agents: Sequence[Actor],
+    seeds: Seeds,
+    goes_on: Callable[[Games], Flags] | None = None,
+) -> Played:
+    """`agents` are in the order of `rules.players`. An agent that fails forfeits that game.
+
+    `goes_on` is asked after each action, and may leave a game unfinished.
+    """
     played = Played(rules, starts, starts.copy(), [[] for _ in starts], {}, tuple(a.name for a in agents))
     played.conduct = [Conduct(agent.name, len(starts)) for agent in agents]
     games, streams = played.finals, seeds.copy()
-    while (games["ending"] == 0).any():
+    is_going = games["ending"] == 0
+    while is_going.any():
         for side, agent in enumerate(agents):
-            rows = np.flatnonzero((games["ending"] == 0) & (rules.to_act(games) == side))
+            rows = np.flatnonzero(is_going & (rules.to_act(games) == side))
             if not len(rows):
                 continue
             words, current = np.empty(len(rows), np.int64), games.take(rows)
@@ -138,5 +148,8 @@ def play_games(rules: Rules, starts: Games, agents: Sequence[Actor], seeds: Seed
                     played.actions[row].append(action)
             rules.play(current, actions)
             games[rows] = current
+            is_going[rows] = current["ending"] == 0
+            if goes_on is not None:
+                is_going[rows] &= goes_on(current)
     played.by_chance = _leave_to_chance(agents, played)
     return played

@@ -5,15 +5,20 @@ from typing import NamedTuple
 import numpy as np
 
 from marblegym.agents.by_game import expert_for
+from marblegym.agents.core.annotations import annotate, lost_value
 from marblegym.agents.core.retrograde import TooLargeError
 from marblegym.envs.core.arrays import Array, copy_games
+from marblegym.envs.core.rules import ended_by
 from marblegym.training.evaluation.common.arena import Played
 from marblegym.training.evaluation.common.reports import Rate
 from marblegym.training.evaluation.common.statistics import rate
 
 
 class Blunders(NamedTuple):
-    """A blunder is an action after which its player's best result is worse than before."""
+    """A blunder is an action after which its player's best result is worse than before.
+
+    So is a player's last action in a won position, if the turn limit then ends the game.
+    """
 
     start_values: Array  # (games,)
     blunders: Array  # (players, games)
@@ -33,15 +38,19 @@ def find_blunders(played: Played) -> Blunders | None:
         values = oracle.judge(games).values
     except TooLargeError:
         return None
-    found = Blunders(values.copy(), *np.zeros((2, len(rules.players), len(games)), np.int64))
-    lengths, lost = np.array([len(line) for line in played.actions]), 1 - len(rules.players)
+    found = Blunders(values, *np.zeros((2, len(rules.players), len(games)), np.int64))
+    holds_win = np.zeros((len(rules.players), len(games)), bool)  # after each player's latest action
+    lengths = np.array([len(line) for line in played.actions])
     for number in range(lengths.max()):
         rows = np.flatnonzero(lengths > number)
         now = rules.without_turn_limit(games.take(rows))
         movers = rules.to_act(now)
-        rules.play(now, np.array([played.actions[row][number] for row in rows.tolist()]))
-        after = oracle.judge(now).values
-        found.chances[movers, rows] += values[rows] > lost
-        found.blunders[movers, rows] += np.where(rules.to_act(now) == movers, after, -after) < values[rows]
-        games[rows], values[rows] = now, after
+        actions = np.array([played.actions[row][number] for row in rows.tolist()])
+        annotations = annotate(oracle, now, actions)
+        found.chances[movers, rows] += annotations.before > lost_value(rules)
+        found.blunders[movers, rows] += annotations.blunders
+        holds_win[movers, rows] = annotations.after > 0
+        rules.play(now, actions)
+        games[rows] = now
+    found.blunders[holds_win & ended_by(rules, played.finals, "turn_limit")] += 1
     return found

@@ -8,6 +8,7 @@ from marblegym.training.evaluation.common.reports import TaskNames
 
 Report = Mapping[str, Any]
 _SHOWN_FORFEITS = 5
+_NOT_COUNTED = "Nobody counted which of these positions the agent's training met."
 
 
 def task_text(task: TaskNames) -> str:
@@ -40,7 +41,7 @@ def _never_met_lines(figures: Report, who: str = "") -> list[str]:
     if "never_met" not in figures:
         return []
     if (unmet := figures["never_met"]) is None:
-        return ["Nobody counted which of these positions the agent's training met."]
+        return [_NOT_COUNTED]
     if unmet["won"] is None:
         return ["Training met every one of these positions."]
     return [f"Won{who}, of the {unmet['games']:,} positions that training never met: {percent(unmet['won'])}"]
@@ -107,8 +108,11 @@ def _duel_lines(report: Report) -> list[Block]:
         for name, side in report["sides"].items()
         if "blunders" in side
     ]
+    starts = (
+        f"from {report['starts']}" if "starts" in report else f"after {report['opening_turns']} random turns"
+    )
     return [
-        f"{report['agent']} against {report['opponent']}, after {report['opening_turns']} random turns",
+        f"{report['agent']} against {report['opponent']}, {starts}",
         rows,
         *blunders,
         f"Score, with a truncation as half: {percent(report['score'])}",
@@ -155,6 +159,38 @@ def _proven_lines(report: Report) -> list[Block]:
         line for side, own in report["proven"].items() for line in _never_met_lines(own, f" as the {side}")
     ]
     return [title, *dict.fromkeys(headlines), rows, *notes]
+
+
+def _exact_row(side: str, difficulty: str, figures: Report) -> list[Any]:
+    converted, wasted = figures["converted"], figures["mean_actions_wasted"]
+    return [
+        side,
+        difficulty,
+        figures["positions"],
+        percent(figures["accuracy"]),
+        figures["won_positions"],
+        percent(converted) if converted else "-",
+        "-" if wasted is None else wasted,
+    ]
+
+
+def _exact_lines(report: Report) -> list[Block]:
+    rows = [
+        ["as", "difficulty", "positions", "accuracy (95% interval)", "won", "converted", "actions wasted"]
+    ]
+    for side, own in report["by_side"].items():
+        rows += [_exact_row(side, name, figures) for name, figures in own["by_difficulty"].items()]
+        rows.append(_exact_row(side, "all", own))
+    if len(report["by_side"]) > 1:
+        rows.append(_exact_row("both", "all", report))
+    if report["met"] and report["not_met"]:
+        rows.append(_exact_row("never met", "all", report["not_met"]))
+    lines = [f"{report['agent']} on the suite exact, version {report['suite_version']}", rows]
+    if report["legal"]["count"] < report["positions"]:
+        lines.append(f"Legal first actions: {percent(report['legal'])}")
+    if report["met"] is None:
+        return [*lines, _NOT_COUNTED]
+    return [*lines, f"Training met {report['met']:,} of these {report['positions']:,} positions."]
 
 
 def describe_exploit(report: Report) -> list[Block]:
@@ -222,7 +258,8 @@ def describe_tournament(report: Report) -> list[Block]:
 
 
 def describe_evaluation(report: Report) -> list[Block]:
-    describe = _duel_lines if "sides" in report else _proven_lines if "proven" in report else _solitaire_lines
+    by_telling_key = {"sides": _duel_lines, "proven": _proven_lines, "by_side": _exact_lines}
+    describe = next((lines for key, lines in by_telling_key.items() if key in report), _solitaire_lines)
     return [*describe(report), *_closing_lines(report)]
 
 

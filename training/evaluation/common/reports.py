@@ -45,6 +45,7 @@ class Failure(TypedDict):
     agent: str
     forfeits: int
     games: int  # all that it was given
+    legal: float | None  # the share of its replies; None for an entrant whose games do not count
     cause: str  # of its first failure
 
 
@@ -103,6 +104,23 @@ class ProvenFigures(Conversions):
     forfeits: list[Forfeit]
 
 
+class ExactFigures(TypedDict):
+    """On some positions of the suite `exact`."""
+
+    positions: int
+    legal: Rate  # of the agent's first actions
+    accuracy: Rate  # the first actions that keep the value
+    won_positions: int
+    converted: Rate | None  # of those, against `solver`
+    mean_actions_wasted: float | None  # in the converted games, by both sides, beyond the oracle's distance
+
+
+class ExactSide(ExactFigures):
+    by_difficulty: dict[str, ExactFigures]
+    met: int | None  # the positions that training met; None if nobody counted
+    not_met: ExactFigures | None  # on the others
+
+
 class Evaluation(Provenance, SolitaireFigures, total=False):
     """The first five keys are always there, the next six in solitaire, and the rest in a game for two."""
 
@@ -125,6 +143,17 @@ class Evaluation(Provenance, SolitaireFigures, total=False):
     suite: str  # with `proven`, these three stand in place of the three above
     suite_version: int
     proven: dict[str, ProvenFigures]  # by side
+    # With `exact`, in any game: `suite`, `suite_version`, and the keys of `ExactSide` in all and by side.
+    positions: int
+    legal: Rate
+    accuracy: Rate
+    won_positions: int
+    converted: Rate | None
+    mean_actions_wasted: float | None
+    by_difficulty: dict[str, ExactFigures]
+    met: int | None
+    not_met: ExactFigures | None
+    by_side: dict[str, ExactSide]
 
 
 class Exploit(Provenance):
@@ -209,6 +238,8 @@ _RunFigures = TypedDict(
         "eval/perfect": int,
         "eval/proved": int,
         "eval/blunder_rate": float,
+        "eval/accuracy": float,
+        "eval/converted": float,
         "eval/validation": float,
         "eval/strategy": float,
         "eval/wins": float,
@@ -266,12 +297,15 @@ class Sweep(Provenance):
 
 
 class Figure(TypedDict):
-    """A share of games won."""
+    """A share of games won, or for "accuracy" of positions."""
 
     value: float
     interval: list[float] | None  # at 95%, over one run's games or across runs; None if nothing is random
     games: int  # across runs, the fewest
     never_met: NotRequired[bool]  # for a suite: False if training may have met some of the positions covered
+    met: NotRequired[
+        int | None
+    ]  # for `exact`: how many training met, across runs the most; None if uncounted
 
 
 class Scores(TypedDict):

@@ -98,7 +98,7 @@ def refuse_other_task(agent: Actor, rules: Rules, options: Mapping[str, Any]) ->
         return
     learnt = rules_of(*task)
     for name, option in options_of(learnt.settings_type).items():
-        own, asked = learnt.settings.get(name), rules.settings.get(name)
+        own, asked = learnt.identity.get(name), rules.identity.get(name)
         if option.role == "rule" and name not in options and own != asked:
             raise UsageError(
                 f"{agent.name} was trained with {name} {own}, not {asked}; "

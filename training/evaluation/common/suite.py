@@ -1,11 +1,12 @@
 """Fixed sets of positions, and the test for membership."""
 
+import functools
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from marblegym.envs.adapters.states import States, read_games, snapshot
-from marblegym.envs.core.arrays import Flags, Games, Keys, Rows
+from marblegym.envs.core.arrays import Flags, Games, Keys, Rows, join_games
 from marblegym.envs.core.bits import GOLDEN
 from marblegym.envs.core.rules import Rules
 
@@ -46,6 +47,11 @@ class Suite:
         self.rules, self.games, self.canonical_key = rules, games, canonical_key
         self.keys = canonical_key(games)
         self.members = KeySet(self.keys)
+
+    @functools.cached_property
+    def keys_with_children(self) -> Keys:
+        """A network may choose its action by the next positions, so to fit those is to meet the suite too."""
+        return self.canonical_key(join_games([self.games, self.rules.children(self.games)[2]]))
 
     def contains(self, positions: States | str | Sequence[str]) -> Flags:
         """Test for membership, so that your own learner can avoid these positions or count them.

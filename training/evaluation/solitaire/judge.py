@@ -12,8 +12,8 @@ from marblegym.envs.solitaire.notation import GRADES, STRICT_GRADES
 from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.envs.solitaire.state import PERFECT, count_marbles
 from marblegym.envs.support.errors import UsageError
-from marblegym.envs.text.position_lists import read_positions
 from marblegym.training.evaluation.common.arena import Played, play_games, seeds_for
+from marblegym.training.evaluation.common.given_positions import given_positions
 from marblegym.training.evaluation.common.provenance import provenance
 from marblegym.training.evaluation.common.reports import Evaluation, SolitaireFigures
 from marblegym.training.evaluation.common.statistics import never_met, rate
@@ -35,7 +35,7 @@ def _choose_starts(subject: Subject, request: Request) -> tuple[str, str | None,
             raise UsageError(f"the suite {suite.name} is for cross33 with the goal d4")
         return suite.name, f"the suite {suite.name}", suite.games
     if positions is not None:
-        return str(positions), f"the positions in {positions}", read_positions(positions, rules)
+        return str(positions), f"the positions in {positions}", given_positions(positions, rules)
     if subject.simulator.starts is None:
         return "standard", None, rules.start.repeat(games if subject.agent.uses_seed(rules, 0) else 1)
     starts = subject.simulator.starts(seeds_for(request.seed, games, _STARTS))
