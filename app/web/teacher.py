@@ -9,6 +9,7 @@ import numpy as np
 from marblegym.envs.core.arrays import Games
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.core.settings import options_of
+from marblegym.envs.support.text import counted
 from marblegym.envs.text.history import History
 
 Level = Literal["easy", "medium", "hard"]
@@ -31,7 +32,7 @@ class Teacher(ABC):
     def terms(self) -> list[str]:
         """The settings that no control on the page shows."""
         return [
-            f"The game stops after {value:,} turns of each side."
+            f"The game stops after {counted(value, 'turn')} of each side."
             for name, option in options_of(self.rules.settings_type).items()
             if option.role == "limit" and (value := self.rules.settings[name]) != option.default
         ]

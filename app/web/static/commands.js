@@ -8,7 +8,7 @@ import { isDecided } from "./match.js";
 import { meaningOfClick, whyNoMove } from "./picking.js";
 import { refusal } from "./refusals.js";
 import { ask } from "./requests.js";
-import { cutTo, deskOf, lastByPerson, lineAhead, newTable, sameStart, seated, sidesOf, tableOf } from "./state.js";
+import { agentToAct, cutTo, deskOf, lastByPerson, lineAhead, newTable, sameStart, seated, sidesOf, tableOf } from "./state.js";
 import { current, dispatch } from "./store.js";
 
 const AT_THE_RECORD = ["paste", "loadFile", "save", "copy"]; // these answer beside their own buttons
@@ -83,7 +83,9 @@ const COMMANDS = {
   pass: (state) => play(state, "pass"),
   pause: () => dispatch("paused"),
   resume: () => dispatch("resumed"),
-  step: () => dispatch("stepped"),
+  /** A seated agent makes its own move. In a person's seat, Step goes on along the line that was left. */
+  step: (state) => (agentToAct(state) ? dispatch("stepped") : followLine(state)),
+
 
   async undo(state) {
     const step = deskOf(state).past.at(-1) ?? takeBack(state);

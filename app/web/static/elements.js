@@ -44,5 +44,6 @@ export function drawWait(node, text, progress) {
   node.hidden = !text;
   bar.hidden = cancel.hidden = !progress;
   setText(words, text && progress ? `${progress.title}: ${percent(progress.share)}` : (text ?? ""));
+  setText(cancel, progress ? "Cancel" : "");
   if (progress) bar.value = progress.share;
 }

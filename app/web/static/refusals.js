@@ -10,7 +10,8 @@ const REFUSALS = {
   redo: (state) => !deskOf(state).future.length && !lineAhead(state) && "There is nothing to redo.",
   pause: noAgent,
   resume: noAgent,
-  step: (state) => noAgent(state) || (!agentToAct(state) && "It is a person's turn, and Step plays one move of an agent."),
+  step: (state) =>
+    !lineAhead(state) && (noAgent(state) || (!agentToAct(state) && "It is a person's turn, and Step plays one move of an agent.")),
   pass: (state) =>
     !personsMoves(state).some((move) => move.target === null) &&
     (state.view.result ? OVER : (state.view.use_of_pass ?? "This game has no pass.")),

@@ -18,12 +18,12 @@ def test_a_whole_game_of_solitaire_counts_moves_and_not_jumps(tab):
 
 def test_how_to_play_explains_the_game_on_screen(tab):
     for game, facts in (
-        ("solitaire", ["leave one marble", "Jumps in a row by one marble count as one move"]),
-        ("fox_and_geese", ["trapping the fox", "also diagonally", "the egg 7 points"]),
+        ("solitaire", ["a single marble is then left, on d4", "by one marble count as one move"]),
+        ("fox_and_geese", ["with one last turn", "diagonally too", "the egg 7 points"]),
     ):
         tab.click(f"#pick-{game}", "#help-open")
         for fact in facts:
-            tab["#help ul:visible"].to_contain_text(fact)
+            tab["#help"].to_contain_text(fact, use_inner_text=True)
         tab.page.keyboard.press("Escape")
         tab["#help"].to_be_hidden()
 
@@ -144,7 +144,7 @@ def test_whatever_waits_for_a_table_shows_its_progress(tab, route, shown):
     tab.fox_and_geese(geese="solver")
     with tab.held_back(route):
         tab.press({"analysis": "#analyse", "agent": "#pause", "puzzle": "#deal"}[route])
-        tab[shown].to_have_text("Solving Fox and Geese for 17 pieces, once: 40%")
+        tab[f"{shown} span"].to_have_text("Solving Fox and Geese for 17 pieces, once: 40%")
         tab[f"{shown} progress"].to_have_js_property("value", 0.4)
     tab[shown].to_be_hidden()
 
