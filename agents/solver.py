@@ -15,9 +15,8 @@ from marblegym.envs.fox_games.settings import FoxGameSettings
 from marblegym.envs.solitaire.settings import SolitaireSettings
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import flag, one_of, tidy, whole_number
-from marblegym.envs.text.meant import Meant, games_for, interpret
+from marblegym.envs.text.meant import Meant, games_for, interpret, sort_lines
 from marblegym.envs.text.positions import with_files_read
-from marblegym.envs.text.record_lines import sort_lines
 
 DEFAULT_BUDGET, MAX_BUDGET = 3_000_000, 50_000_000
 _REMEMBERED_RULES = 8

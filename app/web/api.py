@@ -20,9 +20,8 @@ from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.progress import cancel_tasks, running_tasks
 from marblegym.envs.support.text import one_of
 from marblegym.envs.text.history import History
-from marblegym.envs.text.pasted import read_game, to_copy
 from marblegym.envs.text.positions import make_rules, read_unfinished
-from marblegym.envs.text.records import GameRecord, format_record
+from marblegym.envs.text.records import GameRecord, format_record, read_game, to_copy
 from marblegym.web.analysis import analysis
 from marblegym.web.by_game import TEACHERS, teacher_for
 from marblegym.web.roster import Roster

@@ -1,38 +1,37 @@
 """From the text of a board or a position to its rows of marks, less titles, coordinates and frames."""
 
-import contextlib
+import itertools
 import math
 import re
 import string
 import unicodedata
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from marblegym.envs.core.boards import MAX_SIDE, Board
+from marblegym.envs.core.boards import MAX_SIDE
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.terminal import printable
-from marblegym.envs.support.text import QUOTES, quote, tidy
+from marblegym.envs.support.text import QUOTES, tidy
+from marblegym.envs.text.leftovers import account_for
 from marblegym.envs.text.lines import (
     FRAME,
-    HOLE,
     Line,
     holds_rows,
     is_row,
     is_ruler,
     numbered_lines,
-    skip_titles,
     without_comment,
 )
 from marblegym.envs.text.notices import notify
-from marblegym.envs.text.spacing import Marks, slanted_columns
 from marblegym.envs.text.structured import json_in
-from marblegym.envs.text.symbols import Alphabet, Roles, UnsettledError
+from marblegym.envs.text.symbols import NO_HOLE, Alphabet, Roles, UnsettledError
 
-_MAX_LINES = 200
+Marks = list[tuple[int, str]]  # one row: where each symbol stands
 _LABEL = re.compile(r"\s*(?:from\s|[^\W\d_][\w ]*[:=])\s*", re.IGNORECASE)
 _QUOTED = re.compile(rf"[\s\[(]*[{QUOTES}](.*)[{QUOTES}][\s\]),;]*")
-_WIRES = re.compile(r"[\s|\\/\u2502]+")  # between the rows of a drawing that joins its holes
+_WIRES = re.compile(r"[\s|\\/]+")  # between the rows of a drawing that joins its holes
+_BLANK_CELL = re.compile(r"(?<=\|)( *) (\1 ?)(?=\|)")
 _SIDE = "|\u2502\u2551"
 
 
@@ -42,12 +41,18 @@ class Drawing(NamedTuple):
     lines: list[int]  # on which each row stands
     legend: dict[str, str]  # from a drawn symbol to ours
     lattice: str | None  # where coordinates show it; each mark's place is then its column
-    titles: list[Line]
+    text: list[Line]  # all of it but the legend and comments
+    taken: dict[Line, str]  # the marks and coordinates that were read on each line
     alphabet: Alphabet
 
-    def skip_titles(self, board: Board, harmless: Collection[object]) -> None:
-        marks = {mark for row in self.rows for _, mark in row}
-        skip_titles(self.titles, self.what, {name for name in board.names if name not in harmless}, marks)
+    def account(self, holes: Collection[str] = (), pad: str = "") -> None:
+        """A title may name none of `holes`. A `pad` that was guessed counts only if it fills out the rows."""
+        rows = [row for row in self.rows if row]
+        is_flush = len({row[0][0] for row in rows}) == 1
+        is_even = len({row[-1][0] for row in rows}) == 1 or all(row[-1][1] != pad for row in rows)
+        stray = "" if pad in (NO_HOLE, *self.legend) or (is_flush and is_even) else pad
+        taken = {line: read.replace(stray, "") for line, read in self.taken.items()}
+        account_for(self.what, self.text, taken, holes, {mark for row in rows for _, mark in row})
 
     def unsettled(self, counts: Counter[str], roles: Roles, own: str) -> UnsettledError:
         unread = [mark for mark, _ in counts.most_common() if mark not in roles]
@@ -63,53 +68,38 @@ class Drawing(NamedTuple):
 
 
 def read_drawing(text: str, what: str, alphabet: Alphabet) -> Drawing:
-    legend, lines, matrix = Roles(), [], json_in(text)
+    legend, lines, labels, matrix = Roles(), [], [], json_in(text)
     if isinstance(matrix, list) and matrix and all(isinstance(row, str | list) for row in matrix):
         text = "\n".join(row if isinstance(row, str) else " ".join(map(_json_mark, row)) for row in matrix)
     for line in numbered_lines(tidy(text, what), what):
         plain = without_comment(alphabet.take_legend(line.text, legend))
         if (label := _LABEL.match(plain)) and holds_rows(plain[label.end() :]):
+            labels.append(line.saying(label[0]))
             plain = plain[label.end() :]
         if (plain := _unwrapped(plain)).strip():
             lines.append(line.saying(plain))
-    if len(lines) > _MAX_LINES:
-        raise UsageError(f"{what} has more than {_MAX_LINES} lines")
-    lines, titles = _without_words(lines, what, alphabet.symbols + "".join(legend))
-    rows = _without_separators([row for line in _without_frame(lines) for row in _split_rows(line)])
-    rows, header = _without_coordinates(rows, what)
+    drawn = _without_frame(_without_words(lines, alphabet.symbols + "".join(legend)))
+    rows = _without_separators([row for line in drawn for row in _split_rows(line)])
+    rows, header, read = _without_coordinates(rows, what)
     if not any(row.text.strip() for row in rows):
         raise UsageError(f"{what} has no row of holes")
     marks, lattice = _placed(header, [row.text for row in rows])
     if max(len(marks), *map(len, marks)) > MAX_SIDE + 2:  # with a border of padding
         raise UsageError(f"{what} is larger than a board, which has at most {MAX_SIDE} rows and columns")
-    cased = legend or _lone_small_letter(Counter(mark for row in marks for _, mark in row))
+    used = {mark for row in marks for _, mark in row}
+    has_one_letter = len({mark.lower() for mark in used} - set("#-")) == 1  # as in OOoOO, where case counts
+    cased = legend or (used if has_one_letter else ())
     fold = {mark.swapcase(): mark for mark in cased} | {mark: mark for mark in cased}
-    folded = [[(x, fold.get(mark, mark.lower())) for x, mark in row] for row in marks]
-    used = {mark for row in folded for _, mark in row}
-    for mark in (mark for mark in sorted(used) if printable(mark) != mark):
-        raise UsageError(f"{what} holds {mark!r}, which is no visible symbol")
-    legend = {mark: own for mark, own in legend.items() if mark in used}
-    return Drawing(what, folded, [row.number for row in rows], legend, lattice, titles, alphabet)
-
-
-def _lone_small_letter(counts: Counter[str]) -> set[str]:
-    """Both cases of a letter, where the small one is the only hole among capitals: `OOoOO`."""
-    lone = [mark for mark in counts if mark.islower() and counts[mark] == 1 < counts[mark.upper()]]
-    return {lone[0], lone[0].upper()} if lone and len(counts.keys() - set("#-")) == 2 else set()
-
-
-def sole_name(text: str, what: str, names: Collection[str]) -> str | None:
-    """The name that is all that the text says, titles and comments aside."""
-    lines = [
-        line.saying(line.text.partition("#")[0].strip(f" \t{QUOTES}.,"))
-        for line in numbered_lines(text, what)
-    ]
-    named = [line for line in lines if line.text.lower() in names]
-    others = [line for line in lines if line.text and line not in named]
-    if len(named) != 1 or any(is_row(line.text) or "/" in line.text for line in others):
-        return None
-    skip_titles(others, what, re.findall(HOLE, text.lower()))
-    return named[0].text.lower()
+    marks = [[(x, fold.get(mark, mark.lower())) for x, mark in row] for row in marks]
+    legend = {mark: own for mark, own in legend.items() if mark in {fold.get(drawn) for drawn in used}}
+    letters = string.ascii_lowercase if lattice == "hex" else ""  # a column's letter is above its first hole
+    for row, own in zip(rows, marks, strict=True):
+        read[row.number] += "".join(mark for _, mark in own if printable(mark) == mark) + letters
+    taken = {line: read[line.number] for line in lines}
+    numbers = [row.number for row in rows]
+    drawing = Drawing(what, marks, numbers, legend, lattice, [*labels, *lines], taken, alphabet)
+    drawing.account()  # now, or a row that was taken for words would be blamed on the shape
+    return drawing
 
 
 def _json_mark(cell: object) -> str:
@@ -125,35 +115,25 @@ def _unwrapped(line: str) -> str:
     return line
 
 
-def _symbols_in(lines: Iterable[Line]) -> set[str]:
-    return {mark for line in lines for mark in line.text.lower() if not mark.isspace()} - {"/"}
-
-
-def _without_words(lines: list[Line], what: str, own: str) -> tuple[list[Line], list[Line]]:
-    """The rows, and what stands above and below them. Words that might be a row are refused."""
-    marks = _symbols_in(line for line in lines if is_row(line.text, own) and not is_ruler(line.text))
-    rows = [line for line in lines if is_row(line.text, own + "".join(marks))]
-    for line in (titles := [line for line in lines if line not in rows]):
-        begins_a_row = set(re.findall(r"(?<!\S)(?=(\S)\1\1|[o.#]{3})\S", line.text.lower())) & {*marks, ""}
-        if rows and (rows[0] < line < rows[-1] or begins_a_row or len(_symbols_in([line]) - marks) < 2):
-            cause = f"{quote(line.text.strip())} has words among its holes; put # before a comment"
-            raise UsageError(f"{line.place} of {what}, {cause}")
-    for end in (0, -1):  # a rule under a title, in a character that no row uses
-        while len(rows) > 1 and re.fullmatch(r"\s*(([=_*~-])\2\2+|#+)\s*", rows[end].text):
-            others = _symbols_in(row for row in rows if row != rows[end])
-            if rows[end].text.strip()[0] in others or len(others) < 2 or others & set(_SIDE):
-                break
-            rows.pop(end)
-    return rows, titles
+def _without_words(lines: list[Line], own: str) -> list[Line]:
+    """The rows, less the words above and below them, and less a rule in a character that no row uses."""
+    marks = "".join(line.text for line in lines if is_row(line.text, own) and not is_ruler(line.text))
+    rows = [line for line in lines if is_row(line.text, own + marks)]
+    rules = [line for line in rows[:1] + rows[-1:] if re.fullmatch(r"\s*([=_*~#-])\1\1+\s*", line.text)]
+    others = {mark for line in rows if line not in rules for mark in line.text} - set(" \t/")
+    return [line for line in rows if line not in rules or line.text.strip()[0] in others or len(others) < 2]
 
 
 def _without_frame(lines: list[Line]) -> list[Line]:
     """Drop the lines of a box or a table around the holes, and the wires between rows."""
-    inner = [line for line in lines if not FRAME.fullmatch(line.text) and not is_ruler(line.text)]
-    if inner and all(re.search(f"[{_SIDE}].*[{_SIDE}]", line.text) for line in inner):
-        lines = [line for line in lines if not FRAME.fullmatch(line.text)]
-        return [line.saying(re.sub(f"[{_SIDE}]", "|", line.text)) for line in lines]
-    return [line for line in lines if not _WIRES.fullmatch(line.text)]
+    lines = [line.saying(re.sub(f"[{_SIDE}]", "|", line.text)) for line in lines]
+    inner = [line.text for line in lines if not FRAME.fullmatch(line.text) and not is_ruler(line.text)]
+    if not inner or any(text.count("|") < 2 for text in inner):
+        return [line for line in lines if not _WIRES.fullmatch(line.text)]
+    rows = [line for line in lines if not FRAME.fullmatch(line.text)]
+    if len({mark for text in inner for mark in text[text.index("|") : text.rindex("|")]} - set(" |")) == 1:
+        return [row.saying(_BLANK_CELL.sub(r"\1.\2", row.text)) for row in rows]  # only the pieces are drawn
+    return rows
 
 
 def _split_rows(line: Line) -> Iterator[Line]:
@@ -178,22 +158,28 @@ def _without_separators(rows: list[Line]) -> list[Line]:
     return rows
 
 
-def _without_coordinates(rows: list[Line], what: str) -> tuple[list[Line], str | None]:
-    """The rows with spaces in place of their numbers, and the line above them that names the columns."""
-    header, rows = None, rows[:-1] if rows[1:] and is_ruler(rows[-1].text) else rows
+def _without_coordinates(rows: list[Line], what: str) -> tuple[list[Line], str | None, dict[int, str]]:
+    """The rows with spaces for their numbers, the line that names the columns, and what each line gave."""
+    header, taken = None, defaultdict[int, str](str)
+    if rows[1:] and is_ruler(rows[-1].text):
+        *rows, footer = rows
+        taken[footer.number] = footer.text
     # Above numbered rows, any letters will do: a hex board's first row may begin at any column.
     lettered = len(rows) > 1 and re.fullmatch(r"\s*([a-z]\s+)*[a-z]\s*", rows[0].text)
     if len(rows) > 1 and (is_ruler(rows[0].text) or (lettered and _numbered(rows[1:], True))):
-        header, rows = rows[0].text, rows[1:]
+        header = taken[rows[0].number] = rows[0].text
+        rows = rows[1:]
     if numbered := _numbered(rows, header is not None):
-        rows, upwards = numbered
-        if upwards:
+        rows, numbers = numbered
+        for row, number in zip(rows, numbers, strict=True):
+            taken[row.number] += f"{number}.:){number}"
+        if numbers[0] > numbers[-1]:
             notify(f"{what} numbers its rows from the bottom; here its top row is row 1")
-    return rows, header
+    return rows, header, taken
 
 
-def _numbered(rows: list[Line], sure: bool) -> tuple[list[Line], bool] | None:
-    """The rows less their numbers, if each has the next one, and whether those count upwards."""
+def _numbered(rows: list[Line], sure: bool) -> tuple[list[Line], list[int]] | None:
+    """The rows less their numbers, if each has the next one, and those numbers."""
     for pattern in (r"\s*(\d\d?)[.:)](?=\s)", r"\s*(\d\d?)(?=\s|$)"):
         found = [match for row in rows if (match := re.match(pattern, row.text))]
         numbers = [int(match[1]) for match in found]
@@ -202,11 +188,10 @@ def _numbered(rows: list[Line], sure: bool) -> tuple[list[Line], bool] | None:
         if first > 1 or numbers not in (rising, rising[::-1]):
             continue
         rests = [" " * match.end() + match.string[match.end() :] for match in found]
-        with contextlib.suppress(ValueError):  # the same numbers may stand on the right too
-            if count > 3 and [int(rest.rsplit(None, 1)[-1]) for rest in rests if rest.strip()] == numbers:
-                rests = [rest.rstrip().rstrip(string.digits) for rest in rests]
+        if count > 3 and all(rest.split()[-1:] == [str(n)] for rest, n in zip(rests, numbers, strict=True)):
+            rests = [rest.rstrip().rstrip(string.digits) for rest in rests]  # they stand on the right too
         if sure or count > 3 or not re.search(r"\d", "".join(rests)):
-            return [row.saying(rest) for row, rest in zip(rows, rests, strict=True)], numbers != rising
+            return [row.saying(rest) for row, rest in zip(rows, rests, strict=True)], numbers
     return None
 
 
@@ -245,3 +230,27 @@ def _placed(header: str | None, texts: list[str]) -> tuple[list[Marks], str | No
     if all(x in columns for row in rows for x, _ in row):
         return [[(columns[x], mark) for x, mark in row] for row in rows], "square"
     return rows, None
+
+
+def gaps(rows: list[Marks]) -> list[int]:
+    """The distances between neighbours in a row."""
+    return [after - before for row in rows for (before, _), (after, _) in itertools.pairwise(row)]
+
+
+def slanted_columns(rows: list[Marks], pitch: int = 0) -> list[Marks] | None:
+    """The columns, from 0, of rows that are each shifted by half a column; None if they are not."""
+    pitch = pitch or math.gcd(*gaps(rows))
+    filled = [(number, row[0][0]) for number, row in enumerate(rows) if row]
+    if pitch < 2 or len(filled) < 2:
+        return None
+    first, origin = filled[0]
+    shifts = [{(x - origin) % pitch for number, x in filled if (number - first) % 2 == odd} for odd in (0, 1)]
+    # An odd pitch has no exact half, and either neighbour of it will do.
+    if shifts[0] != {0} or shifts[1] not in ({pitch // 2}, {pitch - pitch // 2}):
+        return None
+    columns = [
+        [((x - origin) // pitch + (number - first + 1) // 2, mark) for x, mark in row]
+        for number, row in enumerate(rows)
+    ]
+    left = min(row[0][0] for row in columns if row)
+    return [[(column - left, mark) for column, mark in row] for row in columns]

@@ -1,171 +1,197 @@
-"""Lists of moves: the holes that each line names, whatever words stand between them."""
+"""Lists of moves: which lines hold them, in what order, and the one way in which they can be played."""
 
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from marblegym.envs.core.rules import Rules
 from marblegym.envs.support.errors import UsageError
-from marblegym.envs.support.text import STROKE, quote
 from marblegym.envs.text.history import History
-from marblegym.envs.text.lines import COUNT, DATE, HOLE, LAST_MOVE, Line, is_row, without_comment
-from marblegym.envs.text.moves import NUMBERINGS, PAIRS, with_names
+from marblegym.envs.text.leftovers import JOINER, account_for
+from marblegym.envs.text.lines import HOLE, REMARK, Line, without_comment
+from marblegym.envs.text.moves import numberings, with_names
 from marblegym.envs.text.notices import notify
 
-_NAMED = re.compile(rf"(?:\+\s*)?\b{HOLE}\b|\bpass(?:e[sd])?\b(?! over)")
-_JOINED = re.compile(r"\b([a-z]?\d\d?)\s*(?:-|\b(?:\w*to|over)\b)\s*(?!\1\b)[a-z]?\d\d?\b")
-_ORDINAL = re.compile(
-    r"(?:^\D*?|[^\w\s-]\s*|[\d\s]\s+|\b(?:move|jump|step|turn)\s*)\b(\d+)(?:-\d+(?=.\s*[a-z]\d))?[.:)](?=.*\w)"
-)
-_SCORES = "1-0", "0-1"
-_DOUBT = re.compile(r"\b(or|not|if|instead|better|undo|variation|alternativ\w+)\b")
+_PASS = r"\bpass(?:e[sd])?\b(?! over)"
+_NAMES = re.compile(rf"(?:\+\s*)?\b{HOLE}\b|{_PASS}")
+_NUMBERS = re.compile(rf"\b\d+\b|{_PASS}")
+# A move's own number. Before holes that are numbers too, only its punctuation tells it from them.
+_BEFORE = {
+    _NAMES: re.compile(r"(?<![\w-])(\d{1,9})(?:-\d+[.:)]|st|nd|rd|th|\b)(?=\D*(?:[a-z]\d|pass))"),
+    _NUMBERS: re.compile(r"(?:^\D*?|[,;.|(]\s*|(?<=[\d\])s])\s+|move |jump )(\d{1,9})[.:)](?=.*(\d|pass))"),
+}
 
 
-class Written(NamedTuple):
-    line: Line
-    number: int | None  # the one before it
-    text: str
+class _Hole(NamedTuple):
+    name: str  # or else `pass` or `+c1`
+    before: str  # the text on either side
+    after: str
 
 
-class _Attempt(NamedTuple):
-    numbering: str
-    game: History
-    played: dict[int, int]  # by line, how many actions have been played at its end
-    moves: int
-    fault: str
-
-
-def plain(text: str) -> str:
-    """In lower case, with one kind of dash, and without comments, dates, counts and brackets."""
+def _uncommented(text: str) -> str:
     text = re.sub(r"(?i)^(\W*[a-z]+\s*)#(?=\d+\W+\w+[^\w\s])", r"\1 ", text)  # as in "Move #1: d2-d4"
-    text = LAST_MOVE.sub("", without_comment(text.partition("#")[0])).lower()
-    text = COUNT.sub(" ", DATE.sub(" ", text))
-    text = re.sub(rf"{STROKE}|(?<=\d)(?:\s*x\s*(?=[a-z]?\d)|(?=[a-z]\d))", "-", text)
-    return re.sub(r"[(\[{]([^()\[\]{}]*)[)\]}]|[\[\]]", r" \1 ", re.sub(r"\((\d+)\)", r"\1.", text)).strip()
+    return without_comment(re.split("#| // ", text)[0])
+
+
+def _plain(text: str) -> str:
+    """In lower case, without comments, dates and counts, and with a dash for the `x` of a capture."""
+    text = REMARK.sub(" ", _uncommented(text).lower()).replace("_", " ")
+    text = re.sub(r"\(([^()]*\d[^\d()]+\d[^()]*)\)", r"[\1]", text)  # round brackets are left to remarks
+    return re.sub(r"(?<=\d)(?:\s*x\s*(?=[a-z]?\d)|(?=[a-z]\d))", "-", text).strip()
+
+
+def _has_two(holes: str, text: str) -> bool:
+    return len(set(re.findall(rf"\b{holes}\b", text))) > 1
 
 
 def names_a_move(text: str) -> bool:
-    said = plain(text)
-    return bool(_JOINED.search(said)) or len(set(re.findall(rf"\b{HOLE}\b", said))) > 1
+    joined = re.search(rf"\b([a-z]?\d\d?)\s*{JOINER}\s*(?!\1\b)[a-z]?\d\d?\b", _plain(text))
+    return bool(joined) or _has_two(HOLE, _plain(text))
 
 
-def _holds_moves(text: str, lettered: bool) -> bool:
-    """Words with one hole are a title, and so are words with numbers in a list that names holes by letter."""
-    holes, numbers = re.findall(rf"\b{HOLE}\b", text), re.findall(r"\b\d+\b", text)
-    if holes:
-        is_half = not holes[1:] and re.search(rf"[+-]{HOLE}|\d-", text)
-        return is_row(text) or len(set(holes)) > 1 or bool(is_half)
-    if lettered:
-        return is_row(text) and bool(_JOINED.search(text)) and text not in _SCORES
-    return len(numbers) > 1 or bool(numbers and not re.search(r"[a-z]{2}", text))
+def _split_at_numbers(text: str, holes: re.Pattern[str]) -> Iterator[tuple[int | None, str]]:
+    """Each move's number, with the text that follows it. Words before the first number go with that."""
+    part, number, start = "", None, 0
+    for mark in _BEFORE[holes].finditer(text):
+        part += text[start : mark.start(1)]
+        if holes.search(part):
+            yield number, part
+            part = ""
+        number, start = int(mark[1]), mark.end()
+    yield number, part + text[start:]
 
 
-def _mistyped(text: str) -> list[str]:
-    """Short words around a dash that are not all holes."""
-    hole = HOLE if re.search(rf"\b{HOLE}\b", text) else r"\d\d?"
-    words = re.findall(r"(?<![\w-])\w{1,3}(?:-\w{1,3})+(?![\w-])", text)
-    suspects = (word for word in words if word not in _SCORES and re.search(r"\d|^.-.$", word))
-    return [word for word in suspects if not re.fullmatch(rf"{hole}(-{hole})+", word)]
+def _in_order(moves: list[tuple[int | None, Line]], holes: re.Pattern[str], source: str) -> list[Line]:
+    """Numbers give the order, as in columns. They may count jumps or rounds, but may leave no move out."""
+    numbers = {number for number, _ in moves}
+    if numbers == set(range(1, len(numbers) + 1)):
+        rows = [list(row) for _, row in itertools.groupby(moves, key=lambda move: move[1].number)]
+        places = [(number, column, line) for row in rows for column, (number, line) in enumerate(row)]
+        return [line for _, _, line in sorted(places)]
+    last, jumps = 1 if moves[0][0] is None else moves[0][0], 0
+    for number, line in moves:
+        if number is not None:
+            if not last <= number <= last + jumps:
+                raise UsageError(f"{source}, {line.place}: {number} is neither a hole nor the next number")
+            last, jumps = number, 0
+        jumps += max(1, len(holes.findall(line.text)) - 1)
+    return [line for _, line in moves]
 
 
-def sort_moves(rules: Rules, lines: Sequence[Line], source: str) -> tuple[list[Written], list[Line]]:
-    """The moves in their order, and the other lines."""
-    said = {line: text for line in lines if re.search(r"\w", text := plain(line.text))}
-    lettered = any(len(set(re.findall(rf"\b{HOLE}\b", text))) > 1 for text in said.values())
-    may_pass, moves, titles = any(move.target is None for move in rules.moves), list[Written](), []
-    for line, text in said.items():
-        is_move = _holds_moves(text, lettered) or (may_pass and "pass" in text and bool(_NAMED.search(text)))
-        marks = list(_ORDINAL.finditer(text))
-        numbers, starts = [None, *(int(mark[1][:9]) for mark in marks)], [0, *(mark.end() for mark in marks)]
-        ends = [*(mark.start(1) for mark in marks), None]
-        parts = [Written(line, n, text[a:b]) for n, a, b in zip(numbers, starts, ends, strict=True)]
-        wrong = _mistyped(" ".join(part.text for part in parts)) + (_DOUBT.findall(text) if is_move else [])
-        for word in wrong or [text] * bool(moves and not is_move and re.fullmatch(r"\w?[a-z]\d\w*", text)):
-            raise UsageError(f"{source}, {line.place}: {quote(word)} is not a move; put # before a comment")
-        moves += [part for part in parts if is_move and re.search(r"\d|pass", part.text)]
-        titles += [] if is_move else [line.saying(without_comment(line.text).strip())]
-    order = [move.number for move in moves if move.number is not None]
-    if sorted(order) == list(range(1, len(moves) + 1)) and len({move.line for move in moves}) < len(moves):
-        return sorted(moves, key=lambda move: move.number or 0), titles  # they are printed in columns
-    for before, number in itertools.pairwise(() if lettered else order):
-        if number != before + 1:
-            raise UsageError(f"{source}: {number} is neither a hole nor the next move's number")
-    return moves, titles
+def find_moves(lines: Sequence[Line], source: str, names: Collection[str]) -> list[Line]:
+    """The moves in their order. The other lines must be titles that have none of the `names` of holes."""
+    texts = {line: _plain(line.text) for line in lines}
+    by_letter = any(_has_two(HOLE, text) or re.search(rf"\+{HOLE}", text) for text in texts.values())
+    holes, moves, parts = _NAMES if by_letter else _NUMBERS, list[tuple[int | None, Line]](), []
+    for line, text in texts.items():
+        if _has_two(HOLE if by_letter else r"\d+", text) or re.search(rf"{_PASS}|\+\s*[a-z]?\d", text):
+            own = [(number, line.saying(part)) for number, part in _split_at_numbers(text, holes)]
+            moves += own
+            parts += [part for _, part in own]
+        else:
+            parts.append(line.saying(_uncommented(line.text)))
+    taken = {line: holes.findall(line.text) for _, line in moves}
+    account_for(source, parts, taken, names if by_letter else {*names, *map(str, range(100))})
+    return _in_order(moves, holes, source)
 
 
-def _play(game: History, text: str) -> Iterator[None]:
-    """Yields as each move begins. The position tells a jumped hole and a chain from the next move."""
-    rules, names, last = game.rules, game.rules.board.names, ""
-    jumps = {(names[a or 0], names[b or 0]): names[over] for a, over, b in rules.moves if over is not None}
-    found, gaps, at = [name.replace(" ", "") for name in _NAMED.findall(text)], _NAMED.split(text), 0
-    tied = [*(re.search(r"-|\b(in)?to\b", gap) and not re.search(r"[,;.]", gap) for gap in gaps[:-1]), False]
-    while at < len(found):
-        filled = {names[n] for n, piece in enumerate(rules.notation.pieces(game.now[0])) if piece != "."}
-        if found[at][0] == "+" or found[at].startswith("pass"):
-            yield
-            game.play_move(found[at][:4])
-            at, last = at + 1, ""
-            continue
-        goes_on = bool(last and (tied[at] or "over" in gaps[at] or not (tied[at + 1] or found[at] in filled)))
-        if not goes_on:
-            yield
-        origin, target, third = [*[last] * goes_on, *found[at : at + 3], "", ""][:3]
-        at += 2 - goes_on
-        if not target:
-            word = next(word for word in re.findall(r"[^\s,;]+", text)[::-1] if origin in word)
-            raise UsageError(f"{quote(word)} is not a move")
-        if target in filled and jumps.get((origin, third)) == target:
-            target, at = third, at + 1
-        elif target in filled and jumps.get((target, third)) == origin:
-            origin, target, at = target, third, at + 1
-        elif re.search(r"\bfrom\b|<", gaps[at - 1]):
-            origin, target = target, origin
-        game.play_move(f"{origin}-{target}")
-        at += found[at : at + 1] == [jumps.get((origin, target))] and not tied[at + 1]
-        last = target if (origin, target) in jumps else ""
+def _is_tie(gap: str) -> bool:
+    """Whether the text between two holes joins them."""
+    return bool(re.search(JOINER, gap)) and not re.search(r"[,;.]", gap)
 
 
-def _readings(moves: list[Written]) -> Iterator[tuple[str, list[Written]]]:
-    """Each numbering that the holes may have, with and without a count at the head of each line."""
-    numeric = [move for move in moves if not _NAMED.search(move.text)]
-    heads = [int(re.findall(r"\d+", move.text)[0][:9]) for move in numeric]
-    counted = len(numeric) == len(moves) and heads in ([*range(len(heads))], [*range(1, len(heads) + 1)])
-    uncounted = [move._replace(text=re.sub(r"\d+", "", move.text, count=1)) for move in moves]
-    paired = all(not re.search(r"\d", re.sub(r"\d+\s*,\s*\d+", "", move.text)) for move in numeric)
-    for numbering in [*NUMBERINGS, *(PAIRS if paired else ())] if numeric else [""]:
-        yield from ((numbering, own) for own in (moves, uncounted)[: 1 + counted])
+class Attempt:
+    """A list as it plays from one start and in one numbering, if it needs any, up to its first fault."""
 
-
-def _attempts(start: History, moves: list[Written]) -> Iterator[_Attempt]:
-    for numbering, own in _readings(moves):
-        game, played, count, fault = History(start.rules, start.now), {}, 0, ""
-        for line, _, text in own:
-            numeric, before = not _NAMED.search(text), count
+    def __init__(self, start: History, lines: Sequence[Line], way: str = "") -> None:
+        self.game, self.way, self.moves, self.fault = History(start.rules, start.now), way, 0, ""
+        self.played: dict[int, int] = {}  # by line, how many actions have been played at its end
+        numbering = numberings(start.rules.board).get(way)
+        for line in lines:
             try:
-                for _ in _play(game, with_names(game.rules.board, text, numbering) if numeric else text):
-                    count += 1
+                self._play(with_names(line.text, numbering) if numbering else line.text)
             except UsageError as error:
-                count = max(count, before + 1)
-                fault = f"{line.place}, move {count}: {f'read as {numbering}, ' * numeric}{error}"
-                break
-            played[line.number] = len(game.actions)
-        yield _Attempt(numbering, game, played, count, fault)
+                self.fault = f"{line.place}, move {self.moves + 1}: {way and f'read as {way}, '}{error}"
+                return
+            self.played[line.number] = len(self.game.actions)
+
+    def _play(self, text: str) -> None:
+        names = rf"{_NAMES.pattern}|\d+" if self.way else _NAMES.pattern  # a number that is left is no hole
+        gaps = re.split(names, text)
+        holes = deque(map(_Hole, re.findall(names, text), gaps, gaps[1:]))
+        while holes:
+            hole = holes.popleft()
+            if hole.name.startswith(("+", "pass")):
+                self.game.play_move(hole.name.replace(" ", "")[:4])
+            else:
+                hole = self._play_from(hole, holes)
+                while holes and re.fullmatch(HOLE, holes[0].name) and self._goes_on(hole, holes[0]):
+                    hole = self._play_from(hole, holes)
+            self.moves += 1
+
+    def _is_filled(self, hole: _Hole) -> bool:
+        rules = self.game.rules
+        return rules.notation.pieces(self.game.now[0])[rules.board.hole(hole.name)] != "."
+
+    def _is_jump(self, *holes: _Hole) -> bool:
+        """Whether these are the origin, the jumped hole and the target of one."""
+        names = self.game.rules.board.names
+        return tuple(names.index(hole.name) for hole in holes if hole.name in names) in self.game.rules.moves
+
+    def _goes_on(self, landing: _Hole, hole: _Hole) -> bool:
+        """Whether the piece jumps again. A new move begins on a filled hole, and is set off from the last."""
+        if self._is_filled(hole):
+            return _is_tie(hole.before) and (hole.before == landing.before or "over" in hole.before)
+        return _is_tie(hole.before) or not _is_tie(hole.after)
+
+    def _play_from(self, origin: _Hole, holes: deque[_Hole]) -> _Hole:
+        """One step or jump, which takes its other holes from `holes`. Returns where it lands."""
+        if not holes:
+            raise UsageError(f"{origin.name!r} is not a move")
+        target = holes.popleft()
+        ends_here = _is_tie(target.before) and re.fullmatch(r"[\s,;.]*", target.after)
+        may_be_jumped = holes and not ends_here and self._is_filled(target)
+        if may_be_jumped and self._is_jump(origin, target, holes[0]):  # d2 over d3 to d4
+            target = holes.popleft()
+        elif may_be_jumped and self._is_jump(target, origin, holes[0]):  # over d3 from d2 to d4
+            origin, target = target, holes.popleft()
+        elif re.search(r"\bfrom\b|<", target.before):  # to d4 from d2
+            origin, target = target, origin
+        board = self.game.rules.board
+        self.game.play_move("-".join(board.names[board.hole(hole.name)] for hole in (origin, target)))
+        if holes and self._is_jump(origin, holes[0], target) and not _is_tie(holes[0].after):
+            holes.popleft()  # d2 to d4, removing d3
+        return target
 
 
-def play_list(starts: list[History], moves: list[Written], source: str) -> tuple[History, dict[int, int]]:
-    """From the first start that they fit, and in the one numbering under which they are legal."""
+def _attempts(start: History, lines: list[Line]) -> list[Attempt]:
+    """In each numbering that the holes may have, with and without a count at the head of each line."""
+    text = " ".join(line.text for line in lines)
+    if re.search(rf"\b{HOLE}\b", text) or not re.search(r"\d", text):
+        return [Attempt(start, lines)]
+    lists, heads = [lines], [_NUMBERS.findall(line.text)[0] for line in lines]
+    if any(heads == [str(first + n) for n in range(len(lines))] for first in (0, 1)):
+        lists.append([line.saying(_NUMBERS.sub("", line.text, count=1)) for line in lines])
+    return [Attempt(start, own, way) for way in numberings(start.rules.board) for own in lists]
+
+
+def play_list(starts: list[History], moves: list[Line], source: str) -> Attempt:
+    """From the first start that the moves fit, and in the one numbering under which they are legal."""
+    failed = []
     for start in starts:
-        legal = {tuple(own.game.actions): own for own in _attempts(start, moves) if not own.fault}
+        attempts = _attempts(start, moves)
+        legal = {tuple(own.game.actions): own for own in attempts if not own.fault}
         if len(legal) > 1:
-            ways = " or ".join(f"{own.game.written_moves()[0]} ({own.numbering})" for own in legal.values())
+            ways = " or ".join(f"{own.game.written_moves()[0]} ({own.way})" for own in legal.values())
             raise UsageError(f"{source}: the moves may begin {ways}; name the holes by letter")
-        for numbering, game, played, _, _ in legal.values():
+        for attempt in legal.values():
             if start is not starts[0]:
                 notify(f"the moves do not fit the start on screen, so they are played from {start.position}")
-            if numbering:
-                notify(f"{source}: read the holes as {numbering}")
-            return game, played
-    farthest = max(_attempts(starts[0], moves), key=lambda own: (own.moves, "is illegal" in own.fault))
-    tried = ". They were tried from the start on screen, and from the usual one" * bool(starts[1:])
+            if attempt.way:
+                notify(f"{source}: read the holes as {attempt.way}")
+            return attempt
+        failed += attempts
+    farthest = max(failed, key=lambda own: (own.moves, "is illegal" in own.fault))
+    tried = ". They were tried from the start on screen, and from the usual one" if starts[1:] else ""
     raise UsageError(f"{source}, {farthest.fault}{tried}")

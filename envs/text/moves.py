@@ -1,49 +1,36 @@
 """The holes that a move names, by letter or by number."""
 
-import itertools
 import re
-from collections.abc import Callable
+from collections import defaultdict
 
 from marblegym.envs.core.boards import Board
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import quote, tidy_move
 
-Numbering = Callable[..., int | None]  # from a board and one number, or a pair, to a hole
+Numbering = dict[tuple[int, ...], str]  # from one number, or a pair, to the name of a hole
 
 
-def _digits(first: int) -> Numbering:
-    return lambda board, number: board.index.get((number % 10 - first, number // 10 - first))
+def numberings(board: Board) -> dict[str, Numbering]:
+    """The ways in which people number the holes, by their names."""
+    ways = defaultdict[str, Numbering](dict)
+    for first in (1, 0):
+        for hole, (name, cell) in enumerate(zip(board.names, board.cells, strict=True)):
+            row, column = cell[0] + first, cell[1] + first
+            ways[f"column, then row, from {first}"][(int(f"{column}{row}"),)] = name
+            ways[f"numbered in reading order from {first}"][(hole + first,)] = name
+            ways[f"pairs of row and column from {first}"][row, column] = name
+            ways[f"pairs of column and row from {first}"][column, row] = name
+    return ways
 
 
-def _in_order(first: int) -> Numbering:
-    return lambda board, number: number - first if 0 <= number - first < len(board) else None
+def with_names(text: str, numbering: Numbering) -> str:
+    """A number that is no hole stays as it is."""
 
-
-def _pairs(first: int, order: int) -> Numbering:
-    return lambda board, *pair: board.index.get(tuple(number - first for number in pair[::order]))
-
-
-FROM_ONE = {"column, then row from the top": _digits(1), "numbered in reading order": _in_order(1)}
-NUMBERINGS = FROM_ONE | {
-    "column, then row, from 0": _digits(0),
-    "numbered in reading order from 0": _in_order(0),
-}
-PAIRS = {
-    f"pairs of {name} from {first}": _pairs(first, order)
-    for (name, order), first in itertools.product([("row and column", 1), ("column and row", -1)], (0, 1))
-}
-
-
-def with_names(board: Board, text: str, numbering: str) -> str:
     def name(found: re.Match[str]) -> str:
-        if (hole := (NUMBERINGS | PAIRS)[numbering](board, *map(int, found[0].split(",")))) is None:
-            raise UsageError(f"there is no hole {found[0]} on {board.label}")
-        return board.names[hole]
+        return numbering.get(tuple(int(number[:9]) for number in found[0].split(",")), found[0])
 
-    return re.sub(
-        r"\b\d{1,9}\s*,\s*\d{1,9}\b" if numbering in PAIRS else r"(?<![a-wyz\d])\d{1,9}(?!\d)", name, text
-    )
+    return re.sub(r"\d+(?:\s*,\s*\d+)?" if len(min(numbering)) == 2 else r"\d+", name, text)
 
 
 def read_move(rules: Rules, text: str) -> list[int]:
@@ -51,12 +38,14 @@ def read_move(rules: Rules, text: str) -> list[int]:
     if not re.fullmatch(r"\d\d?([-x]\d\d?)+|\+\d\d?", move := tidy_move(text)):
         return rules.notation.parse_move(move)
     readings, errors = {}, []
-    for numbering in FROM_ONE:
+    for way, numbering in list(numberings(rules.board).items())[:2]:  # single numbers, from 1
         try:
-            named = with_names(rules.board, move, numbering)
+            named = with_names(move, numbering)
+            for number in re.findall(r"(?<![a-wyz\d])\d+", named):
+                raise UsageError(f"there is no hole {number} on {rules.board.label}")
             readings[named] = rules.notation.parse_move(named)
         except UsageError as error:
-            errors.append(f"read as {numbering}, {error}")
+            errors.append(f"read as {way}, {error}")
     if len(readings) != 1:
         cause = f"may be {' or '.join(readings)}" if readings else f"is no move: {'; '.join(errors)}"
         raise UsageError(f"{quote(text)} {cause}")

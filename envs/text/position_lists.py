@@ -10,7 +10,8 @@ from marblegym.envs.core.rules import Rules
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import PathLike, read_text
 from marblegym.envs.support.text import QUOTES, quote, unknown
-from marblegym.envs.text.lines import Line, holds_rows, is_row, is_ruler, skip_titles, without_comment
+from marblegym.envs.text.leftovers import account_for
+from marblegym.envs.text.lines import Line, holds_rows, is_row, is_ruler, without_comment
 from marblegym.envs.text.notices import notices_if_read
 from marblegym.envs.text.positions import read_unfinished
 from marblegym.envs.text.structured import field_of, json_in, table_lines
@@ -89,13 +90,14 @@ def _in_lines(rules: Rules, lines: list[Line], source: str) -> list[Line]:
             else:
                 found = [text.rstrip(",; ")] if is_drawn else _entries_on(rules, text, first=not entries)
                 entries += [line.saying(entry if entry in names else head + entry) for entry in found]
-                titles += [] if found else [line.saying(text)]
+                rest = re.sub("|".join(map(re.escape, found)), "", text, flags=re.IGNORECASE)
+                titles += [line.saying(rest)] if not found or re.search(r"[^\W\d]{2}", rest) else []
         except UsageError as error:
             raise UsageError(f"{source}, {line.place}: {error}") from None
         marks |= set(bare.lower()) if is_row(text) and not is_ruler(text) else set()
         is_header = is_ruler(text) or re.fullmatch(r"\s*[a-n](\s+[b-n])*\s*", text)
         row = after if is_drawn and (after := (row or 0) + (not is_header)) < len(board.rows) else None
-    skip_titles(titles, source, set(board.names) - {rules.settings.get("goal")}, marks - set("/a"))
+    account_for(source, titles, {}, set(board.names) - {rules.settings.get("goal")}, marks - set("/a"))
     return entries
 
 

@@ -15,7 +15,7 @@ from marblegym.envs.core.settings import options_of
 from marblegym.envs.support.errors import UsageError, WrongTypeError
 from marblegym.envs.support.files import read_text
 from marblegym.envs.support.text import MAX_TEXT_LENGTH, one_of, tidy
-from marblegym.envs.text.lines import is_row, without_comment
+from marblegym.envs.text.lines import as_name, is_row, without_comment
 from marblegym.envs.text.notices import notices_if_read
 from marblegym.envs.text.symbols import alphabet_of, with_hints
 
@@ -39,21 +39,19 @@ def pieces_in(
     board: Board, notation: type[Notation], rows: str, names: Names, what: str, goals: Collection[object]
 ) -> str:
     """One symbol for each hole, from rows, a drawing, or one of `names`. A title may name the `goals`."""
-    if (pieces := board.parse_rows(names.get(rows, rows), notation.symbols)) is not None:
+    name = as_name(rows) if names else ""
+    if pieces := board.parse_rows(names.get(name, rows), notation.symbols):
         return pieces
-    from marblegym.envs.text.drawings import read_drawing, sole_name
-    from marblegym.envs.text.drawn_positions import read_pieces
+    if name in names or (name.isidentifier() and not is_row(name)):
+        rows = names[one_of(what, name, names)]
+        home = next(own for own in BOARDS.values() if own.parse_rows(rows, notation.symbols))
+        raise WrongBoardError(f"the {what} {name!r} is for {home.name}, not {board.label}")
+    from marblegym.envs.text.drawings import read_drawing
+    from marblegym.envs.text.drawn_boards import read_pieces
 
     with notices_if_read():
-        word = sole_name(rows, f"the {what}", names) or rows.strip().lower()
-        if not (names and re.fullmatch(r"[^\W\d]\w*", word) and not is_row(word)):
-            drawing = read_drawing(rows, "the position", alphabet_of(notation))
-            pieces = read_pieces(board, drawing, bool(names) and "1 marble" not in rows)
-            drawing.skip_titles(board, goals)
-        elif (pieces := board.parse_rows(rows := names[one_of(what, word, names)], notation.symbols)) is None:
-            home = next(name for name, own in BOARDS.items() if own.parse_rows(rows, notation.symbols))
-            raise WrongBoardError(f"the {what} {word!r} is for {home}, not {board.label}")
-    return pieces
+        drawing = read_drawing(rows, "the position", alphabet_of(notation))
+        return read_pieces(board, drawing, bool(names) and "1 marble" not in rows, goals)
 
 
 def read_position(rules: Rules, text: str) -> Games:

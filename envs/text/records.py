@@ -1,23 +1,33 @@
-"""Game records: one text format for every game. docs/reading.md describes it."""
+"""Game records, in one text format for every game, and whatever else a person pastes as a game."""
 
 import contextlib
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
+from marblegym.envs.core.arrays import Games
+from marblegym.envs.core.registry import DEFAULT_GAME, known_games
+from marblegym.envs.core.rules import Rules
 from marblegym.envs.core.settings import format_setting
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import PathLike, read_text
 from marblegym.envs.support.terminal import printable
 from marblegym.envs.support.text import quote
 from marblegym.envs.text.history import History
-from marblegym.envs.text.lines import skip_titles
-from marblegym.envs.text.meant import Meant, interpret
-from marblegym.envs.text.move_lists import play_list, sort_moves
+from marblegym.envs.text.meant import (
+    FORMAT_VERSION,
+    Meant,
+    Settings,
+    Sorted,
+    interpret,
+    note_names,
+    sort_lines,
+)
+from marblegym.envs.text.move_lists import Attempt, find_moves, play_list
+from marblegym.envs.text.moves import numberings
 from marblegym.envs.text.notices import collected_notices, notices_if_read
 from marblegym.envs.text.positions import make_rules, pieces_in, read_unfinished, split_status
-from marblegym.envs.text.record_lines import FORMAT_VERSION, Sorted, note_names, sort_lines
+from marblegym.envs.text.symbols import with_hints
 
 MAX_RECORD_BYTES, _LONGEST_NOTE = 1_000_000, 1000
 _RESULT_WORDS = {"left", "move", "win", "winner", "again", "may", "perfect", "excellent", "good"}
@@ -40,21 +50,24 @@ def format_record(record: GameRecord) -> str:
     return "\n".join([*lines, "", *(f"{n}. {move}" for n, move in enumerate(game.written_moves(), 1)), ""])
 
 
-def beginning(meant: Meant) -> History:
+def _beginning(meant: Meant) -> History:
     rules = make_rules(meant.game.name, meant.settings)
     return History(rules, None if meant.position is None else read_unfinished(rules, meant.position))
 
 
-def _check(game: History, played: dict[int, int], found: Sorted, source: str) -> None:
-    """A picture among the moves, and the result, add nothing as long as they agree with the moves."""
-    notation = game.rules.notation
+def _check(attempt: Attempt, found: Sorted, source: str) -> None:
+    """A key to the numbers, a picture among the moves and the result must all agree with the moves."""
+    game, notation = attempt.game, attempt.game.rules.notation
+    keys = [list(own) for way, own in numberings(notation.board).items() if attempt.way in (way, "")]
+    for line, numbers in found.keys.items():
+        if [(number,) for number in numbers] not in keys:
+            raise UsageError(f"{source}, {line.place}: the moves do not fit these numbers of the holes")
     for picture in found.later_pictures:
-        state = game.states[max((n for line, n in played.items() if line < picture[0].number), default=0)][0]
+        actions = [count for line, count in attempt.played.items() if line < picture[0].number]
+        state = game.states[max(actions, default=0)][0]
         with collected_notices(), contextlib.suppress(UsageError):
             rows = split_status(type(notation), "\n".join(line.text for line in picture))[0]
-            if pieces_in(game.rules.board, type(notation), rows, {}, "position", ()) == notation.pieces(
-                state
-            ):
+            if pieces_in(notation.board, type(notation), rows, {}, "position", ()) == notation.pieces(state):
                 continue
         raise UsageError(
             f"{source}, {picture[0].place}: this is neither a move nor the position that the game has "
@@ -70,47 +83,72 @@ def _check(game: History, played: dict[int, int], found: Sorted, source: str) ->
         )
 
 
-def build_record(
-    found: Sorted, source: str, defaults: Mapping[str, Any], shown: History | None
-) -> GameRecord:
+def _record(found: Sorted, source: str, defaults: Settings, shown: History | None) -> GameRecord:
     """Bare moves are played from the start of the game `shown`, or else from a usual one that they fit."""
     if defaults and found.is_record:
         raise UsageError(f"{source} names its own board and start, so it takes no options for them")
     current = [shown.rules] if shown and not found.is_record else []
     try:
-        starts = [beginning(meant := interpret(found.headers, found.picture, dict(defaults), current))]
+        starts = [_beginning(meant := interpret(found.headers, found.picture, defaults, current))]
     except UsageError as error:
         raise UsageError(f"{source}: {error}") from None
     if shown and meant == Meant(type(shown.rules), {}, None) and current:
-        own = {
-            name: shown.rules.settings[name] for name in ("board", "lattice") if name in shown.rules.settings
-        }
-        with contextlib.suppress(UsageError):
-            starts.insert(0, beginning(Meant(meant.game, own, None)))
+        own = {name: value for name, value in shown.rules.settings.items() if name in ("board", "lattice")}
         starts = [History(shown.rules, shown.states[0]), History(shown.rules), *starts]
-    moves, titles = sort_moves(starts[0].rules, found.others, source)
+        with contextlib.suppress(UsageError):
+            starts.insert(2, _beginning(Meant(meant.game, own, None)))
+    rules = starts[0].rules
+    pieces, names = rules.notation.pieces(starts[0].now[0]), rules.board.names
+    harmless = {rules.settings.get("goal"), pieces.count(".") == 1 and names[pieces.index(".")]}
+    moves = find_moves(found.others, source, set(names) - harmless)
     if not moves and not found.is_record:
         raise UsageError(f"{source} holds no moves; write them like d2-d4")
-    game, played = play_list(starts, moves, source)
-    _check(game, played, found, source)
-    pieces, names = game.rules.notation.pieces(game.states[0][0]), game.rules.board.names
-    harmless = {game.rules.settings.get("goal"), pieces.count(".") == 1 and names[pieces.index(".")]}
-    skip_titles(titles, source, set(names) - harmless)
-    return GameRecord(game, {name: found.headers[name] for name in note_names() if name in found.headers})
+    attempt = play_list(starts, moves, source)
+    _check(attempt, found, source)
+    notes = {name: found.headers[name] for name in note_names() if name in found.headers}
+    return GameRecord(attempt.game, notes)
 
 
-def parse_record(
-    text: str,
-    source: str = "the record",
-    defaults: Mapping[str, Any] | None = None,
-    setting: History | None = None,
-) -> GameRecord:
-    """A record, or bare moves under the options in `defaults` or else from the start of `setting`."""
-    with notices_if_read():
-        return build_record(sort_lines(text, source, may_lack_moves=False), source, defaults or {}, setting)
+@notices_if_read()
+def parse_record(text: str, source: str = "the record") -> GameRecord:
+    return _record(sort_lines(text, source, may_lack_moves=False), source, {}, None)
 
 
-def read_record(
-    path: PathLike, defaults: Mapping[str, Any] | None = None, setting: History | None = None
-) -> GameRecord:
-    return parse_record(read_text(path, MAX_RECORD_BYTES), str(path), defaults, setting)
+@notices_if_read()
+def read_record(path: PathLike, defaults: Settings | None = None, shown: History | None = None) -> GameRecord:
+    """A record, or bare moves under the options in `defaults` or else from the start of `shown`."""
+    found = sort_lines(read_text(path, MAX_RECORD_BYTES), str(path), may_lack_moves=False)
+    return _record(found, str(path), defaults or {}, shown)
+
+
+class Reading(NamedTuple):
+    kind: Literal["record", "moves", "position", "board"]
+    record: GameRecord
+    notices: list[str]  # skipped lines, and what had to be worked out
+
+
+def read_game(text: str, rules: Rules | None = None, start: Games | None = None) -> Reading:
+    """`rules` and `start` are the game on screen, which bare moves and positions may be meant for."""
+    if len(text) > MAX_RECORD_BYTES:
+        raise UsageError(f"the text is longer than {MAX_RECORD_BYTES:,} characters")
+    with collected_notices() as notices:
+        shown, found = History(rules or make_rules(DEFAULT_GAME, {}), start), sort_lines(text, "the text")
+        if found.is_record or found.first_move is not None:
+            record = _record(found, "the text", {}, shown)
+            return Reading("record" if found.is_record else "moves", record, notices)
+
+        def read(picture: str) -> Reading:
+            meant = interpret(found.headers, picture, {}, [shown.rules])
+            kind: Any = "position" if meant.position or "start" in meant.settings else "board"
+            return Reading(kind, GameRecord(_beginning(meant)), notices)
+
+        return with_hints(read, found.picture, [game.notation_type for game in known_games().values()])
+
+
+def to_copy(game: History) -> str:
+    """The position, if that alone reads back as the same game, and otherwise the record."""
+    with contextlib.suppress(UsageError):
+        back = read_game(game.position).record.game
+        if {**back.rules.settings, "start": None} == {**game.rules.settings, "start": None}:
+            return back.position
+    return format_record(GameRecord(game))

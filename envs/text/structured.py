@@ -40,9 +40,8 @@ def _cells(line: Line, separator: str) -> list[str]:
 def table_lines(text: str, source: str, choices: Sequence[Collection[str]], holds: str) -> list[Line]:
     """The lines, with a table's rows cut down to the first set of columns whose cells match `holds`."""
     for top, header in enumerate((lines := numbered_lines(text, source))[:_LATEST_HEADER]):
-        for separator, choice in itertools.product(
-            "" if re.match(r"\s*# ", header.text) else "\t;|,", choices
-        ):
+        separators = "" if re.match(r"\s*# ", header.text) else "\t;|,"
+        for separator, choice in itertools.product(separators, choices):
             names = [name.lower().removesuffix("s") for name in _cells(header, separator)]
             if len(names) < 2 or not set(choice) <= set(names):
                 continue

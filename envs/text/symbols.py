@@ -14,8 +14,7 @@ from marblegym.envs.support.text import QUOTES
 from marblegym.envs.text.notices import collected_notices, notify
 
 MARBLE, EMPTY, NO_HOLE = "o", ".", "#"
-MARBLE_LIKE = "x*+@#1p\u25cf\u25c9\u2b24\u25a0\u26ab"
-EMPTY_LIKE = ".0_-\u25cb\u25ef\u25a1\u26aa"
+LOOKS = {MARBLE: "ox*+@#1p\u25cf\u25c9\u2b24\u25a0\u26ab", EMPTY: ".0_-\u25cb\u25ef\u25a1\u26aa"}
 _WORDS = dict.fromkeys(["empty", "empty hole", "hole"], EMPTY)
 _WORDS |= dict.fromkeys(["none", "no hole", "outside"], NO_HOLE)
 Roles = dict[str, str]  # from a drawn symbol to ours
@@ -70,13 +69,10 @@ class Alphabet:
             return own
         if self.symbols == MARBLE + EMPTY:
             return _marble_or_empty(counts, stated, starting)
-        # Our letters keep their meaning. Many alike are the commonest piece, and a lone one is the next.
         roles = {mark: symbol for mark, symbol in own.items() if symbol not in stated.values()} | stated
-        many = [mark for mark in counts if counts[mark] > 1]
-        fits = {EMPTY: [mark for mark in many if mark in EMPTY_LIKE], self.symbols[0]: many}
-        for symbol in dict.fromkeys([*fits, *self.symbols]):
-            free = [mark for mark in fits.get(symbol, counts.keys() - many) if mark not in roles]
-            roles |= {free[0]: symbol} if symbol not in roles.values() and len(free) == 1 else {}
+        for mark in [mark for mark in counts if mark not in roles and counts[mark] > 2]:
+            symbol = EMPTY if mark in LOOKS[EMPTY] else self.symbols[0]  # many alike are the commonest piece
+            roles |= {} if symbol in roles.values() else {mark: symbol}
         return roles
 
     def report(self, what: str, roles: Roles, stated: Roles) -> None:
@@ -92,13 +88,13 @@ def _marble_or_empty(counts: Counter[str], known: Roles, starting: bool) -> Role
     unknown = [mark for mark, _ in counts.most_common() if mark not in known]
     free = [own for own in (MARBLE, EMPTY) if own not in known.values()]
     if len(unknown) == 1 and (len(free) == 1 or (free and starting)):  # one of two draws only the shape
-        return known | {unknown[0]: free[-1 if unknown[0] in EMPTY_LIKE else 0]}
+        return known | {unknown[0]: free[-1 if unknown[0] in LOOKS[EMPTY] else 0]}
     if len(unknown) != 2 or len(free) != 2:
         return known
     by_look = [
         (marble, empty)
         for marble, empty in itertools.permutations(unknown)
-        if empty == EMPTY or (empty in EMPTY_LIKE and marble in MARBLE_LIKE + MARBLE * (empty != "0"))
+        if empty == EMPTY or (empty in LOOKS[EMPTY] and marble in LOOKS[MARBLE] and marble + empty != "o0")
     ]
     lone = counts[unknown[1]] == 1 < counts[unknown[0]] and (starting or not by_look)
     return known | dict(zip(unknown if lone else next(iter(by_look), ()), free, strict=False))

@@ -8,8 +8,7 @@ from marblegym.envs import UsageError, load_game
 from marblegym.envs.core.rules import difference
 from marblegym.envs.fox_games.rules import FoxGame
 from marblegym.envs.text.history import History
-from marblegym.envs.text.pasted import read_game
-from marblegym.envs.text.records import GameRecord, format_record
+from marblegym.envs.text.records import GameRecord, format_record, read_game
 from marblegym.training import evaluate, train
 
 MINE = '''version = 1

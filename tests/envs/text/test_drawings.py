@@ -20,9 +20,8 @@ from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import tidy
 from marblegym.envs.text.drawn_boards import read_board
 from marblegym.envs.text.history import History
-from marblegym.envs.text.pasted import read_game
 from marblegym.envs.text.positions import read_position
-from marblegym.envs.text.records import GameRecord, format_record, parse_record
+from marblegym.envs.text.records import GameRecord, format_record, parse_record, read_game
 from marblegym.envs.text.symbols import alphabet_of, with_hints
 
 START = "ooo/ooo/ooooooo/ooo.ooo/ooooooo/ooo/ooo"
@@ -116,8 +115,8 @@ def test_the_standard_cross_as_a_board_and_as_a_position(text):
         (spelled(ROWS, "o. ").replace("ooo", "0oo", 1), "row 1 of the board holds '0'"),
         (START.replace("o.o", "o."), "row 4 of the board has 6 holes, but on cross33 it has 7"),
         ("o/ooo/oo.oo/ooo/o", "on the left or be centred"),
-        ("first: " + "\n".join(ROWS), "line 1 of the board, .* has words among its holes"),
-        ("\n".join([*ROWS[:3], "and so on", *ROWS[3:]]), "line 4 of the board"),
+        ("first: " + "\n".join(ROWS), "line 1: .* is not part of the drawing"),
+        ("oo.o\noooo\nand the goal\n..o.\n....", r"row 3 of the board \(line 4\) begins a second drawing"),
         ("a a b\nb a a\na b a", "does not settle .* 'marble=a empty=b' or 'empty=a marble=b'$"),
         (
             "..o..\n.ooo.\noo.oo\n.ooo.\n..o..",
@@ -139,13 +138,13 @@ def test_a_drawing_without_exactly_one_reading_is_refused(text, cause):
 @pytest.mark.parametrize(
     ("text", "name"),
     [
-        ("ooooo/o o o/o o o/o . o", "ooooo/o#o#o/o#o#o/o#.#o"),
+        ("ooooo/oo oo/oo.oo", "ooooo/oo#oo/oo.oo"),
         ("oo./o/o", "oo./o##/o##"),
         ("o\no\n.", "o/o/."),
         ("oo./###/ooo", "oo./###/ooo"),
         ("##.../##.o./.....", "##.../##.o./....."),
         ("XXXX\nX#0X\nXXXX", "oooo/o#.o/oooo"),
-        ("My board\ncross45  # the German one", "cross45"),
+        ("# My board\ncross45  # the German one", "cross45"),
     ],
 )
 def test_other_shapes_stay_as_drawn(text, name):

@@ -57,8 +57,8 @@ def test_moves_as_books_print_them(text, encoding, tmp_path):
     [
         ("d2-d4\n\nd2-d4", "line 3, move 2: d2-d4 is illegal: there is no marble on d2"),
         ("d2-d4 d5-d4", "line 1, move 2: d5-d4 is not a jump"),
-        ("d2-d4\nd5-", "line 2, move 2: 'd5-' is not a move"),
-        ("d2-d4\nf3d", "line 2: 'f3d' is not a move"),
+        ("d2-d4\nd5-", "line 2: 'd5-' .* is not a move"),
+        ("d2-d4\nf3d", "line 2: 'f3d' .* is not a move"),
         ("marblegym record 1\nresult: 30 marbles left, 2 moves\nd2-d4", "may be cut short: its result is"),
         ("game: fox_and_geese\nresult: Fox wins\nc3-c4", "may be cut short"),
         ("a1-a3", "no hole 'a1'"),
