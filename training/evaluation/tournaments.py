@@ -168,7 +168,9 @@ def tournament(
     series = [outcome for outcome in series if all(own.agent in names for own in outcome.conduct)]
     first, failed = subjects[names[0]], failures(own for outcome in series for own in outcome.conduct)
     for name, cause in unrated.items():
-        failed.append({"agent": name, "forfeits": games_each, "games": games_each, "cause": cause})
+        failed.append(
+            {"agent": name, "forfeits": games_each, "games": games_each, "legal": None, "cause": cause}
+        )
     report: Tournament = {
         "version": FORMAT_VERSION,
         **provenance(first.rules, PROTOCOL, start=opening_text(first)),

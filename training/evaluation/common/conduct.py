@@ -58,19 +58,24 @@ def failures(conducts: Iterable[Conduct]) -> list[Failure]:
         fault = _gravest(conduct.fault for conduct in own)
         if fault is None:
             continue
-        if not any(conduct.legal_actions for conduct in own):
+        legal_actions = sum(conduct.legal_actions for conduct in own)
+        if not legal_actions:
             error = UsageError(f"the agent {agent} never made a legal move: {fault.cause}")
             error.add_note(f"Its first failure:\n{fault.traceback}")
             raise error
         forfeits, games = sum(c.forfeits for c in own), sum(c.games for c in own)
-        found.append({"agent": agent, "forfeits": forfeits, "games": games, "cause": fault.cause})
+        legal = legal_actions / (legal_actions + forfeits)
+        found.append(
+            {"agent": agent, "forfeits": forfeits, "games": games, "legal": legal, "cause": fault.cause}
+        )
     return found
 
 
 def failure_text(failure: Failure) -> str:
+    share = "" if failure["legal"] is None else f", with {failure['legal']:.1%} of its replies legal"
     return printable_line(
         f"the agent {failure['agent']} failed, and so forfeited {failure['forfeits']:,} of its "
-        f"{failure['games']:,} games: {failure['cause']}"
+        f"{failure['games']:,} games{share}: {failure['cause']}"
     )
 
 
