@@ -78,6 +78,7 @@ bench: .venv-bench/.ready
 	$(BIN)/python benchmarks/scaling.py build/scaling.png
 	$(BIN)/python benchmarks/search.py
 	$(BIN)/python benchmarks/oracle.py
+	$(BIN)/python benchmarks/replies.py
 	$(BIN)/python benchmarks/solving.py tables
 	$(BIN)/python benchmarks/training_time.py
 

@@ -191,8 +191,9 @@ class AsText(gym.Wrapper[str, str, Any, Any], gym.utils.RecordConstructorArgs):
         gym.utils.RecordConstructorArgs.__init__(self, legal_moves=legal_moves)
         super().__init__(env)
         self._legal_moves = flag("legal_moves", legal_moves)
-        # A variant's title may be in any script.
-        characters = "".join(sorted(set(string.printable + self._prompt())))
+        # A variant's names may be in any script, and may begin a sentence.
+        prompt = self._prompt()
+        characters = "".join(sorted(set(string.printable + prompt + prompt.upper())))
         self.observation_space = gym.spaces.Text(_LONGEST_TEXT, charset=characters)
         self.action_space = gym.spaces.Text(_LONGEST_TEXT, min_length=0, charset=characters)
 

@@ -75,6 +75,54 @@ def test_minari_keeps_the_solvers_games_with_their_masks(tmp_path):
         assert "replays exactly: True" in printed
 
 
+@pytest.mark.parametrize("name", ["trl_grpo.py", "inspect_task.py"])
+def test_a_language_models_example_is_short(name):
+    assert len((ROOT / "examples" / name).read_text().splitlines()) < 60
+
+
+@pytest.mark.libraries
+def test_grpo_trains_a_small_model_on_our_rewards():
+    printed = run_example("trl_grpo.py", 1, 4, HF_HUB_DISABLE_TELEMETRY="1")
+    assert "random: 100.0% legal" in printed
+    assert re.search(r"^after: [\d.]+% legal, [\d.]+% right of 4$", printed, re.MULTILINE)
+    # Only replies that score differently give GRPO a gradient.
+    assert float(re.search(r"'reward_std': '([\d.]+)'", printed)[1]) > 0
+
+
+@pytest.mark.libraries
+def test_inspect_asks_a_small_model(tmp_path):
+    printed = run_example("inspect_task.py", 2, cwd=tmp_path, HF_HUB_DISABLE_TELEMETRY="1")
+    assert re.findall(r"^(\w+): [\d.]+% of 2$", printed, re.MULTILINE) == ["legal", "right"]
+
+
+@pytest.mark.libraries
+def test_the_inspect_task_tells_the_solver_from_chance(tmp_path):
+    code = f"""
+        import runpy, inspect_ai
+        from inspect_ai.solver import solver
+        from marblegym.agents import load
+        from marblegym.envs import load_game
+
+        fox_game = runpy.run_path({str(ROOT / "examples/inspect_task.py")!r})["fox_game"]
+        game = load_game("FoxGame-v0", variant="hounds8")
+
+        @solver
+        def playing(name):
+            async def answer(state, generate):
+                (action,) = load(name, seed=0).act(game.parse(state.metadata["position"]))
+                state.output.completion = f"<answer>{{game.format_move(action)}}</answer>"
+                return state
+            return answer
+
+        for name in ("solver", "random"):
+            (log,) = inspect_ai.eval(fox_game(positions=20), None, solver=playing(name), display="none")
+            print(*(result.metrics["mean"].value for result in log.results.scores))
+    """
+    *certain, right_by_chance = map(float, run_python(code, cwd=tmp_path).split())
+    assert certain == [1, 1, 1]
+    assert right_by_chance < 0.8
+
+
 @pytest.mark.libraries
 def test_the_manuals_blocks_for_other_libraries_run():
     blocks = re.findall(

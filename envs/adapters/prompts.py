@@ -19,7 +19,7 @@ _SLANTED_COORDINATES = "A letter names the line that slants down to its left, an
 _QUESTION = "Choose the best move. End your reply with that one move between <answer> and </answer>."
 
 # A stop sequence may have cut off the closing tag.
-_TAGGED = re.compile(r"<answer>\s*([^<]{0,200}?)\s*(?:</answer>|\Z)")
+_TAGGED = re.compile(r"<answer>([^<]*)(?:</answer>|\Z)")
 _BOXED = re.compile(r"\\boxed\s?\{((?:[^{}]|\{[^{}]{0,200}\}){0,200})\}")
 _LAST_BOLD = re.compile(r"\*\*([^*\n]{1,200})\*\*[\s.!]*\Z")
 _LABEL = re.compile(r"[a-z *#]*:")  # as in "final answer:"

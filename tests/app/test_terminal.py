@@ -141,3 +141,8 @@ def test_a_position_in_a_file_and_moves_as_numbers(typing, tmp_path):
     assert "5 marbles left" in typing(["43 to 63"], "play", "--position", "start.txt")
     (tmp_path / "list.txt").write_text("a5-b5 d4-d5")
     assert " 5 . G . F . . G" in typing([], "play", "fox-and-geese", "--load", "list.txt")
+
+
+def test_help_gives_the_rules_of_this_game(typing):
+    assert "on c1" not in typing(["quit"], "play", "--option", "goal=c1")
+    assert "left, on c1." in " ".join(typing(["help"], "play", "--option", "goal=c1").split())
