@@ -186,7 +186,7 @@ class VectorNumericInfo(_VectorWrapper):
         return observations, rewards, terminated, truncated, numeric
 
 
-class AsText(gym.Wrapper[str, str, Any, Any], gym.utils.RecordConstructorArgs):
+class AsText(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
     def __init__(self, env: Any, legal_moves: bool) -> None:
         gym.utils.RecordConstructorArgs.__init__(self, legal_moves=legal_moves)
         super().__init__(env)

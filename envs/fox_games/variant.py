@@ -87,7 +87,8 @@ class Variant:
 
 def lines_in_words(board: Board) -> str:
     """As in "along all rows and columns, and along the straight lines c1-g5 and e1-a5"."""
-    whole, partial = [], []
+    whole: list[str] = []
+    partial: list[str] = []
     for family, directions in _FAMILIES.items():
         drawn = board.lines(2, tuple(directions))
         possible = replace(board, joins=None).lines(2, tuple(directions))
