@@ -35,7 +35,8 @@ def _as_printed(bitboards: Array) -> Array:
 
 
 def may_be_in_table(rules: Rules, game: Games) -> bool:
-    return rules.settings["variant"] == "traditional17" and np.bitwise_count(game["geese"])[0] == _FLOCK
+    geese = int(np.bitwise_count(game["geese"])[0])
+    return bool(rules.settings["variant"] == "traditional17") and geese == _FLOCK
 
 
 class CleanWinOracle(Exact):

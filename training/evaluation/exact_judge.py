@@ -58,7 +58,8 @@ def grade(
     agent.check(rules, side)
 
     def goes_on(games: Games) -> Flags:
-        return play_on & (suite.oracle.winners(games) == seat)
+        holds_win: Flags = suite.oracle.winners(games) == seat
+        return holds_win & play_on
 
     players = [agent if name == side else load_actor("solver") for name in rules.players]
     starts = suite.games.take(rows)

@@ -47,11 +47,8 @@ class Outcome(NamedTuple):
     positions: SuitePositions | None = None
 
 
-def measurements(subject: Subject, protocol: Protocol, skipped: Collection[str]) -> list[Measurement]:
-    return [step for step in _steps(subject, protocol, skipped) if step.part not in skipped]
-
-
 def _exact_steps(suite: ExactSuite | None, side: str, heading: str) -> Iterator[Measurement]:
+    """Only the figures for which that side has positions."""
     if suite is None:
         return
     rows = rows_of(suite, side)
@@ -85,6 +82,10 @@ def _steps(subject: Subject, protocol: Protocol, skipped: Collection[str]) -> It
         yield Measurement("exploit", side, "exploit")
 
 
+def measurements(subject: Subject, protocol: Protocol, skipped: Collection[str]) -> list[Measurement]:
+    return [step for step in _steps(subject, protocol, skipped) if step.part not in skipped]
+
+
 def _figure(share: Rate, games: int) -> Figure:
     return {"value": share["rate"], "interval": share["interval"], "games": games}
 
@@ -108,7 +109,8 @@ def _on_exact(subject: Subject, name: str, seed: int) -> Outcome:
     grades, played = grade(subject.agent, suite, subject.sides[0], seed, plays_on)
     if plays_on:
         grades = grades.among(grades.is_won)
-    figure = _figure(rate(grades.converted if plays_on else grades.accurate), len(grades.met))
+    successes = grades.converted if plays_on else grades.accurate
+    figure = _figure(rate(successes), len(successes))
     figure["met"] = int(grades.met.sum()) if is_counted(subject.agent, suite) else None
     return Outcome(figure, played.conduct)
 

@@ -101,9 +101,9 @@ def test_accuracy_is_the_share_of_actions_that_keep_the_value():
 
 
 def test_a_dawdler_is_accurate_and_converts_few():
-    hounds = evaluate(Dawdler(), FOX_GAME, suite="exact", options=HARE)["by_side"]["geese"]
-    assert hounds["accuracy"]["rate"] == 1
-    assert hounds["converted"]["rate"] < 0.2
+    report = evaluate(Dawdler(), FOX_GAME, suite="exact", options=HARE)
+    assert report["accuracy"]["rate"] == 1
+    assert report["converted"]["rate"] < 0.2
 
 
 def test_actions_are_wasted_where_a_dawdler_cannot_stall_for_ever():
@@ -118,6 +118,12 @@ def test_reaching_the_turn_limit_in_a_won_position_is_a_blunder():
         report = evaluate(agent, FOX_GAME, opponent="solver", games=1, options=options)["sides"]["geese"]
         assert (report["truncations"]["count"], report["blunders"]["count"]) == (blunders, blunders)
         assert report["opponent_blunders"] is None
+
+
+def test_a_win_that_came_too_late_for_the_best_play_is_no_blunder():
+    options = HARE | {"side": "geese", "opening_turns": 0, "max_cycles": 5}
+    report = evaluate("solver", FOX_GAME, opponent="solver", games=1, options=options)["sides"]["geese"]
+    assert (report["truncations"]["count"], report["blunders"]["count"]) == (1, 0)
 
 
 def test_an_illegal_action_costs_only_its_position():

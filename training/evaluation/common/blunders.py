@@ -17,7 +17,7 @@ from marblegym.training.evaluation.common.statistics import rate
 class Blunders(NamedTuple):
     """A blunder is an action after which its player's best result is worse than before.
 
-    So is a player's last action in a won position, if the turn limit then ends the game.
+    So is reaching the turn limit in a won position, unless the player made straight for that win.
     """
 
     start_values: Array  # (games,)
@@ -39,7 +39,7 @@ def find_blunders(played: Played) -> Blunders | None:
     except TooLargeError:
         return None
     found = Blunders(values, *np.zeros((2, len(rules.players), len(games)), np.int64))
-    holds_win = np.zeros((len(rules.players), len(games)), bool)  # after each player's latest action
+    put_off_win = np.zeros((len(rules.players), len(games)), bool)  # the one that each player now holds
     lengths = np.array([len(line) for line in played.actions])
     for number in range(lengths.max()):
         rows = np.flatnonzero(lengths > number)
@@ -49,8 +49,10 @@ def find_blunders(played: Played) -> Blunders | None:
         annotations = annotate(oracle, now, actions)
         found.chances[movers, rows] += annotations.before > lost_value(rules)
         found.blunders[movers, rows] += annotations.blunders
-        holds_win[movers, rows] = annotations.after > 0
+        distances = oracle.judge(now).distances
         rules.play(now, actions)
+        put_off_win[movers, rows] |= oracle.judge(now).distances >= distances
+        put_off_win[movers, rows] &= annotations.after > 0
         games[rows] = now
-    found.blunders[holds_win & ended_by(rules, played.finals, "turn_limit")] += 1
+    found.blunders[put_off_win & ended_by(rules, played.finals, "turn_limit")] += 1
     return found

@@ -185,7 +185,7 @@ def _exact_lines(report: Report) -> list[Block]:
         rows.append(_exact_row("both", "all", report))
     if report["met"] and report["not_met"]:
         rows.append(_exact_row("never met", "all", report["not_met"]))
-    lines = [f"{report['agent']} on the suite exact, version {report['suite_version']}", rows]
+    lines: list[Block] = [f"{report['agent']} on the suite exact, version {report['suite_version']}", rows]
     if report["legal"]["count"] < report["positions"]:
         lines.append(f"Legal first actions: {percent(report['legal'])}")
     if report["met"] is None:
