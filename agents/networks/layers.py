@@ -1,42 +1,103 @@
 """A ReLU network in compiled code, whose output for a row does not depend on the other rows.
 
 A matrix product adds in an order that varies with the batch, and its rounding then decides between equal
-moves. Here each row is added up in one fixed order. Skipping the zeros, which most inputs and activations
-are, makes that quick too.
+moves. Here each row is added up in one fixed order, which is the same on every processor. It is quick
+because it skips the zeros, and works on a *strip* of `WIDTH` units at a time, whose sums stay in registers.
 """
 
+import functools
 import itertools
+from typing import Any
 
 import numpy as np
 
 from marblegym.agents.networks.policy_file import Weights
-from marblegym.envs.core.arrays import Array
-from marblegym.envs.core.jit import kernel
+from marblegym.agents.networks.vectors import WIDTH, add, load, masked, positives, scale, store
+from marblegym.envs.core.arrays import Array, Masks
+from marblegym.envs.core.instructions import lowest_bit
+from marblegym.envs.core.jit import inline, kernel
 from marblegym.envs.support.errors import UsageError
 
-_ROWS_AT_ONCE = 256  # keeps a layer's inputs and outputs in the cache, and the memory flat
+_ROWS_AT_ONCE = 128  # keeps a layer's inputs and outputs in the cache, and the memory flat
+_CACHE_LINE = 64  # bytes
+_TERM = np.dtype([("signal", np.float32), ("offset", np.uint32)])  # the offset of its weights in a strip
+_NO_MASKS = np.empty((0, 0), np.float32)
+
+
+@inline
+def _list_terms(signal: Array, terms: Array) -> int:
+    """One term for each input above zero, which is the ReLU of the layer before. Returns their number."""
+    count = 0
+    for first in range(0, len(signal), WIDTH):
+        active = positives(load(signal, first))
+        while active:
+            index = np.uint64(first + lowest_bit(active))  # unsigned, or Numba tests for a negative one
+            term = terms[np.uint64(count)]
+            term.signal, term.offset = signal[index], index * WIDTH
+            count += 1
+            active &= active - 1
+    return count
+
+
+@inline
+def _product(strip: Array, terms: Array, at: int) -> Any:
+    term = terms[np.uint64(at)]
+    return scale(term.signal, load(strip, term.offset))
+
+
+@inline
+def _add_products(total: Any, strip: Array, terms: Array, count: int) -> Any:
+    """Another order of these additions would change the shipped policies' moves."""
+    for at in range(0, count - 3, 4):
+        first_two = add(_product(strip, terms, at), _product(strip, terms, at + 1))
+        last_two = add(_product(strip, terms, at + 2), _product(strip, terms, at + 3))
+        total = add(total, add(first_two, last_two))
+    for at in range(count & ~3, count):
+        total = add(total, _product(strip, terms, at))
+    return total
 
 
 @kernel
-def _layer(inputs: Array, weight: Array, bias: Array, active: Array, outputs: Array) -> None:
-    """Inputs of zero or less count as zero, which is the ReLU of the layer before."""
+def _layer(
+    inputs: Array, strips: Array, bias: Array, masks: Array, terms: Array, counts: Array, outputs: Array
+) -> None:
+    """`masks` are like `outputs`, or empty. `terms` and `counts` are room to work in."""
     for row in range(len(inputs)):
-        signal, total, count = inputs[row], outputs[row], 0
-        for index in range(len(signal)):
-            active[count] = index
-            count += signal[index] > 0
-        for unit in range(len(total)):
-            total[unit] = bias[unit]
-        for at in range(0, count - 3, 4):  # four at a time, to pass over `total` less often
-            a, b, c, d = active[at], active[at + 1], active[at + 2], active[at + 3]
-            by_a, by_b, by_c, by_d = signal[a], signal[b], signal[c], signal[d]
-            for unit in range(len(total)):
-                first_two = by_a * weight[a, unit] + by_b * weight[b, unit]
-                total[unit] += first_two + (by_c * weight[c, unit] + by_d * weight[d, unit])
-        for index in active[count & ~3 : count]:
-            by_one = signal[index]
-            for unit in range(len(total)):
-                total[unit] += by_one * weight[index, unit]
+        counts[row] = _list_terms(inputs[row], terms[row])
+    for number in range(len(strips)):
+        strip, first = strips[number], number * WIDTH
+        for row in range(len(inputs)):
+            total = load(bias, first)
+            if not len(masks) or positives(load(masks[row], first)):
+                total = _add_products(total, strip, terms[row], counts[row])
+            if len(masks):
+                total = masked(total, load(masks[row], first))
+            store(outputs[row], first, total)
+
+
+def _whole_strips(units: int) -> int:
+    return units + -units % WIDTH
+
+
+def _in_strips(weight: Array, bias: Array) -> tuple[Array, Array]:
+    """The weight as (strips, inputs * WIDTH), and the bias. Zeros fill the last strip."""
+    padding = (0, _whole_strips(len(bias)) - len(bias))
+    padded_bias = np.pad(bias, padding).astype(np.float32)
+    count = len(padded_bias) // WIDTH
+    by_strip = np.pad(weight, ((0, 0), padding)).reshape(len(weight), count, WIDTH).swapaxes(0, 1)
+    # A vector that lies across two cache lines takes twice as long to load.
+    memory = np.empty(by_strip.size + _CACHE_LINE, np.float32)
+    skipped = -memory.ctypes.data % _CACHE_LINE // memory.itemsize
+    aligned = memory[skipped : skipped + by_strip.size]
+    aligned[:] = by_strip.ravel()
+    return aligned.reshape(count, len(weight) * WIDTH), padded_bias
+
+
+def _widened(rows: Array, width: int) -> Array:
+    """As float32, with zeros at the end of each row."""
+    wide = np.zeros((len(rows), width), np.float32)
+    wide[:, : rows.shape[1]] = rows
+    return wide
 
 
 def layers_of(weights: Weights, prefix: str) -> list[tuple[Array, Array]]:
@@ -62,14 +123,38 @@ class ReluNetwork:
         )
         if not (fits and self.layers and self.layers[-1][1].shape == (outputs,)):
             raise UsageError(f"the policy's {prefix!r} weights do not fit its description")
+        self._inputs, self._outputs = inputs, outputs
+        self._most_terms = max(len(weight) for weight, _ in self.layers)
 
-    def __call__(self, inputs: Array) -> Array:
-        results = np.empty((len(inputs), len(self.layers[-1][1])), np.float32)
+    @functools.cached_property
+    def _strips(self) -> list[tuple[Array, Array]]:
+        return [_in_strips(weight, bias) for weight, bias in self.layers]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another machine may have strips of another width."""
+        return {name: value for name, value in vars(self).items() if name != "_strips"}
+
+    def __call__(self, inputs: Array, masks: Masks | None = None) -> Array:
+        """Where the first outputs have `masks`, those with a 0 are -inf, and most of their work is spared."""
+        results = np.empty((len(inputs), self._outputs), np.float32)
         for first in range(0, len(inputs), _ROWS_AT_ONCE):
-            signal = inputs[first : first + _ROWS_AT_ONCE].astype(np.float32)
-            for weight, bias in self.layers:
-                outputs = np.empty((len(signal), len(bias)), np.float32)
-                _layer(signal, weight, bias, np.empty(len(weight) + 1, np.uint32), outputs)
-                signal = outputs
-            results[first : first + _ROWS_AT_ONCE] = signal
+            rows = slice(first, first + _ROWS_AT_ONCE)
+            wanted = _NO_MASKS if masks is None else self._wanted(masks[rows])
+            results[rows] = self._forward(inputs[rows], wanted)[:, : self._outputs]
         return results
+
+    def _wanted(self, masks: Masks) -> Array:
+        wanted = _widened(masks, _whole_strips(self._outputs))
+        wanted[:, masks.shape[1] : self._outputs] = 1
+        return wanted
+
+    def _forward(self, inputs: Array, wanted: Array) -> Array:
+        count = len(inputs)
+        terms, counts = np.empty((count, self._most_terms), _TERM), np.empty(count, np.int64)
+        signal = _widened(inputs, _whole_strips(self._inputs))
+        for depth, (strips, bias) in enumerate(self._strips, 1):
+            masks = wanted if depth == len(self._strips) else _NO_MASKS
+            outputs = np.empty((count, len(bias)), np.float32)
+            _layer(signal, strips, bias, masks, terms, counts, outputs)
+            signal = outputs
+        return signal

@@ -35,17 +35,21 @@ class MlpEvaluator(Evaluator):
         inputs = rules.observation_high(self.observation).size
         joint = policy.description.network == "joint"  # its last output is the value
         self.bounded_values, weights = joint and policy.description.bounded_values, playing_weights(policy)
-        heads = {"joint": rules.num_actions + 1} if joint else {"actor": rules.num_actions, "critic": 1}
-        self.networks = [ReluNetwork(weights, name, inputs, size) for name, size in heads.items()]
+        if joint:
+            self.actor = ReluNetwork(weights, "joint", inputs, rules.num_actions + 1)
+        else:
+            self.actor = ReluNetwork(weights, "actor", inputs, rules.num_actions)
+        self.critic = None if joint else ReluNetwork(weights, "critic", inputs, 1)
 
     def check(self, rules: Rules) -> None:
         require_rules(self.name, self.rules, rules)
 
     def _scores(self, rules: Rules, games: Games) -> Scores:
         observations, masks = rules.observe(games, self.observation)
-        outputs, *critic = (network(observations.reshape(len(games), -1)) for network in self.networks)
-        logits = np.where(masks, outputs[:, : rules.num_actions], np.float32(-np.inf))
-        values = (critic[0] if critic else outputs)[:, -1]
+        inputs = observations.reshape(len(games), -1)
+        outputs = self.actor(inputs, masks)
+        logits = np.ascontiguousarray(outputs[:, : rules.num_actions])
+        values = outputs[:, -1] if self.critic is None else self.critic(inputs)[:, 0]
         return Scores(logits, np.tanh(values) if self.bounded_values else values)
 
 
