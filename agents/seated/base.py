@@ -5,8 +5,19 @@ from typing import Annotated, Any, TypedDict
 
 import numpy as np
 
+from marblegym.agents.baselines import Random
 from marblegym.agents.names import AgentLike, load_actor
-from marblegym.envs.core.arrays import Actions, Array, Flags, Games, Rewards, Rows
+from marblegym.envs.core.arrays import (
+    NOBODY,
+    Actions,
+    Array,
+    Flags,
+    Games,
+    Masks,
+    Observations,
+    Rewards,
+    Rows,
+)
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.core.settings import Option
 from marblegym.envs.core.simulator import Simulator, put_games
@@ -44,6 +55,10 @@ class Seated(Simulator):
         opponent.check(self.rules, self.rules.players[1 - self.sides[0]])
         self.opponent, self.options = opponent, self.options | {"opponent": agent}
 
+    def faces_random(self) -> bool:
+        """Whether a game's own kernel may make the replies, since nobody else chooses or sees them."""
+        return type(self.opponent) is Random and not self.onlooker and not self.replies
+
     def opponent_actions(self, rows: Rows, games: Games) -> Array:
         if self.onlooker:
             self.onlooker(games)
@@ -51,11 +66,14 @@ class Seated(Simulator):
             return self.replies(rows, games)
         return self.opponent.choose_legal(self.rules, games, self.draw(rows))
 
-    def _reply(self, rows: Rows) -> None:
+    def reply(self, rows: Rows) -> None:
+        """Let the opponent act in these games, until they are over or it is the learner's turn."""
         games = self.games.take(rows)
-        while len(
-            kept := np.flatnonzero((games["ending"] == 0) & (self.rules.to_act(games) != self.sides[rows]))
-        ):
+        while True:
+            is_opponents_turn = self.rules.to_act(games) != self.sides[rows]
+            kept = (is_opponents_turn & (games["ending"] == 0)).nonzero()[0]
+            if not len(kept):
+                return
             rows, games = rows[kept], games.take(kept)
             self.rules.play(games, self.opponent_actions(rows, games))
             put_games(self.games, rows, games)
@@ -65,7 +83,7 @@ class Seated(Simulator):
         for _ in range(_START_ATTEMPTS if position is None else 1):
             with self.undone_on_error(not self.opponent.always_legal):
                 super().restart(rows, position)
-                self._reply(rows)
+                self.reply(rows)
             rows = rows[self.games["ending"][rows] != 0]
             if not len(rows):
                 return
@@ -76,9 +94,24 @@ class Seated(Simulator):
         """The learner's actions and the replies. Returns which games were unfinished before them."""
         with self.undone_on_error(not self.opponent.always_legal):
             was_playing = self.play(actions)
-            self._reply(self.every_row)
+            self.reply(self.every_row)
         return was_playing
 
     def advance(self, actions: Actions) -> tuple[Rewards, Flags, Flags]:
         rewards, terminated, truncated = self.settle(self.play_round(actions))
         return np.where(self.sides, rewards[:, 1], rewards[:, 0]), terminated, truncated
+
+    def play_one_round(self, action: int, flat: Observations, mask: Masks) -> bool:
+        """`play_round` for a lone, unfinished game, with its encoding. Returns whether it has ended."""
+        with self.undone_on_error(not self.opponent.always_legal):
+            acting = self.play_one(self.games, action, flat, mask)
+            while acting != NOBODY and acting != self.sides[0]:
+                replies = self.opponent_actions(self.every_row, self.games.take(self.every_row))
+                acting = self.play_one(self.games, int(replies[0]), flat, mask)
+        return acting == NOBODY
+
+    def advance_one(self, action: int, flat: Observations, mask: Masks) -> tuple[float, bool, bool]:
+        if not self.play_one_round(action, flat, mask):
+            return 0.0, False, False
+        rewards, terminated, truncated = self.settle(np.ones(1, bool))
+        return float(rewards[0, self.sides[0]]), bool(terminated[0]), bool(truncated[0])

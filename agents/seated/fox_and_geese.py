@@ -5,34 +5,48 @@ from typing import Unpack
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
-from marblegym.agents.baselines import Random
 from marblegym.agents.seated.base import Seated, SeatOptions
 from marblegym.envs.adapters.gymnasium_env import SingleEnv
 from marblegym.envs.adapters.vector_env import VectorEnv
-from marblegym.envs.core.arrays import Actions, Array, Flags, Games, Seeds
+from marblegym.envs.core.arrays import Actions, Array, Flags, Games, Masks, Observations, Seeds, State
 from marblegym.envs.core.bits import draw
-from marblegym.envs.core.jit import kernel
+from marblegym.envs.core.jit import inline, kernel
 from marblegym.envs.core.settings import documented_like, spells_out
 from marblegym.envs.core.threads import in_slices
 from marblegym.envs.fox_and_geese import kernels
 from marblegym.envs.fox_and_geese import state as t
+from marblegym.envs.fox_and_geese.encoding import write_flat
 from marblegym.envs.fox_and_geese.kernels import side_to_act
 from marblegym.envs.fox_and_geese.simulator import FoxAndGeeseOptions, FoxAndGeeseSimulator
 from marblegym.envs.fox_and_geese_v0 import FoxAndGeeseAEC
 
 
+@inline
+def _play_round(game: State, action: int, side: int, streams: Seeds, row: int) -> None:
+    kernels.play(game, action)
+    while game.ending == t.PLAYING and side_to_act(game) != side:
+        kernels.apply(game, kernels.random_action(game, draw(streams, row)))
+
+
 @kernel
-def _step_against_random(
+def _rounds_against_random(
     games: Games, actions: Actions, sides: Array, streams: Seeds, was_playing: Array
 ) -> None:
-    """`play_round` in one pass."""
     for row in range(len(games)):
-        game = games[row]
-        was_playing[row] = game.ending == t.PLAYING
+        was_playing[row] = games[row].ending == t.PLAYING
         if was_playing[row]:
-            kernels.play(game, actions[row])
-            while game.ending == t.PLAYING and side_to_act(game) != sides[row]:
-                kernels.apply(game, kernels.random_action(game, draw(streams, row)))
+            _play_round(games[row], actions[row], sides[row], streams, row)
+
+
+@kernel
+def _one_round_against_random(
+    games: Games, action: int, sides: Array, streams: Array, flat: Observations, mask: Masks
+) -> bool:
+    game = games[0]
+    _play_round(game, action, sides[0], streams[0], 0)
+    write_flat(game, flat)
+    kernels.write_mask(game, mask)
+    return bool(game.ending != t.PLAYING)
 
 
 class SeatedOptions(FoxAndGeeseOptions, SeatOptions, total=False):
@@ -43,12 +57,17 @@ class SeatedSimulator(Seated, FoxAndGeeseSimulator):
     options_type = SeatedOptions
 
     def play_round(self, actions: Actions) -> Flags:
-        if type(self.opponent) is not Random or self.onlooker or self.replies:
+        if not self.faces_random():
             return super().play_round(actions)
         was_playing = np.empty(self.size, bool)
         rows = self.games, actions, self.sides, self.streams[0], was_playing
-        in_slices(self.threads, _step_against_random, (), *rows)
+        in_slices(self.threads, _rounds_against_random, (), *rows)
         return was_playing
+
+    def play_one_round(self, action: int, flat: Observations, mask: Masks) -> bool:
+        if not self.faces_random():
+            return super().play_one_round(action, flat, mask)
+        return _one_round_against_random(self.games, action, self.sides, self.streams, flat, mask)
 
 
 @documented_like(FoxAndGeeseAEC)

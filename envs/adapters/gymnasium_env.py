@@ -3,6 +3,7 @@
 from typing import Any
 
 import gymnasium as gym
+from numpy import dtype, empty
 
 from marblegym.envs.adapters.illegal_actions import explained
 from marblegym.envs.adapters.methods import SingleEnvMethods
@@ -14,6 +15,7 @@ from marblegym.envs.core.arrays import Array
 from marblegym.envs.render.viewer import render_metadata
 
 Step = tuple[Array, float, bool, bool, dict[str, Any]]
+_INT8 = dtype("int8")
 
 
 class SingleEnv(SingleEnvMethods, SeededByGenerator, gym.Env[Array, Any]):
@@ -31,6 +33,8 @@ class SingleEnv(SingleEnvMethods, SeededByGenerator, gym.Env[Array, Any]):
         self.observation_space = observation_box(simulator)
         self.action_space = gym.spaces.Discrete(simulator.rules.num_actions)
         self._playing = False
+        self._flat_size = simulator.rules.observation_high("flat").size
+        self._actions = simulator.rules.num_actions
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -46,7 +50,10 @@ class SingleEnv(SingleEnvMethods, SeededByGenerator, gym.Env[Array, Any]):
         """
         self._reset_games(seed, self._read(position_option(options)))
         self._playing = True
-        return self._show()
+        observations, masks = self._simulator.observe()
+        if self.render_mode == "human":
+            self.render()
+        return observations[0], {"action_mask": masks[0]}
 
     def step(self, action: Any) -> Step:
         """Play one action.
@@ -58,20 +65,22 @@ class SingleEnv(SingleEnvMethods, SeededByGenerator, gym.Env[Array, Any]):
             The observation, the reward, terminated, truncated, and an info with the `action_mask`. The
             last info of a game also has its result.
         """
-        actions = self._simulator.check([self._check(action)])
-        rewards, terminated, truncated = self._simulator.advance(actions)
-        self._playing = not (terminated[0] or truncated[0])
-        observation, info = self._show()
-        return observation, float(rewards[0]), bool(terminated[0]), bool(truncated[0]), info
-
-    def _check(self, action: object) -> int:
+        # Calls are most of the cost of one game's step, so the usual case makes few.
+        simulator = self._simulator
         if not self._playing:
             raise gym.error.ResetNeeded("the game is over or has not begun; call reset()")
-        return check_action(self._simulator.rules, action)
-
-    def _show(self) -> tuple[Array, dict[str, Any]]:
-        observations, masks = self._simulator.observe()
-        info = {} if self._playing else explained(self._simulator.rules.result(self._simulator.games[0]))
+        if not (type(action) is int and 0 <= action < self._actions):
+            action = check_action(simulator.rules, action)
+        if simulator.raises:
+            simulator.check([action])
+        observation, mask = empty(self._flat_size, _INT8), empty(self._actions, _INT8)
+        reward, terminated, truncated = simulator.advance_one(action, observation, mask)
+        if simulator.observation != "flat":
+            observation = simulator.observe()[0][0]
+        info = {"action_mask": mask}
+        if terminated or truncated:
+            self._playing = False
+            info |= explained(simulator.rules.result(simulator.games[0]))
         if self.render_mode == "human":
             self.render()
-        return observations[0], {"action_mask": masks[0], **info}
+        return observation, reward, terminated, truncated, info

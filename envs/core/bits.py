@@ -110,9 +110,15 @@ def draw(streams: Seeds, row: int) -> int:
 
 
 @inline
+def quick_word(word: int) -> int:
+    """The next one of a linear congruential generator. Only the high half is good, which `below` uses."""
+    return word * _LCG_MULTIPLIER + 1
+
+
+@inline
 def draw_quickly(streams: Seeds, row: int) -> int:
-    """Like `draw`, from a linear congruential generator. Only the high half is good, which `below` uses."""
-    streams[row] = streams[row] * _LCG_MULTIPLIER + 1
+    """Like `draw`, with `quick_word`."""
+    streams[row] = quick_word(streams[row])
     return int(streams[row])
 
 

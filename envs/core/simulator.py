@@ -205,8 +205,15 @@ class Simulator:
         rewards, terminated, truncated = self.settle(self.play(actions))
         return rewards[:, 0], terminated, truncated
 
+    def advance_one(self, action: int, flat: Observations, mask: Masks) -> tuple[float, bool, bool]:
+        """`advance` for a lone, unfinished game, with its encoding."""
+        rewards, terminated, truncated = self.advance(np.array([action]))
+        self.rules.encode(self.games, flat[None], mask[None])
+        return float(rewards[0]), bool(terminated[0]), bool(truncated[0])
+
     def observe(self) -> tuple[Observations, Masks]:
-        observations, masks = (np.empty(shape, np.int8) for shape in self._shapes)
+        observation_shape, mask_shape = self._shapes
+        observations, masks = np.empty(observation_shape, np.int8), np.empty(mask_shape, np.int8)
         in_slices(self.threads, self.rules.encode, (), self.games, observations, masks)
         return observations, masks
 

@@ -1,6 +1,19 @@
 """Fox games, many in one call. `tables` is an array of one element."""
 
-from marblegym.envs.core.arrays import Actions, Array, Games, Keys, Masks, Observations, Players, Rows, Seeds
+from marblegym.envs.core.arrays import (
+    NOBODY,
+    Actions,
+    Array,
+    Entry,
+    Games,
+    Keys,
+    Masks,
+    Observations,
+    Players,
+    Rows,
+    Seeds,
+    State,
+)
 from marblegym.envs.core.bits import draw_quickly, only_if, spread
 from marblegym.envs.core.instructions import lowest_bit
 from marblegym.envs.core.jit import inline, kernel
@@ -34,6 +47,19 @@ def settle_all(games: Games, was_playing: Array, rewards: Array, terminated: Arr
 
 
 @kernel
+def successors(tables: Array, games: Games, actions: Actions, after: Games) -> bool:
+    for row in range(len(games)):
+        if not 0 <= actions[row] < tables[0].actions:
+            return False
+        after[row] = games[row]
+        if games[row].ending == t.PLAYING:
+            if not kernels.is_legal(games[row], actions[row]):
+                return False
+            kernels.apply(tables[0], after[row], actions[row])
+    return True
+
+
+@kernel
 def expand_all(tables: Array, games: Games, parents: Rows, actions: Actions, children: Games) -> None:
     count = 0
     for row in range(len(games)):
@@ -62,19 +88,32 @@ def winners_all(games: Games, winners: Players) -> None:
         winners[row] = kernels.winner(games[row])
 
 
+@inline
+def encode_one(table: Entry, game: State, flat: Observations, mask: Masks) -> None:
+    """The geese, the foxes, the fox in a chain if there are captures, and whether the fox acts."""
+    points, actions = table.points, table.actions
+    spread(game.geese, points, flat, 0)
+    spread(game.foxes, points, flat, points)
+    if len(flat) > 3 * points:
+        spread(only_if(game.chain != t.NO_CHAIN, 1 << (game.chain & 63)), points, flat, 2 * points)
+    flat[len(flat) - 1] = game.side
+    for word in range(actions + 63 >> 6):
+        spread(game.legal[word], min(64, actions - 64 * word), mask, 64 * word)
+
+
 @kernel
 def encode_flat(tables: Array, games: Games, flats: Observations, masks: Masks) -> None:
-    """The geese, the foxes, the fox in a chain if there are captures, and whether the fox acts."""
-    points, actions = tables[0].points, tables[0].actions
     for row in range(len(games)):
-        game, flat = games[row], flats[row]
-        spread(game.geese, points, flat, 0)
-        spread(game.foxes, points, flat, points)
-        if len(flat) > 3 * points:
-            spread(only_if(game.chain != t.NO_CHAIN, 1 << (game.chain & 63)), points, flat, 2 * points)
-        flat[len(flat) - 1] = game.side
-        for word in range(actions + 63 >> 6):
-            spread(game.legal[word], min(64, actions - 64 * word), masks[row], 64 * word)
+        encode_one(tables[0], games[row], flats[row], masks[row])
+
+
+@kernel
+def step_one(tables: Array, games: Games, action: int, flat: Observations, mask: Masks) -> int:
+    """A whole step of a single env in one call. Returns the side that acts next, or NOBODY at the end."""
+    game = games[0]
+    kernels.play(tables[0], game, action)
+    encode_one(tables[0], game, flat, mask)
+    return game.side if game.ending == t.PLAYING else NOBODY
 
 
 @inline

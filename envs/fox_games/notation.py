@@ -90,7 +90,7 @@ class FoxGameNotation(Notation):
         return games
 
     def parse_move(self, move: str) -> list[int]:
-        if not re.fullmatch(r"[a-z]\d+([-x]?[a-z]\d+)+", move):
+        if move in self.move_names or not re.fullmatch(r"[a-z]\d+([-x]?[a-z]\d+)+", move):
             return super().parse_move(move)
         points = [self.board.hole(name) for name in re.findall(r"[-x]??([a-z]\d+)", move)]
         jumps_only = len(points) > 2 or bool(re.search(r"\dx[a-z]", move))

@@ -133,6 +133,9 @@ class FoxGame(Rules):
         batch_kernels.winners_all(games, winners)
         return winners
 
+    def fill_successors(self, games: Games, actions: Actions, after: Games) -> bool:
+        return batch_kernels.successors(self.tables, games, actions, after)
+
     def children(self, games: Games) -> tuple[Rows, Actions, Games]:
         count = int(games["choices"].sum())
         found = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count, self.dtype)

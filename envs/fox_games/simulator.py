@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from marblegym.envs.core.arrays import Actions, Flags, Games, Rewards, Seeds
+from marblegym.envs.core.arrays import Actions, Flags, Games, Masks, Observations, Rewards, Seeds
 from marblegym.envs.core.simulator import Simulator, TwoPlayerOptions
 from marblegym.envs.core.threads import in_slices
 from marblegym.envs.fox_games import batch_kernels
@@ -35,6 +35,9 @@ class FoxGameSimulator(Simulator):
             self.threads, batch_kernels.play_all, (self.rules.tables,), self.games, actions, was_playing
         )
         return was_playing
+
+    def play_one(self, games: Games, action: int, flat: Observations, mask: Masks) -> int:
+        return batch_kernels.step_one(self.rules.tables, games, action, flat, mask)
 
     def settle(self, was_playing: Flags) -> tuple[Rewards, Flags, Flags]:
         outputs = np.empty((self.size, 2), np.float32), np.empty(self.size, bool), np.empty(self.size, bool)

@@ -31,6 +31,8 @@ WINNER = np.array([NOBODY, FOX, FOX, GEESE, GEESE, FOX, NOBODY], np.int8)  # by 
 _WORD_COUNTS = 4, 12, 2 * len(NEIGHBOURS) * MAX_HOLES // 64
 
 
+# Numba finds a kernel at once for a dtype that it has seen, but compares an equal one field by field.
+@functools.cache
 def game_dtype(words: int) -> np.dtype[Any]:
     return np.dtype(
         [
@@ -48,6 +50,7 @@ def game_dtype(words: int) -> np.dtype[Any]:
     )
 
 
+@functools.cache
 def _table_dtype(words: int) -> np.dtype[Any]:
     numbers = (
         "points",
@@ -84,13 +87,13 @@ def _goes(variant: Variant, move: Move, side: int) -> bool:
     return any(STEPS[step] == np.sign(rows) for step in (variant.geese_steps, variant.fox_steps)[side])
 
 
-def moves_by_side(variant: Variant) -> list[list[Move]]:
+@functools.lru_cache(maxsize=16)
+def moves_by_side(variant: Variant) -> tuple[tuple[Move, ...], tuple[Move, ...]]:
     steps = [Move(origin, None, target) for origin, target in variant.board.lines(2)]
-    jumps = [Move(*line) for line in variant.board.lines(3)] * (variant.captures != "none")
-    return [
-        [move for move in moves if _goes(variant, move, side)]
-        for side, moves in enumerate((steps, steps + jumps))
-    ]
+    jumps = [] if variant.captures == "none" else [Move(*line) for line in variant.board.lines(3)]
+    geese = tuple(move for move in steps if _goes(variant, move, GEESE))
+    fox = tuple(move for move in steps + jumps if _goes(variant, move, FOX))
+    return geese, fox
 
 
 def list_moves(variant: Variant) -> tuple[Move, ...]:

@@ -89,13 +89,13 @@ def expand_all(tables: Array, games: Games, parents: Rows, actions: Actions, chi
 @kernel
 def step_one(
     tables: Array, jump_reward: float, games: Games, action: int, flat: Observations, mask: Masks
-) -> tuple[float, int]:
-    """A whole step of a single env in one call, since a call costs more than the step."""
+) -> tuple[float, bool, bool]:
+    """A whole step of a single env in one call, since a call costs more than the step. None is truncated."""
     board, game = jump_table(tables), games[0]
     rules.play(board, game, action)
     spread(game.marbles, board.holes, flat, 0)
     rules.write_mask(board, game, mask)
-    return rules.reward_for(game, jump_reward), game.ending
+    return rules.reward_for(game, jump_reward), game.ending != 0, False
 
 
 @kernel

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Unpack
 
 import numpy as np
 
-from marblegym.envs.core.arrays import Actions, Flags, Rewards
+from marblegym.envs.core.arrays import Actions, Flags, Masks, Observations, Rewards
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.core.settings import Option
 from marblegym.envs.core.simulator import EnvOptions, Simulator
@@ -64,3 +64,6 @@ class SolitaireSimulator(Simulator):
         shared = (self.rules.tables, self.jump_reward)
         in_slices(self.threads, batch_kernels.step_all, shared, self.games, actions, rewards, ended)
         return rewards, ended, np.zeros(self.size, bool)
+
+    def advance_one(self, action: int, flat: Observations, mask: Masks) -> tuple[float, bool, bool]:
+        return batch_kernels.step_one(self.rules.tables, self.jump_reward, self.games, action, flat, mask)

@@ -1,5 +1,8 @@
 """Random solitaire positions that can be won, made by un-jumping from the goal."""
 
+import functools
+from typing import Any
+
 import numpy as np
 
 from marblegym.envs.core.arrays import Array, Games, Seeds
@@ -10,7 +13,7 @@ from marblegym.envs.core.starts import pick
 from marblegym.envs.solitaire.beam import beam_layers
 from marblegym.envs.solitaire.heldout import ONE_HELD_OUT_IN, held_out, is_held_out
 from marblegym.envs.solitaire.kernels import random_action, set_marbles
-from marblegym.envs.solitaire.rules import Solitaire
+from marblegym.envs.solitaire.rules import Solitaire, SolitaireProblem
 from marblegym.envs.solitaire.state import GAME, jump_table
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import quote, whole_number
@@ -58,6 +61,19 @@ def unjump(rules: Solitaire, counts: Array, seeds: Seeds, only_held_out: bool = 
     return found
 
 
+@functools.lru_cache(maxsize=16)  # it is nearly all the work of making an env
+def _find_reserve(settings: tuple[tuple[str, Any], ...], most: int, only_held_out: bool) -> dict[int, Array]:
+    """Random walks seldom fill a board, so a beam search keeps positions of every size in reserve."""
+    rules = SolitaireProblem(**dict(settings))
+    all_holes = rules.tables[0]["all_holes"]
+    goals = np.arange(len(rules.board)) if rules.goal is None else np.array([rules.goal])
+    width = _RESERVE_WIDTH * ONE_HELD_OUT_IN if only_held_out else _RESERVE_WIDTH
+    layers = beam_layers(rules, all_holes ^ 1 << goals, width)
+    positions = (layer.marbles ^ all_holes for layer in layers)
+    sizes = zip(range(2, most + 1), positions, strict=False)
+    return {count: found[held_out(rules, found) == only_held_out] for count, found in sizes}
+
+
 class RandomSolvable:
     """Positions from which the goal can be reached, with a uniform number of marbles in a range."""
 
@@ -70,21 +86,11 @@ class RandomSolvable:
         self.rules, self.only_held_out = rules, only_held_out
         self.low = whole_number("the fewest marbles", bounds[0], 2, len(rules.board) - 1)
         self.high = whole_number("the most marbles", bounds[1], self.low, len(rules.board) - 1)
-        self._reserve = self._find_reserve()
+        self._reserve = _find_reserve(tuple(rules.settings.items()), self.high, only_held_out)
         for count in range(self.low, self.high + 1):
             if not len(self._reserve.get(count, ())):
                 kind = "held-out solvable" if only_held_out else "solvable"
                 raise UsageError(f"found no {kind} position with {count} marbles for this board and goal")
-
-    def _find_reserve(self) -> dict[int, Array]:
-        """Random walks seldom fill a board, so a beam search keeps positions of every size in reserve."""
-        table = self.rules.tables[0]
-        goals = np.arange(len(self.rules.board)) if self.rules.goal is None else np.array([self.rules.goal])
-        width = _RESERVE_WIDTH * ONE_HELD_OUT_IN if self.only_held_out else _RESERVE_WIDTH
-        layers = beam_layers(self.rules, table["all_holes"] ^ 1 << goals, width)
-        positions = (layer.marbles ^ table["all_holes"] for layer in layers)
-        sizes = zip(range(2, self.high + 1), positions, strict=False)
-        return {count: found[held_out(self.rules, found) == self.only_held_out] for count, found in sizes}
 
     def __call__(self, seeds: Seeds) -> Games:
         counts = pick(seeds, self.low, self.high)
