@@ -1,5 +1,7 @@
 """Positions as values that planners can keep, copy and branch."""
 
+import contextlib
+import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Self, TypeAlias
 
@@ -25,14 +27,23 @@ from marblegym.envs.core.arrays import (
     join_games,
 )
 from marblegym.envs.core.bits import random_words
-from marblegym.envs.core.rules import OBSERVATIONS, Rules, difference, outcomes
+from marblegym.envs.core.rules import OBSERVATIONS, Rules, Symmetry, difference, outcomes
 from marblegym.envs.support.errors import UsageError, WrongTypeError
-from marblegym.envs.support.text import check_seed, counted, flag, one_of, quote, whole_number
+from marblegym.envs.support.text import (
+    MAX_TEXT_LENGTH,
+    check_seed,
+    counted,
+    flag,
+    one_of,
+    quote,
+    whole_number,
+)
 from marblegym.envs.text.moves import read_action
 from marblegym.envs.text.notices import notices_if_read
 from marblegym.envs.text.positions import read_position
 
 _INT64 = np.dtype(np.int64)
+_TEXTS_AT_ONCE = 100  # what is made for more of them would set off the garbage collector
 Position: TypeAlias = "str | Sequence[str] | States | None"  # for every game, or one for each
 
 
@@ -56,6 +67,8 @@ class States:
     def __getitem__(self, rows: int | slice | ArrayLike) -> "States":
         if isinstance(rows, slice):
             picked = self._games.take(np.arange(*rows.indices(len(self))))
+        elif type(rows) is int and 0 <= rows < len(self._games):  # as in a loop, which needs no more checks
+            picked = self._games.take([rows])
         else:
             picked = self._games.take(_row_numbers(rows, len(self)))
         return wrap(self._rules, picked)
@@ -110,7 +123,10 @@ class States:
     @property
     def positions(self) -> list[str]:
         """Each position as text, which `Game.parse` reads."""
-        return [self._rules.notation.format_position(game) for game in self._games]
+        texts = []
+        for first in range(0, len(self), _TEXTS_AT_ONCE):
+            texts += self._rules.notation.format_positions(self._games[first : first + _TEXTS_AT_ONCE])
+        return texts
 
     @property
     def to_act(self) -> Players:
@@ -178,7 +194,7 @@ class States:
         Returns:
             The images.
         """
-        symmetries = self._rules.symmetries()
+        symmetries = _symmetries(self._rules)
         chosen = symmetries[whole_number("symmetry", symmetry, 0, len(symmetries) - 1)]
         return wrap(self._rules, self._rules.transform(self._games, chosen))
 
@@ -246,7 +262,7 @@ class MoveMethods:
         Returns:
             For each, two int64 arrays: where each hole goes, and where each action goes.
         """
-        return list(self._rules.symmetries())
+        return [Symmetry(holes.copy(), actions.copy()) for holes, actions in _symmetries(self._rules)]
 
 
 class Game(MoveMethods):
@@ -333,14 +349,30 @@ def read_games(rules: Rules, positions: object) -> Games:
         return read_position(rules, positions)
     if not isinstance(positions, Iterable) or isinstance(positions, bytes):
         raise WrongTypeError(f"a position must be text, a list of texts or States, not {quote(positions)}")
-    games = [rules.start[:0]]
+    texts, games = list(positions), [rules.start[:0]]
     with notices_if_read():
-        for row, text in enumerate(positions):
-            try:
-                games.append(read_position(rules, text))
-            except UsageError as error:
-                raise UsageError(f"position {row}: {error}") from None
+        for first in range(0, len(texts), _TEXTS_AT_ONCE):
+            games.append(_read_texts(rules, texts[first : first + _TEXTS_AT_ONCE], first))
     return join_games(games)
+
+
+def _read_texts(rules: Rules, texts: list[Any], first_row: int) -> Games:
+    """Our own notation is parsed all at once. Anything else takes the reader, which also finds the fault."""
+    if all(isinstance(text, str) and len(text) <= MAX_TEXT_LENGTH for text in texts):
+        with contextlib.suppress(UsageError):
+            return rules.notation.parse_positions(texts)
+    games = []
+    for row, text in enumerate(texts, first_row):
+        try:
+            games.append(read_position(rules, text))
+        except UsageError as error:
+            raise UsageError(f"position {row}: {error}") from None
+    return join_games(games)
+
+
+@functools.lru_cache(maxsize=16)
+def _symmetries(rules: Rules) -> list[Symmetry]:
+    return rules.symmetries()
 
 
 def _from_bytes(rules: Rules, data: bytes) -> States:

@@ -104,8 +104,12 @@ class Board:
             cells = [(column, column - row if self.lattice == "hex" else -row) for row, column in cells]
         return tuple(found)
 
+    @functools.cached_property
+    def _row_slices(self) -> list[slice]:
+        return [slice(holes[0], holes[-1] + 1) for holes in self.rows]
+
     def format_rows(self, pieces: str) -> str:
-        return "/".join("".join(pieces[hole] for hole in row) for row in self.rows)
+        return "/".join([pieces[row] for row in self._row_slices])
 
     @functools.cached_property
     def _row_lengths(self) -> list[int]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from marblegym.envs.core.arrays import Games, State
+from marblegym.envs.core.arrays import Array, Bitboards, Games, State, join_games
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import counted, quote
 
@@ -19,6 +19,13 @@ def draws_a_fox(text: str, rows: str) -> bool:
     """By its legend, or by our own letters."""
     in_legend = re.search(r"(?i)fox ?(=|: ?\S(?!\S))|(=|:| is) ?(a |the )?fox", text)
     return bool(in_legend or (rows.count("g") > 1 and "f" in rows))
+
+
+def bitboards_of(pieces: Sequence[str], symbol: str, bits: Array) -> Bitboards:
+    """Where `symbol` stands in each of these positions. `bits` has the bit of each hole."""
+    codes = np.frombuffer("".join(pieces).encode(), np.uint8).reshape(len(pieces), len(bits))
+    bitboards: Bitboards = (codes == ord(symbol)) @ bits
+    return bitboards
 
 
 def listed(words: Sequence[str], conjunction: str = "and") -> str:
@@ -58,10 +65,31 @@ class Notation(ABC):
         return " ".join([self.board.format_rows(self.pieces(game)), *self.status(game)])
 
     def parse_position(self, text: str) -> Games:
+        return self.position(*self._split(text))
+
+    def _split(self, text: str) -> tuple[str, list[str]]:
+        """The pieces and the words of status."""
         rows, *status = self.position_names.get(text, text).split(" ")
-        if (pieces := self.board.parse_rows(rows, self.symbols)) is None:
+        pieces = self.board.parse_rows(rows, self.symbols)
+        has_status = type(self).status is not Notation.status
+        if pieces is None or (status and not has_status):
             raise UsageError(f"{quote(text)} is not a position on {self.board.label}")
-        return self.position(pieces, status)
+        return pieces, status
+
+    # The same for many positions. A game that wants speed replaces `format_positions` and `positions`.
+
+    def format_positions(self, games: Games) -> list[str]:
+        return [self.format_position(game) for game in games]
+
+    def positions(self, pieces: Sequence[str], statuses: Sequence[list[str]]) -> Games:
+        return join_games(list(map(self.position, pieces, statuses)))
+
+    def parse_positions(self, texts: Sequence[str]) -> Games:
+        """Of at least one text."""
+        pieces, statuses = zip(*map(self._split, texts), strict=True)
+        return self.positions(pieces, statuses)
+
+    # Moves
 
     def parse_move(self, move: str) -> list[int]:
         """The actions of one move, which may join several jumps."""

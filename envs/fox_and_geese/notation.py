@@ -1,26 +1,36 @@
 """Fox and Geese in words: positions and moves both ways, and the state of play."""
 
+import functools
 import itertools
 import re
-from typing import TYPE_CHECKING, ClassVar
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from marblegym.envs.core.arrays import Games, State
+from marblegym.envs.core.arrays import Games, State, per_game
 from marblegym.envs.core.boards import CROSS33
-from marblegym.envs.core.notation import Notation, draws_a_fox, listed, turn_limit_rule
+from marblegym.envs.core.notation import Notation, bitboards_of, draws_a_fox, listed, turn_limit_rule
 from marblegym.envs.fox_and_geese import state as t
 from marblegym.envs.fox_and_geese.encoding import MAX_CAPTURED
 from marblegym.envs.fox_and_geese.settings import LAYOUTS
 from marblegym.envs.support.errors import UsageError
-from marblegym.envs.support.text import QUOTES, quote, tidy_move, unknown, whole_number
+from marblegym.envs.support.text import QUOTES, one_of, quote, tidy_move, unknown, whole_number
 
 if TYPE_CHECKING:
     from marblegym.envs.fox_and_geese.rules import FoxAndGeese
 
-_SQUARES: list[int] = t.SQUARE_OF_HOLE.tolist()
+_BIT_OF_HOLE = 1 << t.SQUARE_OF_HOLE
+_HOLE_OF_BIT = {bit: hole for hole, bit in enumerate(_BIT_OF_HOLE.tolist())}
+# For each row: its first square, and its symbols for every byte of the flock from that square on.
+_FLOCK_ROWS = [
+    (int(t.SQUARE_OF_HOLE[holes[0]]), [f"{byte:08b}"[::-1][: len(holes)] for byte in range(256)])
+    for holes in CROSS33.rows
+]
+_WRITTEN_FIELDS = ("flock", "egg", "fox", "phase", "captured", "last_step", "shuttles", "turns", "ending")
 _STEP_NAMES = [step.written(CROSS33) for step in t.STEPS]
 _MID_TURN = {"huff": t.HUFF, "chain": t.CHAIN}
+_MID_TURN_WORDS = {phase: word for word, phase in _MID_TURN.items()}
 _ENDINGS: dict[str | None, str] = {
     "nest_robbed": "the fox robbed the nest",
     "fox_trapped": "the fox is trapped",
@@ -38,51 +48,98 @@ _FIELDS = rf"\s+\d{_WORD}*(?:[ \t]+{_WORD}+|\s+(?:chain|huff|robbed|(?:turns|\w+
 _STATUS = re.compile(rf"(?<!and )(?<!= )(?<!=)(?:geese|fox)(?:{_FIELDS}|(?=\s*\Z))", re.IGNORECASE)
 
 
-def squares_of(pieces: str, symbols: str) -> int:
-    return sum(1 << square for square, piece in zip(_SQUARES, pieces, strict=True) if piece in symbols)
+def squares_of(pieces: str, symbol: str) -> int:
+    return int(bitboards_of([pieces], symbol, _BIT_OF_HOLE)[0])
 
 
 def pieces_of(game: State) -> str:
-    layers = [(symbol, int(game[field])) for symbol, field in (("F", "fox"), ("E", "egg"), ("G", "flock"))]
-    return "".join(next((symbol for symbol, on in layers if on >> square & 1), ".") for square in _SQUARES)
+    flock = int(game["flock"])
+    digits = "".join([by_byte[flock >> first & 0xFF] for first, by_byte in _FLOCK_ROWS])
+    pieces = digits.replace("0", ".").replace("1", "G")
+    for symbol, bit in (("E", game["egg"]), ("F", game["fox"])):
+        if bit:
+            hole = _HOLE_OF_BIT[bit]
+            pieces = f"{pieces[:hole]}{symbol}{pieces[hole + 1 :]}"
+    return pieces
 
 
-def _parse_field(game: State, field: str) -> None:
-    if field in _MID_TURN:
-        if (side := t.SIDE_OF_PHASE[_MID_TURN[field]]) != t.SIDE_OF_PHASE[game["phase"]]:
-            raise UsageError(f"{field!r} needs the {t.SIDES[side]} to act")
-        game["phase"] = _MID_TURN[field]
-    elif match := re.fullmatch(r"turns=(\d{1,9})", field):
-        game["turns"] = int(match[1])
-    elif match := re.fullmatch(r"(geese|fox)_last=(.+):([123])", field):
-        side, step, count = t.SIDES.index(match[1]), tidy_move(match[2]), int(match[3])
-        if step not in _STEP_NAMES:
-            raise UsageError(f"in {quote(field)}, {quote(step)} is not a step")
-        action = _STEP_NAMES.index(step)
-        shift = int(t.TARGET[action]) - int(t.ORIGIN[action])
-        if side == t.FOX and game["fox"] != 1 << int(t.TARGET[action]):
-            raise UsageError(f"{field!r} does not end where the fox stands")
-        if side == t.GEESE and (shift == -8 or (shift == 8 and count > 1)):
-            raise UsageError(f"{field!r} is impossible: the flock never steps up")
-        game["last_step"][side], game["shuttles"][side] = action, count
-    else:
+@functools.lru_cache(maxsize=1024)  # more than there are in our own spelling
+def _parse_last_step(field: str) -> tuple[int, int, int]:
+    """The side, its last step, and how often it has shuttled."""
+    match = re.fullmatch(r"(geese|fox)_last=(.+):([123])", field)
+    if not match:
         raise UsageError(
             f"unknown field {quote(field)} in the position; the optional ones look like chain, huff, "
             "geese_last=a3-b3:2, fox_last=d4-d5:1 and turns=12"
         )
+    side, step, count = t.SIDES.index(match[1]), tidy_move(match[2]), int(match[3])
+    if step not in _STEP_NAMES:
+        raise UsageError(f"in {quote(field)}, {quote(step)} is not a step")
+    action = _STEP_NAMES.index(step)
+    shift = int(t.TARGET[action]) - int(t.ORIGIN[action])
+    if side == t.GEESE and (shift == -8 or (shift == 8 and count > 1)):
+        raise UsageError(f"{field!r} is impossible: the flock never steps up")
+    return side, action, count
 
 
-def _with_pieces(pieces: str, nest_egg: bool) -> Games:
-    """One game with these pieces, and every other field zero."""
-    for symbol, name in (("F", "fox"), ("E", "egg"))[: 1 + nest_egg]:
-        if pieces.count(symbol) != 1:
-            plain = "; nest_egg=false plays without one" if symbol == "E" and "E" not in pieces else ""
-            raise UsageError(
-                f"the position needs exactly one {name} ({symbol}), not {pieces.count(symbol)}{plain}"
-            )
-    games = np.zeros(1, t.GAME)
-    games["flock"], games["fox"] = squares_of(pieces, "GE"), squares_of(pieces, "F")
-    games["egg"] = squares_of(pieces, "E") if nest_egg else 0
+def _parse_field(game: dict[str, Any], pieces: str, field: str) -> None:
+    name, _, value = field.partition("=")
+    if name == "turns" and value.isdecimal() and len(value) <= 9:
+        game["turns"] = int(value)
+    elif field in _MID_TURN:
+        if (side := t.SIDE_OF_PHASE[_MID_TURN[field]]) != t.SIDE_OF_PHASE[game["phase"]]:
+            raise UsageError(f"{field!r} needs the {t.SIDES[side]} to act")
+        game["phase"] = _MID_TURN[field]
+    else:
+        side, action, count = _parse_last_step(field)
+        if side == t.FOX and t.STEPS[action].target != pieces.index("F"):
+            raise UsageError(f"{field!r} does not end where the fox stands")
+        game["last_step"][side], game["shuttles"][side] = action, count
+
+
+def _parse_status(pieces: str, status: list[str], nest_egg: bool) -> dict[str, Any]:
+    """The fields of a game that its words of status give."""
+    if not status:
+        raise UsageError("after its rows, a position needs the side to act and the captures, like 'geese 0'")
+    side, *fields = status
+    robbed = nest_egg and "E" not in pieces and _fox_just_captured(status)
+    _check_pieces(pieces, nest_egg and not robbed)
+    if not fields or not fields[0].isdecimal() or len(fields[0]) > 100:
+        raise UsageError(f"after {side!r}, a position needs the number of geese captured")
+    game = {
+        "phase": t.SIDES.index(one_of("side", side, t.SIDES)),
+        "captured": whole_number("the number of geese captured", int(fields[0]), 0, MAX_CAPTURED),
+        "ending": t.NEST_ROBBED if robbed else t.PLAYING,
+        "last_step": [0, 0],
+        "shuttles": [0, 0],
+        "turns": 0,
+    }
+    for field in fields[1:]:
+        if not (robbed and field == "robbed"):
+            _parse_field(game, pieces, field)
+    return game
+
+
+def _fox_just_captured(status: list[str]) -> bool:
+    """Whether the game is under way, and the fox's last action was no step. Only then may the egg be gone."""
+    names = {word.partition("=")[0] for word in status}
+    return status[0] == "fox" and "fox_last" not in names and bool(names & {"turns", "robbed"})
+
+
+def _check_pieces(pieces: str, has_egg: bool) -> None:
+    if pieces.count("F") != 1:
+        raise UsageError(f"the position needs exactly one fox (F), not {pieces.count('F')}")
+    if has_egg and pieces.count("E") != 1:
+        plain = "" if "E" in pieces else "; nest_egg=false plays without one"
+        raise UsageError(f"the position needs exactly one egg (E), not {pieces.count('E')}{plain}")
+
+
+def _with_pieces(pieces: Sequence[str], nest_egg: bool) -> Games:
+    """Games with these pieces, and every other field zero. In the plain game, an egg is one more goose."""
+    geese, eggs, foxes = (bitboards_of(pieces, symbol, _BIT_OF_HOLE) for symbol in "GEF")
+    games = np.zeros(len(pieces), t.GAME)
+    games["flock"], games["fox"] = geese | eggs, foxes
+    games["egg"] = eggs if nest_egg else 0
     games["last_action"] = -1
     return games
 
@@ -94,7 +151,8 @@ def parse_layout(text: str, nest_egg: bool) -> Games:
         raise UsageError(f"a layout starts with 'geese 0', not {quote(' '.join(status))}")
     if (pieces := CROSS33.parse_rows(rows, FoxAndGeeseNotation.symbols)) is None:
         raise UsageError(unknown("layout", text, LAYOUTS))
-    return _with_pieces(pieces, nest_egg)
+    _check_pieces(pieces, nest_egg)
+    return _with_pieces([pieces], nest_egg)
 
 
 class FoxAndGeeseNotation(Notation):
@@ -107,32 +165,33 @@ class FoxAndGeeseNotation(Notation):
 
     def status(self, game: State) -> list[str]:
         """Fields that have their starting value are left out."""
-        fields = [t.SIDES[t.SIDE_OF_PHASE[game["phase"]]], str(game["captured"])]
-        fields += [word for word, phase in _MID_TURN.items() if game["phase"] == phase]
-        for side, step, count in zip(t.SIDES, game["last_step"], game["shuttles"], strict=True):
-            if count:
-                fields.append(f"{side}_last={_STEP_NAMES[step]}:{count}")
+        phase = game["phase"]
+        fields = [t.SIDES[t.SIDE_OF_PHASE[phase]], str(game["captured"])]
+        if phase in _MID_TURN_WORDS:
+            fields.append(_MID_TURN_WORDS[phase])
+        for side, name in enumerate(t.SIDES):
+            if count := game["shuttles"][side]:
+                fields.append(f"{name}_last={_STEP_NAMES[game['last_step'][side]]}:{count}")
         if game["turns"]:
-            return [*fields, f"turns={game['turns']}"]
-        return [*fields, "robbed"] if game["ending"] == t.NEST_ROBBED else fields
+            fields.append(f"turns={game['turns']}")
+        elif game["ending"] == t.NEST_ROBBED:
+            fields.append("robbed")
+        return fields
+
+    def format_positions(self, games: Games) -> list[str]:
+        """Python's own numbers are several times quicker to work with than NumPy's."""
+        plain_games = per_game({field: games[field] for field in _WRITTEN_FIELDS})
+        return [self.format_position(game) for game in plain_games]
 
     def position(self, pieces: str, status: list[str]) -> Games:
-        if not status:
-            raise UsageError(
-                "after its rows, a position needs the side to act and the captures, like 'geese 0'"
-            )
-        (side, *fields), names = status, {word.partition("=")[0] for word in status}
-        # An egg that is gone was taken, if the game is under way and the fox's last action was a capture.
-        just_captured = side == "fox" and "fox_last" not in names and bool(names & {"turns", "robbed"})
-        robbed = self.rules.nest_egg and just_captured and "E" not in pieces
-        games = _with_pieces(pieces, self.rules.nest_egg and not robbed)
-        if not fields or not fields[0].isdecimal() or len(fields[0]) > 100:
-            raise UsageError(f"after {side!r}, a position needs the number of geese captured")
-        games["phase"], games["ending"] = t.SIDES.index(side), t.NEST_ROBBED if robbed else t.PLAYING
-        games["captured"] = whole_number("the number of geese captured", int(fields[0]), 0, MAX_CAPTURED)
-        for field in fields[1:]:
-            if not (robbed and field == "robbed"):
-                _parse_field(games[0], field)
+        return self.positions([pieces], [status])
+
+    def positions(self, pieces: Sequence[str], statuses: Sequence[list[str]]) -> Games:
+        nest_egg = self.rules.nest_egg
+        parsed = [_parse_status(own, status, nest_egg) for own, status in zip(pieces, statuses, strict=True)]
+        games = _with_pieces(pieces, nest_egg)
+        for field in parsed[0]:
+            games[field] = [game[field] for game in parsed]
         return self.rules.judged(games)
 
     def parse_move(self, move: str) -> list[int]:

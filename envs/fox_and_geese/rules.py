@@ -64,12 +64,13 @@ class FoxAndGeese(Rules):
         }
 
     def judged(self, games: Games) -> Games:
-        """One game that has only its pieces and status, with what follows from them under these rules."""
+        """Games that have only their pieces and status, with what follows from them under these rules."""
         games["home"], games["max_turns"] = self._home, 2 * self.max_cycles
         batch_kernels.judge_all(games)
-        game = games[0]
-        if game["phase"] >= t.HUFF and self.masks(games).sum() == 1:
-            missing = "an empty home hole" if game["phase"] == t.HUFF else "a capture for the fox"
+        mid_turn = games.take((games["phase"] >= t.HUFF).nonzero()[0])
+        if len(mid_turn) and (only_pass := self.masks(mid_turn).sum(axis=1) == 1).any():
+            phase = mid_turn["phase"][only_pass][0]
+            missing = "an empty home hole" if phase == t.HUFF else "a capture for the fox"
             raise UsageError(f"the position is in the middle of a turn, which needs {missing}")
         return games
 

@@ -2,14 +2,14 @@
 
 import itertools
 import re
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from marblegym.envs.core.arrays import Games, State
-from marblegym.envs.core.bits import bitboard
 from marblegym.envs.core.boards import MAX_HOLES
-from marblegym.envs.core.notation import Notation
+from marblegym.envs.core.notation import Notation, bitboards_of
 from marblegym.envs.solitaire.settings import PUZZLES
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import counted
@@ -28,12 +28,14 @@ class SolitaireNotation(Notation):
     symbol_words: ClassVar = {"marble": "o", "peg": "o"}
 
     def pieces(self, game: State) -> str:
-        marbles = int(game["marbles"])
-        return "".join(".o"[marbles >> hole & 1] for hole in range(len(self.board)))
+        digits = f"{int(game['marbles']) % (1 << 64):0{len(self.board)}b}"
+        return digits[::-1].replace("0", ".").replace("1", "o")
 
     def position(self, pieces: str, status: list[str]) -> Games:
-        marbles = bitboard(hole for hole, piece in enumerate(pieces) if piece == "o")
-        return self.rules.load(np.array([marbles], np.int64))
+        return self.positions([pieces], [status])
+
+    def positions(self, pieces: Sequence[str], statuses: Sequence[list[str]]) -> Games:
+        return self.rules.load(bitboards_of(pieces, "o", 1 << np.arange(len(self.board))))
 
     def parse_move(self, move: str) -> list[int]:
         if not re.fullmatch(r"[a-z]\d+([-x]?[a-z]\d+)+", move):

@@ -257,3 +257,39 @@ def test_playing_and_transforming_commute(env_id):
         assert (wanted.rewards == children.rewards).all()
     with pytest.raises(UsageError, match="symmetry must be a whole number from 0 to"):
         states.transformed(12)
+
+
+@pytest.mark.parametrize(
+    ("env_id", "options"),
+    [
+        ("Solitaire-v0", {}),
+        ("FoxAndGeese-v0", {}),
+        ("FoxAndGeese-v0", {"nest_egg": False, "max_cycles": 20}),
+        ("Asalto-v0", {}),
+    ],
+)
+def test_many_positions_are_written_and_read_as_each_is_alone(env_id, options):
+    states = every_stage(env_id, 0, **options)
+    (rules, games), texts = unwrap(states), states.positions
+    assert texts == [rules.notation.format_position(game) for game in games]
+    alone = States.concatenate([states.game.parse(text) for text in texts])
+    assert unwrap(states.game.parse(texts))[1].tobytes() == unwrap(alone)[1].tobytes()
+    assert alone.positions == texts
+
+
+@pytest.mark.parametrize("env_id", ["Solitaire-v0", "FoxAndGeese-v0", "Asalto-v0"])
+def test_one_odd_text_in_a_long_list_is_read_or_named(env_id):
+    game = load_game(env_id)
+    (start,) = game.start().positions
+    assert game.parse([start] * 150 + [f" {start.replace('/', ' / ')}\n"]).positions == [start] * 151
+    for bad in (start[1:], f"{start} ooo", start + " turns=1" * 2000, None):
+        with pytest.raises((UsageError, TypeError), match=r"position 150: |must be text"):
+            game.parse([start] * 150 + [bad])
+
+
+def test_editing_the_symmetries_changes_no_later_answer():
+    game = load_game("Solitaire-v0")
+    states = game.start().step(game.parse_move("d2-d4"))
+    image = states.transformed(1).positions
+    game.symmetries()[1][0][:] = 0
+    assert states.transformed(1).positions == image
