@@ -1,6 +1,7 @@
 """A native Stable-Baselines3 `VecEnv`: one kernel call steps every game."""
 
 import functools
+import operator
 import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -46,6 +47,7 @@ NEEDS_SELF_PLAY = (
     "algorithm or for a callback's tests, make an env for one side against an opponent"
 )
 _START_OPTIONS = "start", "marbles", "opening_turns"
+_FEWEST_ROWS_TO_KEEP_WHOLE = 32  # NumPy stacks fewer as quickly
 
 
 class Transition(NamedTuple):
@@ -66,6 +68,39 @@ class Transition(NamedTuple):
         """From the value of `after` to the mover's: -1 where the other side acts next, and otherwise 1."""
         same_side = self.rules.to_act(self.after) == self.movers
         return np.where(same_side, np.float32(1), np.float32(-1))
+
+
+class _LastRow(np.ndarray[Any, Any]):
+    """sb3-contrib stacks a list of masks at every step, which takes NumPy longer than the step takes us.
+
+    NumPy lets any item of a list answer for `np.stack`, and this one knows the array that they all came from.
+    """
+
+    whole: Masks | None = None  # arrays that are made from this one have none
+    earlier_rows: list[Masks]
+
+    def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        is_plain_stack = func is np.stack and len(args) == 1 and not kwargs
+        if is_plain_stack and self.whole is not None and self._ends_the_same_rows(args[0]):
+            return self.whole.copy()
+        return super().__array_function__(func, types, args, kwargs)
+
+    def _ends_the_same_rows(self, rows: Any) -> bool:
+        if not isinstance(rows, list) or len(rows) != len(self.earlier_rows) + 1:
+            return False
+        return rows[-1] is self and all(map(operator.is_, rows, self.earlier_rows))
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return np.asarray(self).__reduce_ex__(protocol)
+
+
+def _listed_rows(masks: Masks) -> list[Masks]:
+    """`list(masks)`. The rows are views, so an edit to one shows in their stack."""
+    if len(masks) < _FEWEST_ROWS_TO_KEEP_WHOLE:
+        return list(masks)
+    last = masks[-1].view(_LastRow)
+    last.whole, last.earlier_rows = masks, list(masks[:-1])
+    return [*last.earlier_rows, last]
 
 
 class NativeVecEnv(BatchMethods, VecEnv):
@@ -243,7 +278,7 @@ class NativeVecEnv(BatchMethods, VecEnv):
     ) -> list[Any]:
         if method_name == "action_masks":
             masks = self.action_masks()
-            return list(masks if indices is None else masks[list(self._get_indices(indices))])
+            return _listed_rows(masks if indices is None else masks[list(self._get_indices(indices))])
         if method_name == "render":
             shown = [0] if self.render_mode == "human" else self._get_indices(indices)
             games, speed = self.simulator.games, self.metadata.get("render_fps")
@@ -261,7 +296,7 @@ class NativeVecEnv(BatchMethods, VecEnv):
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         rows = list(self._get_indices(indices))
         if attr_name == "position":
-            return [self.rules.notation.format_position(self.simulator.games[row]) for row in rows]
+            return self.states[rows].positions
         if attr_name in self._changeable():
             return [self.simulator.options.get(attr_name)] * len(rows)
         return [getattr(self, attr_name)] * len(rows)

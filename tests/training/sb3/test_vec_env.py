@@ -1,4 +1,5 @@
 import copy
+import pickle
 
 import gymnasium as gym
 import numpy as np
@@ -57,20 +58,28 @@ def test_outputs_are_fresh():
     assert first[3][0] is not second[3][0]
 
 
-def test_the_rows_of_masks_behave_as_a_plain_list():
-    env = make_vec_env("marblegym/SolitaireRandom-v0", 3, 0)
+@pytest.mark.parametrize("count", [3, 40])
+def test_the_rows_of_masks_behave_as_a_plain_list(count):
+    env = make_vec_env("marblegym/SolitaireRandom-v0", count, 0)
     env.reset()
     masks, rows = env.action_masks(), env.env_method("action_masks")
     assert (np.stack(rows) == masks).all()
     assert (np.stack(rows, axis=1) == masks.T).all()
     assert (np.concatenate(rows) == masks.ravel()).all()
+    assert (np.stack(rows[1:]) == masks[1:]).all()
+    assert (np.stack([row + 1 for row in rows]) == masks + 1).all()
+    assert np.stack(rows, dtype=np.float32).dtype == np.float32
+    assert (type(rows), type(np.stack(rows))) == (list, np.ndarray)
+    assert b"marblegym" not in pickle.dumps(rows)
+    assert not np.shares_memory(np.stack(rows), rows[0])
     rows[1] = rows[2]
-    assert (np.stack(rows) == masks[[0, 2, 2]]).all()
+    assert (np.stack(rows)[:3] == masks[[0, 2, 2]]).all()
 
 
-@pytest.mark.parametrize("edit", ["reverse", "sort", "pop", "rotate", "in place", "copy"])
-def test_an_edited_list_of_masks_stacks_as_it_now_is(edit):
-    env = make_vec_env("marblegym/SolitaireRandom-v0", 5, 0)
+@pytest.mark.parametrize("edit", ["reverse", "sort", "pop", "rotate", "swap", "in place", "copy"])
+@pytest.mark.parametrize("count", [5, 40])
+def test_an_edited_list_of_masks_stacks_as_it_now_is(edit, count):
+    env = make_vec_env("marblegym/SolitaireRandom-v0", count, 0)
     env.reset()
     rows = env.env_method("action_masks")
     if edit == "sort":
@@ -80,6 +89,8 @@ def test_an_edited_list_of_masks_stacks_as_it_now_is(edit):
     elif edit in ("in place", "copy"):
         rows = copy.deepcopy(rows) if edit == "copy" else rows
         rows[2][:] = 1
+    elif edit == "swap":
+        rows[0], rows[1] = rows[1], rows[0]
     else:
         getattr(rows, edit)()
     assert np.stack(rows).tolist() == [row.tolist() for row in rows] != env.action_masks().tolist()
