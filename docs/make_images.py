@@ -80,7 +80,7 @@ if __name__ == "__main__":
         0.6,
     )
     variants = [FoxGame(variant=name) for name in VARIANTS]
-    save_sheet("fox-games.png", [render_picture(rules, rules.start[0]) for rules in variants], 0.6, rows=3)
+    save_sheet("fox-games.png", [render_picture(rules, rules.start[0]) for rules in variants], 0.6, rows=2)
     solitaire = film("solitaire.gif", Solitaire(), "pretrained:solitaire-v1")
     fox_and_geese = film("fox-and-geese.gif", FoxAndGeese(), "pretrained:geese-v1", "alphabeta:2")
     save_sheet("games.png", [solitaire, fox_and_geese], 0.6)
