@@ -8,6 +8,7 @@ import sys
 import tempfile
 
 import inspect_ai
+from inspect_ai import Task, task
 from inspect_ai.dataset import FieldSpec, json_dataset
 from inspect_ai.scorer import Score, mean, scorer, stderr
 from inspect_ai.solver import generate
@@ -28,7 +29,7 @@ def by_the_oracle(variant):
     return score
 
 
-@inspect_ai.task
+@task
 def fox_game(variant="hounds8", difficulty="medium", positions=100, seed=0):
     with tempfile.TemporaryDirectory() as scratch:
         folder = f"{scratch}/data"
@@ -36,7 +37,7 @@ def fox_game(variant="hounds8", difficulty="medium", positions=100, seed=0):
         dataset("FoxGame-v0", drawn, folder, difficulty=difficulty, seed=seed, options={"variant": variant})
         fields = FieldSpec(input="prompt", metadata=["position"])
         samples = json_dataset(f"{folder}/test.jsonl", fields, limit=positions)
-    return inspect_ai.Task(samples, solver=generate(), scorer=by_the_oracle(variant))
+    return Task(samples, solver=generate(), scorer=by_the_oracle(variant))
 
 
 if __name__ == "__main__":

@@ -96,6 +96,12 @@ def test_inspect_asks_a_small_model(tmp_path):
 
 
 @pytest.mark.libraries
+def test_inspects_own_command_finds_the_task():
+    command = [sys.executable, "-m", "inspect_ai", "list", "tasks", "examples/inspect_task.py"]
+    assert "@fox_game" in subprocess.run(command, capture_output=True, text=True, cwd=ROOT).stdout
+
+
+@pytest.mark.libraries
 def test_the_inspect_task_tells_the_solver_from_chance(tmp_path):
     code = f"""
         import runpy, inspect_ai
