@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
+from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.terminal import printable
 from marblegym.envs.support.text import MAX_TEXT_LENGTH
 
@@ -61,7 +62,10 @@ def typed_or_file(value: str | None) -> str | None:
     # Rows of holes have dots and slashes too, but no other letters.
     names_a_file = re.fullmatch(r"[^\n=]*\.[A-Za-z]{2,4}", value) and not is_row(value)
     if names_a_file or os.path.isfile(value):  # noqa: PTH113  (`Path` raises for a long drawing)
-        return read_text(value, 4 * MAX_TEXT_LENGTH)
+        text = read_text(value, 4 * MAX_TEXT_LENGTH)
+        if not text.strip():
+            raise UsageError(f"{value} is empty")
+        return text
     return value
 
 
@@ -106,6 +110,26 @@ def tell(text: str) -> None:
 
 def show(result: Result, as_json: bool, as_text: Callable[[Result], str]) -> None:
     print(json.dumps(result, indent=2) if as_json else printable(as_text(result)))
+
+
+def stated_options(rules: "Rules") -> dict[str, Any]:
+    """What a list of moves needs besides its start to read back. The usual game needs nothing."""
+    from marblegym.envs.core.registry import DEFAULT_GAME
+    from marblegym.envs.text.positions import make_rules
+
+    def options_of(own: "Rules") -> dict[str, Any]:
+        return {"game": own.name} | {name: value for name, value in own.settings.items() if name != "start"}
+
+    return {} if options_of(rules) == options_of(make_rules(DEFAULT_GAME, {})) else options_of(rules)
+
+
+def start_lines(options: Mapping[str, Any], position: str) -> list[str]:
+    """To stand above a list of moves."""
+    from marblegym.envs.core.settings import format_setting
+
+    if not options:
+        return [f"From {position}"]
+    return [f"{name}: {format_setting(value)}" for name, value in {**options, "start": position}.items()]
 
 
 def show_understood(rules: "Rules", games: "Games") -> None:

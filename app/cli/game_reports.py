@@ -4,7 +4,7 @@ import itertools
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from marblegym.cli.common import Report, tell
+from marblegym.cli.common import Report, start_lines, stated_options, tell
 from marblegym.envs.support.blocks import table, wrapped
 
 if TYPE_CHECKING:
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 def describe_game(game: "History", expert: "Expert | None") -> dict[str, Any]:
     return {
+        "options": stated_options(game.rules),
         "start": game.start_position,
         "moves": game.written_moves(),
         "actions": [game.rules.notation.move_names[action] for action in game.actions],
@@ -39,7 +40,7 @@ def game_text(game: Report) -> str:
                 *(cells[top : top + height] for top in range(0, len(cells), height)), fillvalue=""
             )
         )
-    return "\n".join([f"From {game['start']}", moves, "", game["board"]])
+    return "\n".join([*start_lines(game["options"], game["start"]), moves, "", game["board"]])
 
 
 def write_gif(path: Path, game: "History") -> None:

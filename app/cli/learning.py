@@ -12,8 +12,10 @@ from marblegym.envs.support.blocks import as_text, table
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.shell import command_line
 from marblegym.envs.support.signals import sigterm_raises
+from marblegym.envs.support.text import STROKE
 from marblegym.training.evaluation.common.report_text import describe_run, describe_sweep
 
+_MOST_SEEDS = 10_000
 RecipeName = Annotated[
     str, typer.Argument(metavar="RECIPE", help="A name from `marblegym list`, or a TOML file.")
 ]
@@ -89,20 +91,26 @@ def train(
 
 def _parse_seeds(text: str) -> list[int]:
     seeds: list[int] = []
+    text = re.sub(rf"(?<=\d)(?:{STROKE}| {STROKE} )(?=\d)", "-", text)
     for part in re.split(r"[\s,]+", text.strip(" ,")):
         span = re.fullmatch(r"(\d{1,10})(?:-(\d{1,10}))?", part)
-        if not span or not 0 <= int(span[2] or span[1]) - int(span[1]) < 10_000:
+        if not span:
             raise UsageError(f"seeds look like 0 1 2, 0,1,2 or 0-9, not {part!r}")
-        seeds += range(int(span[1]), int(span[2] or span[1]) + 1)
+        first, last = int(span[1]), int(span[2] or span[1])
+        if last < first:
+            raise UsageError(f"the seeds {part} count down; write {last}-{first}")
+        if last - first >= _MOST_SEEDS:
+            raise UsageError(f"{part} is {last - first + 1:,} seeds, and a range may have {_MOST_SEEDS:,}")
+        seeds += range(first, last + 1)
     return seeds
 
 
 def _parse_grid(texts: list[str]) -> dict[str, list[Any]]:
-    from marblegym.training.runs.recipe_files import parse_assignment
+    from marblegym.training.runs.recipe_files import parse_assignment, split_assignment
 
     grid = {}
     for text in texts:
-        key, listed = parse_assignment(text)[0], text.partition("=")[2]
+        key, listed = split_assignment(text)
         values = parse_assignment(f"{key}=[{listed}]")[1]
         if key in grid:
             raise UsageError(f"{key} is given twice; list its values once, as in {key}=A,B")

@@ -17,6 +17,8 @@ from marblegym.cli.common import (
     board_settings,
     show,
     show_understood,
+    start_lines,
+    stated_options,
     typed_or_file,
 )
 from marblegym.envs.support.blocks import wrapped
@@ -109,9 +111,12 @@ def solve(
         show_understood(*solver.understood_problem(position, settings, env))
     with collected_notices() if drawn else contextlib.nullcontext():  # the first reading gave them
         solution = solver.solve(position, env=env, budget=budget, fewest_moves=fewest_moves, **settings)
-        report: dict[str, Any] = dict(solution)
+        rules, game = solver.understood_problem(position, settings, env)
+        report: dict[str, Any] = {**solution, "options": stated_options(rules)}
         if solution.get("solvable") is False:
-            rules, game = solver.understood_problem(position, settings, env)
             report |= expert_for(rules).other_endings(game, budget) or {}
     only_start_moved = "empty" in settings and "goal" not in settings
-    show(report, as_json, lambda report: solution_text(report, fewest_moves, only_start_moved))
+    start = start_lines(report["options"], report["position"]) if report["moves"] else []
+    show(
+        report, as_json, lambda _: "\n".join([*start, solution_text(report, fewest_moves, only_start_moved)])
+    )

@@ -38,6 +38,18 @@ def turn_limit_rule(max_cycles: int) -> str:
     return f"After {counted(max_cycles, 'turn')} of each side, the game stops without a winner."
 
 
+def upside_down(rows: str) -> UsageError:
+    """Other programs draw the flock at the bottom, moving up."""
+    turned = "/".join(reversed(rows.split("/")))
+    return UsageError(
+        f"the flock stands at the bottom, but here it starts at the top; turned over, these rows are {turned}"
+    )
+
+
+def count_by_row(rows: str, symbols: str) -> list[int]:
+    return [sum(map(row.count, symbols)) for row in rows.split("/")]
+
+
 class Notation(ABC):
     """A position is its rows, joined by `/`, and then perhaps words of status, such as who acts."""
 
@@ -144,7 +156,11 @@ class Notation(ABC):
         """Whether a text can only be meant for this game. `rows` are its lines that are not words."""
         return False
 
+    def refuse_doubtful(self, pieces: str, status: list[str]) -> None:
+        """Raise if a drawn position is unlikely to be what was meant."""
+        return
+
     @staticmethod
-    def refuse_doubtful(pieces: str, status: list[str] | None) -> None:
-        """Raise if a drawn position, or a layout if there is no status, is unlikely to be what was meant."""
+    def refuse_doubtful_layout(pieces: str) -> None:
+        """The same for the drawing of a start, before any rules are made of it."""
         return

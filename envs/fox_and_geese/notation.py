@@ -10,7 +10,15 @@ import numpy as np
 
 from marblegym.envs.core.arrays import Games, State, per_game
 from marblegym.envs.core.boards import CROSS33
-from marblegym.envs.core.notation import Notation, bitboards_of, draws_a_fox, listed, turn_limit_rule
+from marblegym.envs.core.notation import (
+    Notation,
+    bitboards_of,
+    count_by_row,
+    draws_a_fox,
+    listed,
+    turn_limit_rule,
+    upside_down,
+)
 from marblegym.envs.fox_and_geese import state as t
 from marblegym.envs.fox_and_geese.encoding import MAX_CAPTURED
 from marblegym.envs.fox_and_geese.settings import LAYOUTS
@@ -44,7 +52,7 @@ _PHASES = ("Geese to move", "Fox to move", "Geese may add a goose", "Fox may cap
 _CAPTION = re.compile(rf"({'|'.join(_PHASES)}), (\d+)(?: of \d+)? captured( \(last: \S+\))?", re.IGNORECASE)
 _WORD = rf"[^\s#{QUOTES}]"
 # The side, then its fields: all the rest of that line, and whatever is plainly a field on the next ones.
-_FIELDS = rf"\s+\d{_WORD}*(?:[ \t]+{_WORD}+|\s+(?:chain|huff|robbed|(?:turns|\w+_last)={_WORD}+))*"
+_FIELDS = rf"\s+\d{_WORD}*(?:[ \t]+{_WORD}+|\s+(?:chain|huff|robbed|no_egg|(?:turns|\w+_last)={_WORD}+))*"
 _STATUS = re.compile(rf"(?<!and )(?<!= )(?<!=)(?:geese|fox)(?:{_FIELDS}|(?=\s*\Z))", re.IGNORECASE)
 
 
@@ -102,7 +110,7 @@ def _parse_status(pieces: str, status: list[str], nest_egg: bool) -> dict[str, A
     if not status:
         raise UsageError("after its rows, a position needs the side to act and the captures, like 'geese 0'")
     side, *fields = status
-    robbed = nest_egg and "E" not in pieces and _fox_just_captured(status)
+    robbed = nest_egg and "E" not in pieces and _may_be_robbed(status)
     _check_pieces(pieces, nest_egg and not robbed)
     if not fields or not fields[0].isdecimal() or len(fields[0]) > 100:
         raise UsageError(f"after {side!r}, a position needs the number of geese captured")
@@ -114,16 +122,17 @@ def _parse_status(pieces: str, status: list[str], nest_egg: bool) -> dict[str, A
         "shuttles": [0, 0],
         "turns": 0,
     }
+    settled = {"robbed": robbed, "no_egg": not nest_egg}
     for field in fields[1:]:
-        if not (robbed and field == "robbed"):
+        if not settled.get(field):
             _parse_field(game, pieces, field)
     return game
 
 
-def _fox_just_captured(status: list[str]) -> bool:
+def _may_be_robbed(status: list[str]) -> bool:
     """Whether the game is under way, and the fox's last action was no step. Only then may the egg be gone."""
     names = {word.partition("=")[0] for word in status}
-    return status[0] == "fox" and "fox_last" not in names and bool(names & {"turns", "robbed"})
+    return status[0] == "fox" and not names & {"fox_last", "no_egg"} and bool(names & {"turns", "robbed"})
 
 
 def _check_pieces(pieces: str, has_egg: bool) -> None:
@@ -176,6 +185,8 @@ class FoxAndGeeseNotation(Notation):
             fields.append(f"turns={game['turns']}")
         elif game["ending"] == t.NEST_ROBBED:
             fields.append("robbed")
+        if not self.rules.nest_egg and _may_be_robbed(fields):
+            fields.append("no_egg")
         return fields
 
     def format_positions(self, games: Games) -> list[str]:
@@ -326,15 +337,18 @@ class FoxAndGeeseNotation(Notation):
     def claims(text: str, rows: str) -> bool:
         return draws_a_fox(text, rows)
 
-    @staticmethod
-    def refuse_doubtful(pieces: str, status: list[str] | None) -> None:
-        """Other programs draw the flock at the bottom, moving up. A game under way may well have it there."""
-        rows = CROSS33.format_rows(pieces).split("/")
-        flock = [row.count("G") + row.count("E") for row in rows]
-        is_unplayed = status is not None and status[1:2] in ([], ["0"]) and "turns=" not in "".join(status)
+    def refuse_doubtful(self, pieces: str, status: list[str]) -> None:
+        """A game under way may well have the flock at the bottom."""
+        rows = CROSS33.format_rows(pieces)
+        flock = count_by_row(rows, "GE")
+        is_unplayed = status[1:2] in ([], ["0"]) and "turns=" not in "".join(status)
         has_arrived = not sum(flock[:2]) and sum(flock[4:]) >= t.CAPTURES_TO_WIN
-        if sum(flock[4:]) > sum(flock[:3]) if status is None else is_unplayed and has_arrived:
-            raise UsageError(
-                "the flock stands at the bottom, but here it starts at the top and never steps up; "
-                f"turned over, these rows are {'/'.join(rows[::-1])}"
-            )
+        if is_unplayed and has_arrived:
+            raise upside_down(rows)
+
+    @staticmethod
+    def refuse_doubtful_layout(pieces: str) -> None:
+        rows = CROSS33.format_rows(pieces)
+        flock = count_by_row(rows, "GE")
+        if sum(flock[4:]) > sum(flock[:3]):
+            raise upside_down(rows)

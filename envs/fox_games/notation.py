@@ -8,7 +8,14 @@ import numpy as np
 
 from marblegym.envs.core.arrays import NOBODY, Games, State
 from marblegym.envs.core.bits import bitboard
-from marblegym.envs.core.notation import Notation, draws_a_fox, listed, turn_limit_rule
+from marblegym.envs.core.notation import (
+    Notation,
+    count_by_row,
+    draws_a_fox,
+    listed,
+    turn_limit_rule,
+    upside_down,
+)
 from marblegym.envs.fox_games import state as t
 from marblegym.envs.fox_games.variant import SIDES, STEPS, Names, lines_in_words
 from marblegym.envs.support.errors import UsageError
@@ -213,3 +220,14 @@ class FoxGameNotation(Notation):
     @staticmethod
     def claims(text: str, rows: str) -> bool:
         return draws_a_fox(text, rows)
+
+    def refuse_doubtful(self, pieces: str, status: list[str]) -> None:
+        """With no turn counted, a flock that is nearly the start turned over is taken to be that."""
+        rows = self.board.format_rows(pieces)
+        flock = np.array(count_by_row(rows, "G"))
+        at_start = np.array(count_by_row(self.board.format_rows(self.rules.variant.pieces), "G"))
+        from_start, from_turned = abs(flock - at_start).sum(), abs(flock - at_start[::-1]).sum()
+        starts_on_top = at_start[0] > at_start[-1]
+        is_turned = from_turned < from_start and from_turned <= at_start.sum() // 4
+        if starts_on_top and is_turned and "turns=" not in "".join(status):
+            raise upside_down(rows)

@@ -79,8 +79,8 @@ class RandomSolvable:
 
     def __init__(self, rules: Solitaire, marbles: object, only_held_out: bool = False) -> None:
         bounds = marbles if isinstance(marbles, tuple | list) else (marbles, marbles)
-        if len(bounds) != 2:
-            raise UsageError(f"marbles must be a number or (fewest, most), not {quote(marbles)}")
+        if len(bounds) != 2 or isinstance(marbles, str):
+            raise UsageError(f"marbles must be a number or a range such as [8, 12], not {quote(marbles)}")
         if only_held_out and not rules.is_centre_game:
             raise UsageError("only the centre game on cross33 has held_out starts; the others hold none out")
         self.rules, self.only_held_out = rules, only_held_out

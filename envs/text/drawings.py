@@ -1,33 +1,29 @@
-"""From the text of a board or a position to its rows of marks, less titles, coordinates and frames."""
+"""From a drawing to its rows of marks, and from those to a new board or to the pieces on a known one."""
 
 import itertools
 import math
 import re
+import statistics
 import string
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from marblegym.envs.core.boards import MAX_SIDE
+from marblegym.envs.core.boards import BOARDS, DIRECTIONS, MAX_SIDE, Board, Cell, board_of
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.terminal import printable
-from marblegym.envs.support.text import QUOTES, tidy
+from marblegym.envs.support.text import QUOTES, one_of, tidy, unknown
 from marblegym.envs.text.leftovers import account_for
-from marblegym.envs.text.lines import (
-    FRAME,
-    Line,
-    holds_rows,
-    is_row,
-    is_ruler,
-    numbered_lines,
-    without_comment,
-)
-from marblegym.envs.text.notices import notify
+from marblegym.envs.text.lines import FRAME, Line, holds_rows, is_row, is_ruler, lines_of, without_comment
+from marblegym.envs.text.notices import notices_if_read, notify
+from marblegym.envs.text.positions import WrongBoardError
 from marblegym.envs.text.structured import json_in
-from marblegym.envs.text.symbols import NO_HOLE, Alphabet, Roles, UnsettledError
+from marblegym.envs.text.symbols import EMPTY, LOOKS, MARBLE, NO_HOLE, Alphabet, Roles, UnsettledError
 
 Marks = list[tuple[int, str]]  # one row: where each symbol stands
+Grid = dict[Cell, str]
+_OTHERWISE = "for another board, fill out the rows with #"
 _LABEL = re.compile(r"\s*(?:from\s|[^\W\d_][\w ]*[:=])\s*", re.IGNORECASE)
 _QUOTED = re.compile(rf"[\s\[(]*[{QUOTES}](.*)[{QUOTES}][\s\]),;]*")
 _WIRES = re.compile(r"[\s|\\/]+")  # between the rows of a drawing that joins its holes
@@ -71,7 +67,7 @@ def read_drawing(text: str, what: str, alphabet: Alphabet) -> Drawing:
     legend, lines, labels, matrix = Roles(), [], [], json_in(text)
     if isinstance(matrix, list) and matrix and all(isinstance(row, str | list) for row in matrix):
         text = "\n".join(row if isinstance(row, str) else " ".join(map(_json_mark, row)) for row in matrix)
-    for line in numbered_lines(tidy(text, what), what):
+    for line in lines_of(tidy(text, what), what):
         plain = without_comment(alphabet.take_legend(line.text, legend))
         if (label := _LABEL.match(plain)) and holds_rows(plain[label.end() :]):
             labels.append(line.saying(label[0]))
@@ -221,7 +217,7 @@ def _placed(header: str | None, texts: list[str]) -> tuple[list[Marks], str | No
         return rows, None
     names = _marks(header.expandtabs(width).lower())
     half_column = math.gcd(*(x - names[0][0] for row in (names, *rows) for x, _ in row))
-    if slanted := slanted_columns([names, *rows], 2 * half_column):
+    if slanted := _slanted_columns([names, *rows], 2 * half_column):
         tops = {x: (row, mark) for row, marks in reversed(list(enumerate(slanted))) for x, mark in marks}
         if all(ord(mark) - ord("a") == column for column, (_, mark) in tops.items()):
             holes = [[m for m in marks if tops[m[0]][0] != row] for row, marks in enumerate(slanted)]
@@ -232,14 +228,14 @@ def _placed(header: str | None, texts: list[str]) -> tuple[list[Marks], str | No
     return rows, None
 
 
-def gaps(rows: list[Marks]) -> list[int]:
+def _gaps(rows: list[Marks]) -> list[int]:
     """The distances between neighbours in a row."""
     return [after - before for row in rows for (before, _), (after, _) in itertools.pairwise(row)]
 
 
-def slanted_columns(rows: list[Marks], pitch: int = 0) -> list[Marks] | None:
+def _slanted_columns(rows: list[Marks], pitch: int = 0) -> list[Marks] | None:
     """The columns, from 0, of rows that are each shifted by half a column; None if they are not."""
-    pitch = pitch or math.gcd(*gaps(rows))
+    pitch = pitch or math.gcd(*_gaps(rows))
     filled = [(number, row[0][0]) for number, row in enumerate(rows) if row]
     if pitch < 2 or len(filled) < 2:
         return None
@@ -254,3 +250,183 @@ def slanted_columns(rows: list[Marks], pitch: int = 0) -> list[Marks] | None:
     ]
     left = min(row[0][0] for row in columns if row)
     return [[(column - left, mark) for column, mark in row] for row in columns]
+
+
+@notices_if_read()
+def read_board(text: str, alphabet: Alphabet, lattice: object, harmless: Collection[object] = ()) -> Board:
+    """The board that a text draws. Its title may name the `harmless` holes, or else its goal."""
+    shown = None if lattice is None else one_of("lattice", str(lattice).lower(), DIRECTIONS)
+    if not text.strip() or not (is_row(text) or re.search(r"[\n/=.]", text.strip())):
+        raise UsageError(unknown("board", text, BOARDS))
+    drawing = read_drawing(text, "the board", alphabet)
+    rows, shown = _columns(drawing, shown)
+    marks = _cells(rows)
+    grid, shown, pad = _built_in(drawing, marks, shown) or (_holes(drawing, marks), shown, "")
+    if not shown and rows[3:] and list(grid) == [(y, x) for y in range(len(rows)) for x in range(y + 1)]:
+        raise UsageError("this triangle may have six directions or four; stagger its rows, or give a lattice")
+    board = board_of(grid, shown or "square")
+    goal = [board.names[hole] for hole in board.empty if hole == board.goal]
+    drawing.account(set(board.names).difference(harmless or goal), pad)
+    return board
+
+
+def _columns(drawing: Drawing, lattice: str | None) -> tuple[list[Marks], str | None]:
+    """Each mark's column, and the lattice if anything says it."""
+    widest_strip = max(_gaps([sorted(itertools.chain(*drawing.rows))]), default=0)  # blank in all rows
+    if not drawing.lattice and widest_strip > statistics.mode(_gaps(drawing.rows) or [widest_strip]):
+        raise UsageError("two drawings stand side by side; give only the start, or fill the gap with #")
+    slanted = None if drawing.lattice else _slanted_columns(drawing.rows)
+    if slanted or drawing.lattice == "hex":
+        if lattice == "square":
+            raise UsageError("the board's rows are staggered, which needs the lattice 'hex'")
+        if lattice is None and slanted:
+            notify("the board's rows are staggered, so its lattice is taken to be hex")
+        return slanted or drawing.rows, "hex"
+    if drawing.lattice:
+        return drawing.rows, lattice or drawing.lattice
+    rows = _straight_columns(drawing)
+    is_padded = _padding(drawing) or {NO_HOLE, MARBLE} <= set(_cells(rows).values())
+    return (rows, lattice) if is_padded or not all(rows) else _unpadded(drawing, rows, lattice)
+
+
+def _straight_columns(drawing: Drawing) -> list[Marks]:
+    """The columns of rows whose marks stand above one another."""
+    places = [x for row in drawing.rows for x, _ in row]
+    pitch = statistics.mode(_gaps(drawing.rows) or [math.gcd(*(x - min(places) for x in places)) or 1])
+    usual = statistics.mode(x % pitch for x in places)
+    for number, row in enumerate(drawing.rows):
+        if any(x % pitch != usual for x, _ in row):
+            raise UsageError(f"{drawing.row_name(number)} is not spaced like the others; {_OTHERWISE}")
+    return [[(x // pitch, mark) for x, mark in row] for row in drawing.rows]
+
+
+def _cells(rows: list[Marks]) -> Grid:
+    return {(number, column): mark for number, row in enumerate(rows) for column, mark in row}
+
+
+def _unpadded(drawing: Drawing, rows: list[Marks], lattice: str | None) -> tuple[list[Marks], str | None]:
+    """Rows at the margin do not say where they begin, and one that spoils a built-in board is a slip."""
+    lengths = list(map(len, rows))
+    flush_left = all(row[0][0] == rows[0][0][0] == row[-1][0] + 1 - len(row) for row in rows)
+    for board in [own for own in BOARDS.values() if lattice in (None, own.lattice)]:
+        own = [[board.cells[hole][1] for hole in holes] for holes in board.rows]
+        if lengths == list(map(len, own)):
+            pairs = [list(zip(*pair, strict=True)) for pair in zip(own, rows, strict=True)]
+            if flush_left:
+                return [[(column, mark) for column, (_, mark) in row] for row in pairs], board.lattice
+            shifts = [{x - column for column, (x, _) in row} for row in pairs]
+            for row in (n for n, shift in enumerate(shifts) if shifts.count(shift) == 1):
+                raise UsageError(f"{drawing.row_name(row)} is not spaced as on {board.name}; {_OTHERWISE}")
+        wrong = [n for n, (row, holes) in enumerate(zip(rows, own, strict=False)) if len(row) != len(holes)]
+        if flush_left and len(wrong) == 1 and len(own) == len(rows) and any(row[0] for row in own):
+            sizes = f"{lengths[wrong[0]]} holes, but on {board.name} it has {len(own[wrong[0]])}"
+            raise UsageError(f"{drawing.row_name(wrong[0])} has {sizes}; {_OTHERWISE}")
+    centred = (lattice == "hex" and lengths == lengths[::-1]) or len({length % 2 for length in lengths}) == 1
+    if flush_left and centred and lengths[0] < max(lengths):
+        raise UsageError("the board's short rows may begin on the left or be centred; fill them out with #")
+    return rows, lattice
+
+
+def _extent(marks: Grid) -> list[range]:
+    return [range(min(places), max(places) + 1) for places in zip(*marks or [(0, 0)], strict=True)]
+
+
+def _overlays(board: Board, marks: Grid) -> Iterator[tuple[Grid, str]]:
+    """The marks on the board's holes, and the one symbol around them, wherever the board can be laid."""
+    ys, xs = _extent(marks)
+    for top, left in itertools.product(ys[:3], xs[:3]):
+        inside = {(y, x): marks.get((top + y, left + x), "") for y, x in board.cells}
+        pad = "".join(Counter(marks.values()) - Counter(inside.values()))
+        # The symbol of the empty hole may fill out a rectangle too.
+        may_pad = pad not in inside.values() or len(marks) == len(ys) * len(xs)
+        if all(inside.values()) and len(pad) < 2 and may_pad:
+            yield inside, pad
+
+
+def _built_in(drawing: Drawing, marks: Grid, lattice: str | None) -> tuple[Grid, str, str] | None:
+    """A built-in board that is full but for one hole at most shows plainly, whatever the symbols."""
+    for board in [own for own in BOARDS.values() if lattice in (None, own.lattice)]:
+        for inside, pad in _overlays(board, marks):
+            (marble, most), *empty = Counter(inside.values()).most_common()
+            roles = {marble: MARBLE} | {mark: EMPTY for mark, _ in empty}
+            is_ours = (marble, empty) in ((MARBLE, [(NO_HOLE, 1)]), (EMPTY, []))  # a hole less, or no marbles
+            has_two_roles = pad in roles and pad in (marble, *drawing.legend)
+            as_stated = drawing.legend.items() <= ({pad: NO_HOLE} | roles).items()
+            if most >= len(board) - 1 and as_stated and not is_ours and not has_two_roles:
+                drawing.alphabet.report(drawing.what, roles, drawing.legend)
+                is_shown = board.lattice == "square" or drawing.lattice or _slanted_columns(drawing.rows)
+                if pad in roles or not is_shown:
+                    notify(f"the board has the rows of {board.name}, so it is read as that")
+                return {cell: roles[mark] for cell, mark in inside.items()}, board.lattice, pad
+    return None
+
+
+def _holes(drawing: Drawing, marks: Grid) -> Grid:
+    spans = [below - above for above, below in itertools.pairwise(drawing.lines)]
+    if not drawing.lattice and len(set(spans)) > 1:
+        raise UsageError(f"{drawing.row_name(spans.index(max(spans)) + 1)} begins a second drawing")
+    counts, (ys, xs), stated = Counter(marks.values()), _extent(marks), drawing.legend
+    roles = {mark: mark for mark in counts}
+    if stated or counts.keys() - {MARBLE, EMPTY, NO_HOLE}:
+        known = {_padding(drawing): NO_HOLE} | stated
+        roles = drawing.alphabet.roles(counts, known, starting=True)
+    if counts.keys() - roles.keys():
+        raise drawing.unsettled(counts, roles, MARBLE + EMPTY + NO_HOLE * (NO_HOLE in counts))
+    grid = {cell: roles[mark] for cell, mark in marks.items() if roles[mark] != NO_HOLE}
+    empty = {cell for cell, own in grid.items() if own == EMPTY and marks[cell] not in stated}
+    if len(marks) == len(ys) * len(xs) and ys[2:] and xs[2:]:
+        corners = list(itertools.product((ys[:2], ys[:-3:-1]), (xs[:2], xs[:-3:-1])))
+        one_filled = any({(y[0], x[0]), (y[1], x[0]), (y[0], x[1])} <= empty for y, x in corners)
+        if all((y[0], x[0]) in empty for y, x in corners) or (one_filled and len(grid) == len(marks)):
+            raise UnsettledError("the symbol in the board's corners may be an empty hole or no hole", counts)
+    drawing.alphabet.report(drawing.what, {mark: roles[mark] for mark in counts}, stated)
+    return grid
+
+
+def _padding(drawing: Drawing) -> str:
+    """The symbol for no hole, if any: as stated, or `#`, or one too many that only fills out the rows."""
+    stated, rows = drawing.legend, ["".join(mark for _, mark in row) for row in drawing.rows if row]
+    counts = Counter("".join(rows))
+    inner = [row for n, row in enumerate(rows) if len(set(row)) > 1 or 0 < n < len(rows) - 1]  # less a border
+    unknown = counts.keys() - stated.keys()
+    needed = len(unknown) > len({MARBLE, EMPTY} - set(stated.values()))
+    at_ends = [mark for mark in unknown if all(mark not in (row.strip(mark) or mark) for row in inner)]
+    at_ends = [mark for mark in at_ends if 1 < counts[mark] < counts.total() - 2]
+    fitting = [mark for mark in stated if stated[mark] == NO_HOLE]
+    fitting = fitting or [mark for mark in (unknown if needed else at_ends) if mark == NO_HOLE]
+    if not fitting and needed and len({row[0][0] for row in drawing.rows if row}) == 1:
+        fitting = [mark for mark in at_ends if mark not in LOOKS[MARBLE]]
+    return fitting[0] if len(fitting) == 1 else ""
+
+
+def read_pieces(board: Board, drawing: Drawing, is_start: bool, goals: Collection[object]) -> str:
+    """One of the alphabet's symbols for each hole of a known board. A title may name the `goals`."""
+    marks, pad = _on_holes(board, drawing)
+    drawing.account(set(board.names).difference(goals), pad)
+    alphabet, counts = drawing.alphabet, Counter(marks)
+    stated = {mark: own for mark, own in drawing.legend.items() if own != NO_HOLE}
+    roles = alphabet.roles(counts, stated)
+    if counts.keys() - roles.keys() or counts.keys() & (drawing.legend.keys() - stated.keys()):
+        raise drawing.unsettled(counts, roles, alphabet.symbols)
+    if is_start and not stated and [counts[mark] for mark in counts if roles[mark] == MARBLE] == [1]:
+        raise UnsettledError("the position may have one marble left, or one empty hole", counts)
+    alphabet.report(drawing.what, roles, stated)
+    return "".join(roles[mark] for mark in marks)
+
+
+def _on_holes(board: Board, drawing: Drawing) -> tuple[str, str]:
+    """The marks that stand on holes, and the one that pads the rows. Padding must keep holes in place."""
+    rows = {row: "".join(mark for _, mark in marks) for row, marks in enumerate(drawing.rows) if marks}
+    for inside, pad in _overlays(board, _cells([list(enumerate(row)) for row in rows.values()])):
+        is_piece = pad in inside.values() or pad in set(drawing.alphabet.symbols.lower())
+        if drawing.legend.get(pad, NO_HOLE) == NO_HOLE and (pad in LOOKS[EMPTY] or not is_piece):
+            return "".join(inside.values()), pad
+    if board.lattice == "hex" and len(set(map(len, rows.values()))) == 1:  # its rows may be centred
+        rows = {row: marks.replace(NO_HOLE, "") for row, marks in rows.items()}
+    if len(rows) != len(board.rows):
+        raise WrongBoardError(f"the position has {len(rows)} rows, but {board.label} has {len(board.rows)}")
+    for (row, marks), holes in zip(rows.items(), board.rows, strict=True):
+        if len(marks) != len(holes):
+            sizes = f"{len(marks)} holes, but on {board.label} it has {len(holes)}"
+            raise WrongBoardError(f"{drawing.row_name(row)} has {sizes}")
+    return "".join(rows.values()), ""

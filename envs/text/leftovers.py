@@ -8,6 +8,7 @@ from marblegym.envs.support.text import QUOTES, STROKE, quote
 from marblegym.envs.text.lines import REMARK, Line
 from marblegym.envs.text.notices import notify
 
+Names, Taken = Collection[str], Mapping[Line, Sequence[str]]
 JOINER = rf"(?:{STROKE}|\b(?:(?:in|on)?to|over|jumps)\b)"  # between two holes of a move
 _MOVE_WORD = re.compile(
     r"(?:mov|remov|captur|tak|plac|us|leav)(?:e[sd]?|ing)|(?:jump|hop|leap|step|play|land|turn|add)(?:s|ed|ing)?"
@@ -21,7 +22,7 @@ _NAME = re.compile(
     r"|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|twenty|thirty)\b"
 )
 _NAMES_JOINED = rf"(?!\d+\W+\d)({_NAME.pattern})\s*{JOINER}\s*(?!\1\)){_NAME.pattern}"  # but not "(d4 to d4)"
-_MOVE_LIKE = re.compile(rf"{_NAMES_JOINED}|^\W*\w\w?\w?\s*{JOINER}\s*\w\w?\w?\W*$")
+_MOVE_LIKE = re.compile(rf"{_NAMES_JOINED}|^\W*\w\w\s*{JOINER}\s*\w\w\W*$")
 _DOUBT = re.compile(r"\b(or|not|\w+n['\u2019]t|if|instead|better|undo|back|wrong|variation|alternativ\w+)\b")
 _RULE = re.compile(
     r"\b(diagonal|lattice|huff|(no|without)( \w+)* egg|to move\b|anywhere|variation|alternativ|instead|undo"
@@ -49,8 +50,7 @@ def _left_of_row(text: str, symbols: Sequence[str]) -> str:
 
 def _left_of_moves(text: str, holes: Sequence[str]) -> str:
     """Any words may lead up to the moves, stand inside one, or be in brackets. Others must speak of moves."""
-    for hole in holes:
-        text = re.sub(rf"(?<!\w){re.escape(hole)}\b", _READ, text, count=1)
+    text = re.sub(rf"(?<!\w)({'|'.join(map(re.escape, sorted(set(holes))))})\b", _READ, text)
     lead, *_, tail = text.split(_READ)
     if re.fullmatch(rf"\s*{JOINER}\W*", tail):
         return holes[-1] + tail
@@ -65,7 +65,7 @@ def _left_of_moves(text: str, holes: Sequence[str]) -> str:
     return str(words[0]) if words else ""
 
 
-def _is_plain(text: str, holes: Collection[str], symbols: Collection[str]) -> bool:
+def _is_plain(text: str, holes: Names, symbols: Names) -> bool:
     """A frame, or words that name no hole, symbol or rule and do not have the shape of a move or a row."""
     if _FRAME.fullmatch(text):
         strokes = set(text).difference(" \t|")
@@ -73,8 +73,8 @@ def _is_plain(text: str, holes: Collection[str], symbols: Collection[str]) -> bo
     text = text if text.strip().isdecimal() else REMARK.sub(" ", text)
     if not _own_words(text) and re.search(_NAME if _WORD.search(text) else r"[^\s,;()]", text):
         return False
-    for word in _own_words(text):  # a number that follows one is part of the title, as in "Solution 2"
-        text = re.sub(rf"\b{word}\.? \d+\b", word, text)
+    # A number that follows a word of its own is part of the title, as in "Solution 2".
+    text = re.sub(r"\b(\w+)[.:]? \d+\b", lambda found: found[1 if _own_words(found[1]) else 0], text)
     text = re.sub(r"(?<=\w) - (?=\w\w)", " ", text)
     alone = set(re.findall(rf"[^\s,;:=(){QUOTES}]+", text))
     if not _PIECE.search(text):
@@ -84,13 +84,7 @@ def _is_plain(text: str, holes: Collection[str], symbols: Collection[str]) -> bo
     return not (names_one or (symbols and has_row) or _RULE.search(text) or _MOVE_LIKE.search(text))
 
 
-def account_for(
-    source: str,
-    lines: Sequence[Line],
-    taken: Mapping[Line, Sequence[str]],
-    holes: Collection[str] = (),
-    symbols: Collection[str] = (),
-) -> None:
+def account_for(source: str, lines: list[Line], taken: Taken, holes: Names, symbols: Names = ()) -> None:
     """Refuse the first line that holds more than was `taken` from it, unless it is a plain title.
 
     From a drawing, a reading takes `symbols` and coordinates. From a list it takes holes. A title may name
@@ -104,7 +98,7 @@ def account_for(
                 hint = "it breaks off at a dash" if left.endswith("-") else "put # before a comment"
                 raise UsageError(f"{place}: {quote(left)} is not {kind}; {hint}")
             words = [] if symbols else _own_words(_BRACKETS.sub(" ", text))
-            skipped = " ".join(word for word in words if word not in taken[line])
+            skipped = " ".join(word for word in words if not word.startswith("pass"))
         elif not _is_plain(text, holes, symbols):
             raise UsageError(
                 f"{place}: {quote(skipped)} may change the meaning, and is not {kind}; put # before it, or "

@@ -28,7 +28,7 @@ class Line(NamedTuple):
         return Line(self.number, text, self.unit)
 
 
-def numbered_lines(text: str, source: str) -> list[Line]:
+def lines_of(text: str, source: str) -> list[Line]:
     """The lines that are not blank, tidied, with their indentation."""
     raws = enumerate(text.splitlines(), 1)
     lines = (Line(number, tidy(raw, f"line {number} of {source}")) for number, raw in raws if raw)

@@ -1,6 +1,5 @@
 """A text's headers, pictures and moves, and the game, rules and start that it is meant for."""
 
-import contextlib
 import difflib
 import json
 import re
@@ -81,7 +80,7 @@ def _json_lines(value: Any) -> list[Line]:
     fields = fields | ({"board": None} if "actions" in fields else {})  # there `replay` draws the end
     options = fields["options"] if isinstance(fields.get("options"), dict) else fields
     headers = {name: own for name, own in options.items() if name in ("game", *all_options())}
-    headers |= {"start": None, "from": fields.get("start") or fields.get("position")}
+    headers |= {"start": fields.get("start") or fields.get("position")}
     texts = [(0, f"{name}: {own}") for name, own in headers.items() if own is not None]
     for number, item in enumerate(own if isinstance(own := field_of(value, ["move"]), list) else [], 1):
         texts.append((number, item if isinstance(item, str) else json.dumps(item, ensure_ascii=False)))
@@ -122,12 +121,11 @@ def _take_run(found: Sorted, run: list[Line]) -> None:
     rows = [text for _, text, _ in run if not (FRAME.fullmatch(text) or re.match(r"\s*#[^#]*$", text))]
     cells = [re.findall(r"\b\d\d?\b", row) for row in rows]
     numbers, is_wide = [int(number) for row in cells for number in row[1:]], any(row[4:] for row in cells)
-    if is_wide and len(set(numbers)) == len(numbers) > 9 and re.fullmatch(r"[\d\s|]+", "".join(rows)):
-        found.keys[run[0]] = [int(number) for row in cells for number in row]
-        return
     is_varied = len(set(numbers)) > 3 if is_wide else max(numbers, default=0) > 2
     is_list = is_varied and all(row[1:] for row in cells)
-    if any(row.count("/") > 1 or is_ruler(row) for row in rows) or (run[2:] and rows[1:] and not is_list):
+    if is_wide and len(set(numbers)) == len(numbers) > 9 and re.fullmatch(r"[\d\s|]+", "".join(rows)):
+        found.keys[run[0]] = [int(number) for row in cells for number in row]
+    elif any(row.count("/") > 1 or is_ruler(row) for row in rows) or (run[2:] and rows[1:] and not is_list):
         found.later_pictures.append(run)
     else:
         found.others += run
@@ -186,15 +184,6 @@ class Meant(NamedTuple):
     position: str | None  # None for the start
 
 
-def _is_written_for(game: type[Rules], picture: str) -> bool:
-    """Whether it is a position in the exact notation of a game that has only one board."""
-    board = getattr(game, "board", None)
-    if board is not None and board.parse_rows(picture, game.notation_type.symbols):
-        with contextlib.suppress(UsageError):
-            return bool(len(game().notation.parse_position(picture)))
-    return False
-
-
 def games_for(settings: Mapping[str, Any], picture: str, shown: Sequence[Rules] = ()) -> list[type[Rules]]:
     """The likeliest first: those that a picture points to, and else those that have the settings."""
     rows = "".join(filter(is_row, map(without_comment, picture.lower().splitlines())))
@@ -204,8 +193,9 @@ def games_for(settings: Mapping[str, Any], picture: str, shown: Sequence[Rules] 
     fitting = [game for game in games if lacking[game] == min(lacking.values())]
     claimants = [game for game in fitting if game.notation_type.claims(picture, rows)]
     claimants += [game for game in fitting if game.notation_type.find_status(picture)]
-    claimants += [game for game in fitting if _is_written_for(game, picture.strip())]
-    return [*dict.fromkeys(claimants)] or [game for game in fitting if game in likely] or fitting
+    boards = {game: game.board for game in fitting if hasattr(game, "board")}  # of those that have only one
+    exact = [game for game in boards if boards[game].parse_rows(picture.strip(), game.notation_type.symbols)]
+    return [*dict.fromkeys(claimants or exact + [game for game in fitting if game in likely] or fitting)]
 
 
 def _position(rules: Rules, picture: str) -> str:
@@ -227,7 +217,7 @@ def _in_game(game: type[Rules], picture: str, given: Settings, shown: Sequence[R
     kept = [{name: rules.settings[name] for name in lasting} for rules in shown if type(rules) is game]
     if option.drawn == "layout" and key not in given and not split_status(game.notation_type, picture)[1]:
         rules = make_rules(game.name, {**(kept[0] if kept else {}), **given, key: picture})
-        rules.notation.refuse_doubtful(rules.notation.pieces(rules.start[0]), None)
+        rules.notation.refuse_doubtful_layout(rules.notation.pieces(rules.start[0]))
         return Meant(game, dict(rules.settings), None)
     others = [{key: name} for name in option.names if key not in given and option.drawn != "layout"]
     others += [{name: not own.default} for name, own in options.items() if own.type is bool]

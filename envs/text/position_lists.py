@@ -90,7 +90,9 @@ def _in_lines(rules: Rules, lines: list[Line], source: str) -> list[Line]:
             else:
                 found = [text.rstrip(",; ")] if is_drawn else _entries_on(rules, text, first=not entries)
                 entries += [line.saying(entry if entry in names else head + entry) for entry in found]
-                rest = re.sub("|".join(map(re.escape, found)), "", text, flags=re.IGNORECASE)
+                rest = text.lower() if found else text
+                for entry in found:
+                    rest = rest.replace(entry.lower(), "", 1)
                 titles += [line.saying(rest)] if not found or re.search(r"[^\W\d]{2}", rest) else []
         except UsageError as error:
             raise UsageError(f"{source}, {line.place}: {error}") from None

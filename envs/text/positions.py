@@ -46,8 +46,7 @@ def pieces_in(
         rows = names[one_of(what, name, names)]
         home = next(own for own in BOARDS.values() if own.parse_rows(rows, notation.symbols))
         raise WrongBoardError(f"the {what} {name!r} is for {home.name}, not {board.label}")
-    from marblegym.envs.text.drawings import read_drawing
-    from marblegym.envs.text.drawn_boards import read_pieces
+    from marblegym.envs.text.drawings import read_drawing, read_pieces
 
     with notices_if_read():
         drawing = read_drawing(rows, "the position", alphabet_of(notation))
@@ -101,11 +100,11 @@ def _with_drawings_read(game: type[Rules], settings: Mapping[str, Any]) -> dict[
 
     def read_board(text: str) -> Board:
         rectangle = re.fullmatch(r"[o.#/]+", text) and len(set(map(len, text.split("/")))) == 1
-        if text in BOARDS or (rectangle and own.get("lattice") in ("square", "hex")):
-            return find_board(text, own.get("lattice"))
-        from marblegym.envs.text import drawn_boards
+        if as_name(text) in BOARDS or (rectangle and own.get("lattice") in ("square", "hex")):
+            return find_board(text if rectangle else as_name(text), own.get("lattice"))
+        from marblegym.envs.text import drawings
 
-        return drawn_boards.read_board(text, alphabet_of(notation), own.get("lattice"), harmless)
+        return drawings.read_board(text, alphabet_of(notation), own.get("lattice"), harmless)
 
     def read_rows(text: str) -> str:
         assert board is not None
@@ -113,7 +112,7 @@ def _with_drawings_read(game: type[Rules], settings: Mapping[str, Any]) -> dict[
         goal = harmless or [name for hole, name in enumerate(board.names) if hole == board.goal]
         pieces = pieces_in(board, notation, rows, option.names, str(option.drawn), goal)
         if rows != board.format_rows(pieces):
-            notation.refuse_doubtful(pieces, None)
+            notation.refuse_doubtful_layout(pieces)
         return " ".join([board.format_rows(pieces), *status])
 
     for name, option in options_of(game.settings_type).items():

@@ -9,7 +9,7 @@ from typing import Any
 
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import QUOTES
-from marblegym.envs.text.lines import Line, numbered_lines
+from marblegym.envs.text.lines import Line, lines_of
 
 _LATEST_HEADER, _DEEPEST_JSON = 30, 20
 
@@ -39,7 +39,7 @@ def _cells(line: Line, separator: str) -> list[str]:
 
 def table_lines(text: str, source: str, choices: Sequence[Collection[str]], holds: str) -> list[Line]:
     """The lines, with a table's rows cut down to the first set of columns whose cells match `holds`."""
-    for top, header in enumerate((lines := numbered_lines(text, source))[:_LATEST_HEADER]):
+    for top, header in enumerate((lines := lines_of(text, source))[:_LATEST_HEADER]):
         separators = "" if re.match(r"\s*# ", header.text) else "\t;|,"
         for separator, choice in itertools.product(separators, choices):
             names = [name.lower().removesuffix("s") for name in _cells(header, separator)]

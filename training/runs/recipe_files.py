@@ -3,6 +3,7 @@
 import copy
 import logging
 import os
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 MAX_RECIPE_BYTES = 100_000
 _MAX_DEPTH = 8
+_NUMBERS_WITH_COMMAS = re.compile(r"\(?(\d[\d.e-]*(?:\s*,\s*\d[\d.e-]*)+)\)?")
 _OPTIONAL = "selfplay", "teaching", "init_from", "starts"
 log = logging.getLogger("marblegym")
 
@@ -34,15 +36,24 @@ def described_recipes() -> dict[str, str]:
     return {name: tomllib.loads(read_text(path))["description"] for name, path in built_in_recipes().items()}
 
 
-def parse_assignment(text: str) -> tuple[str, Any]:
-    """`KEY=VALUE` from the command line. A value that is not TOML is text."""
+def split_assignment(text: str) -> tuple[str, str]:
     key, equals, value = (part.strip() for part in text.partition("="))
     if not key or not equals:
         raise UsageError(f"expected KEY=VALUE, not {quote(text)}")
+    return key, value
+
+
+def parse_assignment(text: str) -> tuple[str, Any]:
+    """`KEY=VALUE` from the command line. A value that is not TOML is text, unless it is several numbers."""
+    key, value = split_assignment(text)
+    if numbers := _NUMBERS_WITH_COMMAS.fullmatch(value):
+        raise UsageError(
+            f"{quote(text)} has a comma between numbers; write a list or a range as {key}=[{numbers[1]}], "
+            "and one number without commas"
+        )
+    toml = value.lower() if value in ("True", "False") else value
     try:
-        return key, tomllib.loads(f"value = {value.lower() if value in ('True', 'False') else value}")[
-            "value"
-        ]
+        return key, tomllib.loads(f"value = {toml}")["value"]
     except (ValueError, RecursionError):  # not TOML, or too long or too deep to read
         return key, value
 

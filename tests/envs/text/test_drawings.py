@@ -18,7 +18,7 @@ from marblegym.envs.solitaire.notation import SolitaireNotation
 from marblegym.envs.solitaire.settings import PUZZLES
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import tidy
-from marblegym.envs.text.drawn_boards import read_board
+from marblegym.envs.text.drawings import read_board
 from marblegym.envs.text.history import History
 from marblegym.envs.text.positions import read_position
 from marblegym.envs.text.records import GameRecord, format_record, parse_record, read_game
@@ -144,7 +144,6 @@ def test_a_drawing_without_exactly_one_reading_is_refused(text, cause):
         ("oo./###/ooo", "oo./###/ooo"),
         ("##.../##.o./.....", "##.../##.o./....."),
         ("XXXX\nX#0X\nXXXX", "oooo/o#.o/oooo"),
-        ("# My board\ncross45  # the German one", "cross45"),
     ],
 )
 def test_other_shapes_stay_as_drawn(text, name):
@@ -192,6 +191,10 @@ def test_one_space_more_or_less_never_makes_another_board(between):
             with contextlib.suppress(UsageError):
                 misread += [slipped] * (board_in(slipped).name != PADDED)
     assert misread == []
+
+
+def test_a_name_may_have_comments():
+    assert solitaire_from(board="# My board\nCross45  # the German one").board.name == "cross45"
 
 
 def test_clean_texts_bring_no_notice(caplog):
