@@ -20,56 +20,53 @@ from marblegym.envs.support.errors import UsageError
 
 _ROWS_AT_ONCE = 128  # keeps a layer's inputs and outputs in the cache, and the memory flat
 _CACHE_LINE = 64  # bytes
-_TERM = np.dtype([("signal", np.float32), ("offset", np.uint32)])  # the offset of its weights in a strip
 _NO_MASKS = np.empty((0, 0), np.float32)
 
 
 @inline
-def _list_terms(signal: Array, terms: Array) -> int:
-    """One term for each input above zero, which is the ReLU of the layer before. Returns their number."""
+def _list_active(signal: Array, active: Array) -> int:
+    """List the inputs above zero, which is the ReLU of the layer before. Returns their number."""
     count = 0
     for first in range(0, len(signal), WIDTH):
-        active = positives(load(signal, first))
-        while active:
-            index = np.uint64(first + lowest_bit(active))  # unsigned, or Numba tests for a negative one
-            term = terms[np.uint64(count)]
-            term.signal, term.offset = signal[index], index * WIDTH
+        bits = positives(load(signal, first))
+        while bits:
+            active[np.uint64(count)] = first + lowest_bit(bits)  # unsigned, or Numba tests its sign
             count += 1
-            active &= active - 1
+            bits &= bits - 1
     return count
 
 
 @inline
-def _product(strip: Array, terms: Array, at: int) -> Any:
-    term = terms[np.uint64(at)]
-    return scale(term.signal, load(strip, term.offset))
+def _product(strip: Array, signal: Array, active: Array, at: int) -> Any:
+    index = active[np.uint64(at)]
+    return scale(signal[index], load(strip, index * WIDTH))
 
 
 @inline
-def _add_products(total: Any, strip: Array, terms: Array, count: int) -> Any:
+def _add_products(total: Any, strip: Array, signal: Array, active: Array, count: int) -> Any:
     """Another order of these additions would change the shipped policies' moves."""
     for at in range(0, count - 3, 4):
-        first_two = add(_product(strip, terms, at), _product(strip, terms, at + 1))
-        last_two = add(_product(strip, terms, at + 2), _product(strip, terms, at + 3))
+        first_two = add(_product(strip, signal, active, at), _product(strip, signal, active, at + 1))
+        last_two = add(_product(strip, signal, active, at + 2), _product(strip, signal, active, at + 3))
         total = add(total, add(first_two, last_two))
     for at in range(count & ~3, count):
-        total = add(total, _product(strip, terms, at))
+        total = add(total, _product(strip, signal, active, at))
     return total
 
 
 @kernel
 def _layer(
-    inputs: Array, strips: Array, bias: Array, masks: Array, terms: Array, counts: Array, outputs: Array
+    inputs: Array, strips: Array, bias: Array, masks: Array, active: Array, counts: Array, outputs: Array
 ) -> None:
-    """`masks` are like `outputs`, or empty. `terms` and `counts` are room to work in."""
+    """`masks` are like `outputs`, or empty. `active` and `counts` are room to work in."""
     for row in range(len(inputs)):
-        counts[row] = _list_terms(inputs[row], terms[row])
+        counts[row] = _list_active(inputs[row], active[row])
     for number in range(len(strips)):
         strip, first = strips[number], number * WIDTH
         for row in range(len(inputs)):
             total = load(bias, first)
             if not len(masks) or positives(load(masks[row], first)):
-                total = _add_products(total, strip, terms[row], counts[row])
+                total = _add_products(total, strip, inputs[row], active[row], counts[row])
             if len(masks):
                 total = masked(total, load(masks[row], first))
             store(outputs[row], first, total)
@@ -124,7 +121,7 @@ class ReluNetwork:
         if not (fits and self.layers and self.layers[-1][1].shape == (outputs,)):
             raise UsageError(f"the policy's {prefix!r} weights do not fit its description")
         self._inputs, self._outputs = inputs, outputs
-        self._most_terms = max(len(weight) for weight, _ in self.layers)
+        self._most_inputs = max(len(weight) for weight, _ in self.layers)
 
     @functools.cached_property
     def _strips(self) -> list[tuple[Array, Array]]:
@@ -150,11 +147,11 @@ class ReluNetwork:
 
     def _forward(self, inputs: Array, wanted: Array) -> Array:
         count = len(inputs)
-        terms, counts = np.empty((count, self._most_terms), _TERM), np.empty(count, np.int64)
+        active, counts = np.empty((count, self._most_inputs), np.uint32), np.empty(count, np.int64)
         signal = _widened(inputs, _whole_strips(self._inputs))
         for depth, (strips, bias) in enumerate(self._strips, 1):
             masks = wanted if depth == len(self._strips) else _NO_MASKS
             outputs = np.empty((count, len(bias)), np.float32)
-            _layer(signal, strips, bias, masks, terms, counts, outputs)
+            _layer(signal, strips, bias, masks, active, counts, outputs)
             signal = outputs
         return signal

@@ -26,7 +26,7 @@ _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INDEX = ir.IntType(32)
 
 
-class _VectorType(types.Type):
+class _VectorType(types.Type):  # type: ignore[misc]  # Numba is untyped
     pass
 
 
