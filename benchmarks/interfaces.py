@@ -198,7 +198,7 @@ def compare(other, names):
         for name in names:
             rounds = [(rate(their_worker, name), rate(our_worker, name)) for _ in range(ROUNDS)]
             theirs, ours = zip(*rounds, strict=True)
-            print_row(name, spread(theirs, 1e3, 4), spread(ours, 1e3, 4), spread(ratios(ours, theirs)))
+            print_row(name, spread(theirs, 1e3, 5), spread(ours, 1e3, 5), spread(ratios(ours, theirs)))
 
 
 if __name__ == "__main__":
