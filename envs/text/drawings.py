@@ -28,7 +28,6 @@ _LABEL = re.compile(r"\s*(?:from\s|[^\W\d_][\w ]*[:=])\s*", re.IGNORECASE)
 _QUOTED = re.compile(rf"[\s\[(]*[{QUOTES}](.*)[{QUOTES}][\s\]),;]*")
 _WIRES = re.compile(r"[\s|\\/]+")  # between the rows of a drawing that joins its holes
 _BLANK_CELL = re.compile(r"(?<=\|)( *) (\1 ?)(?=\|)")
-_SIDE = "|\u2502\u2551"
 
 
 class Drawing(NamedTuple):
@@ -83,6 +82,8 @@ def read_drawing(text: str, what: str, alphabet: Alphabet) -> Drawing:
     if max(len(marks), *map(len, marks)) > MAX_SIDE + 2:  # with a border of padding
         raise UsageError(f"{what} is larger than a board, which has at most {MAX_SIDE} rows and columns")
     used = {mark for row in marks for _, mark in row}
+    if hidden := [mark for mark in sorted(used) if printable(mark) != mark]:
+        raise UsageError(f"{what} holds {hidden[0]!r}, which is no visible symbol")
     has_one_letter = len({mark.lower() for mark in used} - set("#-")) == 1  # as in OOoOO, where case counts
     cased = legend or (used if has_one_letter else ())
     fold = {mark.swapcase(): mark for mark in cased} | {mark: mark for mark in cased}
@@ -90,7 +91,7 @@ def read_drawing(text: str, what: str, alphabet: Alphabet) -> Drawing:
     legend = {mark: own for mark, own in legend.items() if mark in {fold.get(drawn) for drawn in used}}
     letters = string.ascii_lowercase if lattice == "hex" else ""  # a column's letter is above its first hole
     for row, own in zip(rows, marks, strict=True):
-        read[row.number] += "".join(mark for _, mark in own if printable(mark) == mark) + letters
+        read[row.number] += "".join(mark for _, mark in own) + letters
     taken = {line: read[line.number] for line in lines}
     numbers = [row.number for row in rows]
     drawing = Drawing(what, marks, numbers, legend, lattice, [*labels, *lines], taken, alphabet)
@@ -122,7 +123,7 @@ def _without_words(lines: list[Line], own: str) -> list[Line]:
 
 def _without_frame(lines: list[Line]) -> list[Line]:
     """Drop the lines of a box or a table around the holes, and the wires between rows."""
-    lines = [line.saying(re.sub(f"[{_SIDE}]", "|", line.text)) for line in lines]
+    lines = [line.saying(re.sub(r"[\u2502\u2551]", "|", line.text)) for line in lines]
     inner = [line.text for line in lines if not FRAME.fullmatch(line.text) and not is_ruler(line.text)]
     if not inner or any(text.count("|") < 2 for text in inner):
         return [line for line in lines if not _WIRES.fullmatch(line.text)]
@@ -133,9 +134,8 @@ def _without_frame(lines: list[Line]) -> list[Line]:
 
 
 def _split_rows(line: Line) -> Iterator[Line]:
-    text = line.text
-    padded = all(re.fullmatch(r"[^\s/]([^/]*[^\s/])?", row) for row in text.rstrip().split(" / "))
-    return (line.saying(row) for row in text.split(" / " if padded else "/") if row.strip())
+    padded = all(re.fullmatch(r"[^\s/]([^/]*[^\s/])?", row) for row in line.text.rstrip().split(" / "))
+    return (line.saying(row) for row in line.text.split(" / " if padded else "/") if row.strip())
 
 
 def _without_separators(rows: list[Line]) -> list[Line]:

@@ -51,9 +51,8 @@ class History:
     def play(self, action: int) -> None:
         actions = np.array([check_action(self.rules, action)])
         if self.is_over:
-            raise UsageError(
-                f"{self.rules.notation.move_names[action]} is illegal: the game is over ({self.caption()})"
-            )
+            name = self.rules.notation.move_names[action]
+            raise UsageError(f"{name} is illegal: the game is over ({self.caption()})")
         refuse_illegal(self.rules, self.now, actions)
         after = self.now.copy()
         self.rules.play(after, actions)

@@ -5,10 +5,11 @@ from collections.abc import Collection, Mapping, Sequence
 
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import QUOTES, STROKE, quote
-from marblegym.envs.text.lines import REMARK, Line
+from marblegym.envs.text.lines import HOLE, REMARK, Line, is_row, lines_of
 from marblegym.envs.text.notices import notify
 
-Names, Taken = Collection[str], Mapping[Line, Sequence[str]]
+Names = Collection[str]
+Taken = Mapping[Line, Sequence[str]]  # what a reading took from each line
 JOINER = rf"(?:{STROKE}|\b(?:(?:in|on)?to|over|jumps)\b)"  # between two holes of a move
 _MOVE_WORD = re.compile(
     r"(?:mov|remov|captur|tak|plac|us|leav)(?:e[sd]?|ing)|(?:jump|hop|leap|step|play|land|turn|add)(?:s|ed|ing)?"
@@ -87,8 +88,7 @@ def _is_plain(text: str, holes: Names, symbols: Names) -> bool:
 def account_for(source: str, lines: list[Line], taken: Taken, holes: Names, symbols: Names = ()) -> None:
     """Refuse the first line that holds more than was `taken` from it, unless it is a plain title.
 
-    From a drawing, a reading takes `symbols` and coordinates. From a list it takes holes. A title may name
-    none of the `holes` or `symbols`. The titles are told.
+    A drawing has `symbols`, and a list has none. A title may name neither those nor `holes`, and is told.
     """
     titles, kind = [], "part of the drawing" if symbols else "a move"
     for line in lines:
@@ -109,3 +109,14 @@ def account_for(source: str, lines: list[Line], taken: Taken, holes: Names, symb
     if titles:
         more = f" and {len(titles) - _LISTED_TITLES} more" if titles[_LISTED_TITLES:] else ""
         notify(f"{source}: skipped {', '.join(titles[:_LISTED_TITLES])}{more}")
+
+
+def name_in(text: str, source: str, names: Names) -> str:
+    """The one of `names` that stands among nothing but titles and comments, or else the whole text."""
+    lines = [own.saying(own.text.partition("#")[0].strip(f" \t{QUOTES}.,")) for own in lines_of(text, source)]
+    named = [line for line in lines if line.text.lower() in names]
+    others = [line for line in lines if line.text and line not in named]
+    if len(named) != 1 or any(is_row(line.text) or "/" in line.text for line in others):
+        return text.strip()
+    account_for(source, others, {}, re.findall(HOLE, text.lower()))
+    return named[0].text.lower()

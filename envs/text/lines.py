@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from marblegym.envs.support.text import QUOTES, tidy
+from marblegym.envs.support.text import tidy
 
 HOLE = r"[a-z]\d\d?"
 _DATE = r"(?<![\w/])(\d\d?[/.]\d\d?[/.])?(1[6-9]|20)\d\d(-\d\d-\d\d)?([ t]\d\d(:\d\d)+)?(?![\w/])"
@@ -33,10 +33,6 @@ def lines_of(text: str, source: str) -> list[Line]:
     raws = enumerate(text.splitlines(), 1)
     lines = (Line(number, tidy(raw, f"line {number} of {source}")) for number, raw in raws if raw)
     return [line for line in lines if line.text.strip() and not _FENCE.fullmatch(line.text)]
-
-
-def as_name(text: str) -> str:
-    return re.sub("#.*", "", text).strip(f" \t\n{QUOTES}.,").lower()
 
 
 def is_ruler(text: str) -> bool:

@@ -77,8 +77,8 @@ def _header_on(text: str, strict: bool) -> tuple[str, str] | None:
 def _json_lines(value: Any) -> list[Line]:
     """A list of moves, or what `solve --json` and `replay --json` print."""
     fields = value if isinstance(value, dict) else {}
-    fields = fields | ({"board": None} if "actions" in fields else {})  # there `replay` draws the end
-    options = fields["options"] if isinstance(fields.get("options"), dict) else fields
+    usual = fields | {"board": None} if "actions" in fields else fields  # there `replay` draws the end
+    options = fields["options"] if isinstance(fields.get("options"), dict) else usual
     headers = {name: own for name, own in options.items() if name in ("game", *all_options())}
     headers |= {"start": fields.get("start") or fields.get("position")}
     texts = [(0, f"{name}: {own}") for name, own in headers.items() if own is not None]
@@ -167,9 +167,8 @@ def sort_lines(text: str, source: str, may_lack_moves: bool = True) -> Sorted:
         pictures = [tidy("\n".join(body), source)] if has_rows or not found.headers else []
         if pictures and found.headers.get("start"):
             raise UsageError(f"{source} has both a start and a drawing; give one of them")
-        if not pictures:
-            titles = [line.saying(line.text.partition("#")[0]) for line in found.others]
-            account_for(source, titles, {}, re.findall(HOLE, text.lower()))
+        titles = [] if pictures else [line.saying(line.text.partition("#")[0]) for line in found.others]
+        account_for(source, titles, {}, re.findall(HOLE, text.lower()))
     blank = [name for name, own in found.headers.items() if name in all_options() and not own]
     for name in blank[: len(pictures)]:
         found.headers[name] = pictures.pop(0)  # it is drawn below its header
@@ -219,8 +218,8 @@ def _in_game(game: type[Rules], picture: str, given: Settings, shown: Sequence[R
         rules = make_rules(game.name, {**(kept[0] if kept else {}), **given, key: picture})
         rules.notation.refuse_doubtful_layout(rules.notation.pieces(rules.start[0]))
         return Meant(game, dict(rules.settings), None)
-    others = [{key: name} for name in option.names if key not in given and option.drawn != "layout"]
-    others += [{name: not own.default} for name, own in options.items() if own.type is bool]
+    others: list[Settings] = [{name: not own.default} for name, own in options.items() if own.type is bool]
+    others += [{key: name} for name in option.names if key not in given and option.drawn != "layout"]
     fits, errors = dict[str, Meant](), list[UsageError]()
     usual = [Settings()] * (key in given or not option.declared) + kept
     for extra in usual + others:

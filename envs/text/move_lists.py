@@ -105,9 +105,10 @@ class Attempt:
     """A list as it plays from one start and in one numbering, if it needs any, up to its first fault."""
 
     def __init__(self, start: History, lines: Sequence[Line], way: str = "") -> None:
-        self.game, self.way, self.moves, self.fault = History(start.rules, start.now), way, 0, ""
+        self.game, self.board = History(start.rules, start.now), start.rules.board
+        self.way, self.moves, self.fault = way, 0, ""
         self.played: dict[int, int] = {}  # by line, how many actions have been played at its end
-        numbering = numberings(start.rules.board).get(way)
+        numbering = numberings(self.board).get(way)
         for line in lines:
             try:
                 self._play(with_names(line.text, numbering) if numbering else line.text)
@@ -131,13 +132,12 @@ class Attempt:
             self.moves += 1
 
     def _is_filled(self, hole: _Hole) -> bool:
-        rules = self.game.rules
-        return rules.notation.pieces(self.game.now[0])[rules.board.hole(hole.name)] != "."
+        return self.game.rules.notation.pieces(self.game.now[0])[self.board.hole(hole.name)] != "."
 
     def _is_jump(self, *holes: _Hole) -> bool:
         """Whether these are the origin, the jumped hole and the target of one."""
-        names = self.game.rules.board.names
-        return tuple(names.index(hole.name) for hole in holes if hole.name in names) in self.game.rules.moves
+        known = [self.board.hole(hole.name) for hole in holes if hole.name in self.board.names]
+        return tuple(known) in self.game.rules.moves
 
     def _goes_on(self, landing: _Hole, hole: _Hole) -> bool:
         """Whether the piece jumps again. A new move begins on a filled hole, and is set off from the last."""
@@ -158,8 +158,9 @@ class Attempt:
             origin, target = target, holes.popleft()
         elif re.search(r"\bfrom\b|<", target.before):  # to d4 from d2
             origin, target = target, origin
-        board = self.game.rules.board
-        self.game.play_move("-".join(board.names[board.hole(hole.name)] for hole in (origin, target)))
+        self.game.play_move(
+            "-".join(self.board.names[self.board.hole(hole.name)] for hole in (origin, target))
+        )
         if holes and self._is_jump(origin, holes[0], target) and not _is_tie(holes[0].after):
             holes.popleft()  # d2 to d4, removing d3
         return target

@@ -25,9 +25,7 @@ def numberings(board: Board) -> dict[str, Numbering]:
 
 
 def with_names(text: str, numbering: Numbering) -> str:
-    """A number that is no hole stays as it is."""
-
-    def name(found: re.Match[str]) -> str:
+    def name(found: re.Match[str]) -> str:  # a number that is no hole stays as it is
         return numbering.get(tuple(int(number[:9]) for number in found[0].split(",")), found[0])
 
     return re.sub(r"\d+(?:\s*,\s*\d+)?" if len(min(numbering)) == 2 else r"\d+", name, text)

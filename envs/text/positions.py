@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from marblegym.envs.core.actions import refuse_finished
@@ -15,7 +15,8 @@ from marblegym.envs.core.settings import options_of
 from marblegym.envs.support.errors import UsageError, WrongTypeError
 from marblegym.envs.support.files import read_text
 from marblegym.envs.support.text import MAX_TEXT_LENGTH, one_of, tidy
-from marblegym.envs.text.lines import as_name, is_row, without_comment
+from marblegym.envs.text.leftovers import name_in
+from marblegym.envs.text.lines import is_row, without_comment
 from marblegym.envs.text.notices import notices_if_read
 from marblegym.envs.text.symbols import alphabet_of, with_hints
 
@@ -35,21 +36,19 @@ def split_status(notation: type[Notation], text: str) -> tuple[str, list[str]]:
     return (text[: place.start()] + "\n" * place[0].count("\n") + text[place.end() :]).rstrip(" "), status
 
 
-def pieces_in(
-    board: Board, notation: type[Notation], rows: str, names: Names, what: str, goals: Collection[object]
-) -> str:
+def pieces_in(board: Board, kind: type[Notation], rows: str, names: Names, what: str, goals: Any) -> str:
     """One symbol for each hole, from rows, a drawing, or one of `names`. A title may name the `goals`."""
-    name = as_name(rows) if names else ""
-    if pieces := board.parse_rows(names.get(name, rows), notation.symbols):
+    name = name_in(rows, f"the {what}", names) if names and "/" not in rows else ""
+    if pieces := board.parse_rows(names.get(name, rows), kind.symbols):
         return pieces
     if name in names or (name.isidentifier() and not is_row(name)):
         rows = names[one_of(what, name, names)]
-        home = next(own for own in BOARDS.values() if own.parse_rows(rows, notation.symbols))
+        home = next(own for own in BOARDS.values() if own.parse_rows(rows, kind.symbols))
         raise WrongBoardError(f"the {what} {name!r} is for {home.name}, not {board.label}")
     from marblegym.envs.text.drawings import read_drawing, read_pieces
 
     with notices_if_read():
-        drawing = read_drawing(rows, "the position", alphabet_of(notation))
+        drawing = read_drawing(rows, "the position", alphabet_of(kind))
         return read_pieces(board, drawing, bool(names) and "1 marble" not in rows, goals)
 
 
@@ -100,8 +99,9 @@ def _with_drawings_read(game: type[Rules], settings: Mapping[str, Any]) -> dict[
 
     def read_board(text: str) -> Board:
         rectangle = re.fullmatch(r"[o.#/]+", text) and len(set(map(len, text.split("/")))) == 1
-        if as_name(text) in BOARDS or (rectangle and own.get("lattice") in ("square", "hex")):
-            return find_board(text if rectangle else as_name(text), own.get("lattice"))
+        name = name_in(text, "the board", BOARDS)
+        if name in BOARDS or (rectangle and own.get("lattice") in ("square", "hex")):
+            return find_board(name, own.get("lattice"))
         from marblegym.envs.text import drawings
 
         return drawings.read_board(text, alphabet_of(notation), own.get("lattice"), harmless)

@@ -69,10 +69,8 @@ def _check(attempt: Attempt, found: Sorted, source: str) -> None:
             rows = split_status(type(notation), "\n".join(line.text for line in picture))[0]
             if pieces_in(notation.board, type(notation), rows, {}, "position", ()) == notation.pieces(state):
                 continue
-        raise UsageError(
-            f"{source}, {picture[0].place}: this is neither a move nor the position that the game has "
-            f"reached, {notation.format_position(state)}"
-        )
+        reached = notation.format_position(state)
+        raise UsageError(f"{source}, {picture[0].place}: this is neither a move nor the position, {reached}")
     # The count of moves is left out, because a start does not say how many went before it.
     texts = (result := found.headers.get("result", "")), game.caption()
     said, true = (set(re.findall(r"\w+", re.sub(r", \d+ moves?|s\b", "", own.lower()))) for own in texts)

@@ -1,5 +1,6 @@
 """Texts that a program or a spreadsheet wrote: JSON, and tables."""
 
+import contextlib
 import csv
 import itertools
 import json
@@ -14,17 +15,15 @@ from marblegym.envs.text.lines import Line, lines_of
 _LATEST_HEADER, _DEEPEST_JSON = 30, 20
 
 
-def json_in(text: str) -> list[Any] | dict[str, Any] | None:
+def json_in(text: str) -> Any:
     """The list or the object that the whole text is, if it is one. Comments and a last comma do no harm."""
     plain = re.sub(r"(?m)^[ \t]*(```|//|# ).*", "", text.lstrip("\ufeff")).strip()
     depths = itertools.accumulate(1 if mark in "[{" else -1 for mark in re.findall(r"[\[\]{}]", plain))
     if not plain.startswith(("[", "{")) or max(depths) > _DEEPEST_JSON:
         return None
-    try:
-        value: list[Any] | dict[str, Any] = json.loads(re.sub(r",(?=\s*[\]}])", "", plain))
-    except (ValueError, RecursionError):
-        return None
-    return value
+    with contextlib.suppress(ValueError):
+        return json.loads(re.sub(r",(?=\s*[\]}])", "", plain))
+    return None
 
 
 def field_of(item: object, names: Collection[str]) -> Any:

@@ -193,8 +193,8 @@ def test_one_space_more_or_less_never_makes_another_board(between):
     assert misread == []
 
 
-def test_a_name_may_have_comments():
-    assert solitaire_from(board="# My board\nCross45  # the German one").board.name == "cross45"
+def test_a_name_may_have_a_title_and_a_comment():
+    assert solitaire_from(board="My board\nCross45  # the German one").board.name == "cross45"
 
 
 def test_clean_texts_bring_no_notice(caplog):
