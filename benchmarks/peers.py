@@ -1,19 +1,15 @@
 """Steps per second beside the peers' Connect Four. No peer ships our games."""
 
-import importlib.metadata
-import os
-import platform
-
 import workloads as w
-from timing import print_header, print_row, rates, ratios, spread
+from timing import print_header, print_machine, print_row, rates, ratios, spread
 
-PACKAGES = ("numba", "numpy", "gymnasium", "pettingzoo", "stable-baselines3", "pgx", "jax", "open_spiel")
+PEERS = ("pgx", "jax", "envpool", "open_spiel")
 
 
 def main():
-    print(platform.platform(), f"{os.cpu_count()} cores, Python {platform.python_version()}")
-    print(", ".join(f"{name} {importlib.metadata.version(name)}" for name in PACKAGES))
+    print_machine("numba", "numpy", "gymnasium", "pettingzoo", "stable-baselines3", *PEERS)
     pgx = ("Pgx, 4,096", w.pgx_connect_four())
+    envpool = ("EnvPool, 4,096", w.envpool_connect_four())
     print_header("Ours", "M steps/s", "Peer", "M steps/s", "Ratio")
     for name, ours, peer_name, peer in (
         ("`Solitaire-v0`, 4,096", w.vector("Solitaire"), *pgx),
@@ -22,6 +18,9 @@ def main():
         ("`FoxAndGeeseBatch`, 4,096", w.both_sides(), *pgx),
         ("`FoxGameBatch`, `traditional13`, 4,096", w.fox_game("traditional13"), *pgx),
         ("`FoxGameBatch`, `hounds8`, 4,096", w.fox_game("hounds8"), *pgx),
+        ("`Solitaire-v0`, 4,096", w.vector("Solitaire"), *envpool),
+        ("`FoxAndGeeseBatch`, 4,096", w.both_sides(), *envpool),
+        ("`FoxGameBatch`, `hounds8`, 4,096", w.fox_game("hounds8"), *envpool),
         (
             "`FoxAndGeese-v0`, AEC",
             w.aec("marblegym/FoxAndGeese-v0"),

@@ -1,5 +1,8 @@
 """Timing workloads in turn, so that a busy moment of the machine hits them alike."""
 
+import importlib.metadata
+import os
+import platform
 import statistics
 import time
 
@@ -20,6 +23,32 @@ def rates(*runs, seconds=0.3, rounds=ROUNDS):
         repeats.append(max(25, int(seconds * _rate(run, 40) / run(1))))
     table = [[_rate(run, count) for run, count in zip(runs, repeats, strict=True)] for _ in range(rounds)]
     return list(zip(*table, strict=True))
+
+
+def cpu_seconds(job):
+    began = time.process_time()
+    job()
+    return time.process_time() - began
+
+
+def _cpu_rate(job, seconds):
+    began, done = time.process_time(), 0
+    while time.process_time() - began < seconds:
+        done += job()
+    return done / (time.process_time() - began)
+
+
+def cpu_rates(*jobs, seconds=0.3, rounds=ROUNDS):
+    """The same for each second of CPU time. A job takes no argument, and returns how much it did."""
+    for job in jobs:
+        job()
+    table = [[_cpu_rate(job, seconds) for job in jobs] for _ in range(rounds)]
+    return list(zip(*table, strict=True))
+
+
+def print_machine(*packages):
+    print(platform.platform(), f"{os.cpu_count()} cores, Python {platform.python_version()}")
+    print(", ".join(f"{name} {importlib.metadata.version(name)}" for name in packages), flush=True)
 
 
 def spread(values, unit=1.0, digits=3):

@@ -1,20 +1,21 @@
-"""Gumbel search on `hounds8` beside mctx on Pgx's Connect Four, for each second of CPU time."""
+"""Gumbel search on `hounds8` beside mctx on the same game, for each second of CPU time."""
 
 import statistics
 import time
 
 import jax
 import jax.numpy as jnp
-import mctx
+import mctx_alphazero
 import numpy as np
-import pgx
+import pgx_hounds
 import torch
-from timing import print_header, print_row, spread
+from timing import cpu_rates, print_header, print_row, ratios, spread
 
 from marblegym.agents import tree_search
 from marblegym.envs import load_game
 
 GAME = load_game("FoxAndHounds-v0", opening_turns=4)
+GROUP = 128  # mctx is quicker on groups of this many games than on one large batch
 
 
 def ours(games, simulations, network=None):
@@ -27,34 +28,30 @@ def ours(games, simulations, network=None):
 
 
 def theirs(games, simulations):
-    env, key = pgx.make("connect_four"), jax.random.PRNGKey(0)
-    logits, values = jax.random.normal(key, (games, 7)), jax.random.uniform(key, (games,), minval=-1)
+    """From the same positions as `ours`, and with ready outputs too."""
+    key, size = jax.random.key(0), min(games, GROUP)
+    positions = pgx_hounds.positions_of(GAME.start(games, seed=0).observe())
+    logits = jax.random.normal(key, (games, pgx_hounds.ACTIONS))
+    values = jax.random.uniform(key, (games,), minval=-1)
+    groups = jax.tree.map(lambda rows: rows.reshape(-1, size, *rows.shape[1:]), (positions, logits, values))
 
-    def step(_, key, actions, states):
-        mover, states = states.current_player, jax.vmap(env.step)(states, actions)
-        return mctx.RecurrentFnOutput(
-            reward=states.rewards[jnp.arange(games), mover],
-            discount=jnp.where(states.terminated, 0.0, -1.0),
-            prior_logits=jnp.where(states.legal_action_mask, logits, -1e30),
-            value=jnp.where(states.terminated, 0.0, values),
-        ), states
+    def search_group(group):
+        roots, logits, values = group
 
-    @jax.jit
-    def search(states):
-        root = mctx.RootFnOutput(prior_logits=logits, value=values, embedding=states)
-        return mctx.gumbel_muzero_policy(
-            None, key, root, step, simulations, ~states.legal_action_mask
-        ).action_weights
+        def ready_outputs(leaves):
+            legal = jax.vmap(pgx_hounds.legal_actions)(leaves)
+            return jnp.where(legal, logits, mctx_alphazero.ILLEGAL), values
 
-    start = jax.vmap(env.init)(jax.random.split(key, games))
-    return lambda: jax.block_until_ready(search(start)) is not None and games * simulations
+        found = mctx_alphazero.search(ready_outputs, key, roots, simulations)
+        return found.action, found.action_weights
 
+    search_all = jax.jit(lambda groups: jax.lax.map(search_group, groups))
 
-def rate(search):
-    began, done = time.process_time(), 0
-    while time.process_time() - began < 0.3:
-        done += search()
-    return done / (time.process_time() - began)
+    def search():
+        jax.block_until_ready(search_all(groups))
+        return games * simulations
+
+    return search
 
 
 class TimedNetwork(torch.nn.Module):
@@ -78,15 +75,13 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     print_header("Games", "Simulations", "Ours, thousands a second", "mctx", "Ratio")
     for games, simulations in ((1024, 16), (1024, 64), (64, 800), (1, 800)):
-        pair = ours(games, simulations), theirs(games, simulations)
-        mine, other = zip(*[[rate(search) for search in pair] for _ in range(6)][1:], strict=True)
-        ratios = [own / peer for own, peer in zip(mine, other, strict=True)]
+        mine, other = cpu_rates(ours(games, simulations), theirs(games, simulations), rounds=5)
         print_row(
             f"{games:,}",
             simulations,
             f"{statistics.median(mine) / 1e3:,.0f}",
             f"{statistics.median(other) / 1e3:,.0f}",
-            spread(ratios),
+            spread(ratios(mine, other)),
         )
     search = ours(1024, 64, network := TimedNetwork())
     search()

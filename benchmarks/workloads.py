@@ -38,19 +38,17 @@ def fox_game(variant, count=4096):
     return _batched(FoxGameBatch(count, variant=variant), count)
 
 
-def pgx_connect_four(count=4096):
+def _pgx(env, count):
     import jax
-    import jax.numpy as jnp
-    import pgx
     from pgx.experimental import auto_reset
+    from pgx_hounds import random_actions
 
-    env = pgx.make("connect_four")
     step = jax.vmap(auto_reset(env.step, env.init))
 
     @jax.jit
     def advance(state, key):
         key, for_actions, for_resets = jax.random.split(key, 3)
-        actions = jax.random.categorical(for_actions, jnp.where(state.legal_action_mask, 0.0, -jnp.inf))
+        actions = random_actions(for_actions, state.legal_action_mask)
         return step(state, actions, jax.random.split(for_resets, count)), key
 
     key = jax.random.PRNGKey(0)
@@ -64,6 +62,18 @@ def pgx_connect_four(count=4096):
         return repeats * count
 
     return run
+
+
+def pgx_connect_four(count=4096):
+    import pgx
+
+    return _pgx(pgx.make("connect_four"), count)
+
+
+def pgx_hounds(count=4096):
+    from pgx_hounds import FoxAndHounds
+
+    return _pgx(FoxAndHounds(), count)
 
 
 def _pick(mask, uniform=random.random):
@@ -183,6 +193,23 @@ def _pick_each(masks, uniforms):
             count += np.uint64(masks[row, action])
         actions[row] = legal[int(uniforms[row] * count)]
     return actions
+
+
+def envpool_connect_four(count=4096):
+    """One thread steps the games. As in our vector envs, a game's reset takes the place of its next step."""
+    import envpool
+
+    envs = envpool.make("ConnectFour-v1", "gymnasium", num_envs=count, num_threads=1, seed=0)
+    _, info = envs.reset()
+    generator = np.random.default_rng(0)
+
+    def run(repeats):
+        nonlocal info
+        for _ in range(repeats):
+            info = envs.step(_pick_each(info["legal_action_mask"], generator.random(count)))[-1]
+        return repeats * count
+
+    return run
 
 
 def sb3(native, count=256):
