@@ -19,7 +19,7 @@ from marblegym.envs.adapters.states import unwrap
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
 from marblegym.envs.text.history import History
 from marblegym.training import benchmark, evaluate, exploit, make_vec_env, match, tournament
-from marblegym.web.views import analysis
+from marblegym.web.analysis import analysis
 
 RULES, SHORT = FoxAndGeese(), {"max_cycles": 4}
 WEIGHTS = np.random.default_rng(0).normal(size=(174, RULES.num_actions))
