@@ -72,7 +72,7 @@ $(VENV)/.ready: requirements-dev.txt pyproject.toml
 	touch $@
 
 bench: .venv-bench/.ready
-	.venv-bench/bin/python benchmarks/same_game.py
+	.venv-bench/bin/python benchmarks/same_game.py --recipe hounds-klent
 	.venv-bench/bin/python benchmarks/peers.py
 	.venv-bench/bin/python benchmarks/tree_search.py
 	$(BIN)/python benchmarks/startup.py

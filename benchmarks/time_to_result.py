@@ -1,68 +1,122 @@
-"""Seconds until `solitaire-general` wins 90% of the suite `unreachable`, less the time of that test."""
+"""CPU seconds on one core to a strong agent, from the raw board and with nothing taught.
+
+Each row is a recipe that is trained to its end, or until it is proved, and is then judged. The seconds are
+those of `learn`, without compiling and without the judging.
+"""
 
 import argparse
-import contextlib
+import statistics
 import tempfile
 import time
-from unittest import mock
+from typing import NamedTuple
 
-import numpy as np
 import torch
-from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.callbacks import BaseCallback
+from timing import print_header, print_machine, print_row
 
-from marblegym.training import load_suite, make_vec_env, train
+from marblegym.training import evaluate, exploit, train
+from marblegym.training.runs.recipe_files import load_recipe
 
-TARGET = 0.9
-TEST_SPACING = 1.1  # a test each time that the seconds have grown by this factor
-
-
-class Stop(Exception):
-    pass
+STEPS_BETWEEN_PROOFS = 50_000
 
 
-def share_won(model, positions):
-    envs, won = make_vec_env("marblegym/Solitaire-v0", len(positions)), {}
-    envs.set_options([{"position": position} for position in positions])
-    observations = envs.reset()
-    while len(won) < len(positions):
-        actions = model.policy.predict(observations, deterministic=True, action_masks=envs.action_masks())[0]
-        observations, _, dones, infos = envs.step(actions)
-        for row in np.flatnonzero(dones):
-            won.setdefault(row, infos[row]["is_success"])
-    return np.mean(list(won.values()))
+def geese_against_depth_6(agent):
+    return evaluate(agent, "Geese-v0", opponent="alphabeta:6", games=400)["sides"]["geese"]["wins"]["rate"]
 
 
-def general(seed, precision, limit):
-    positions, update_rate = load_suite("unreachable").states.positions, BaseAlgorithm._update_learning_rate
-    seconds, tested_at, share, steps, resumed = 0.0, 0.0, 0.0, 0, None
+def unreachable(agent):
+    return evaluate(agent, suite="unreachable")["perfect"]["rate"]
 
-    def before_each_update(model, optimizer):
-        nonlocal seconds, tested_at, share, steps, resumed
-        seconds += time.perf_counter() - (resumed or time.perf_counter())
-        if seconds > max(3, tested_at * TEST_SPACING) or seconds > limit:
-            with torch.random.fork_rng():
-                tested_at, share, steps = seconds, share_won(model, positions), model.num_timesteps
-            if share >= TARGET or seconds > limit:
-                raise Stop
-        resumed = time.perf_counter()
-        update_rate(model, optimizer)
 
-    watching = mock.patch.object(BaseAlgorithm, "_update_learning_rate", before_each_update)
-    with tempfile.TemporaryDirectory() as out, watching, contextlib.suppress(Stop):
-        overrides = {"network.precision": precision, "threads": 1}
-        train("solitaire-general", out, seed=seed, overrides=overrides, progress=False)
-    print(
-        f"general, {precision}, seed {seed}: {share:.1%} after {steps:,} steps, {seconds:.1f} s", flush=True
-    )
+def hounds_proved(agent):
+    return float(bool(exploit(agent, "geese", progress=False)["always_wins"]))
+
+
+class Row(NamedTuple):
+    result: str
+    recipe: str
+    judge: object
+    wanted: float
+    seconds: int
+
+
+ROWS = [
+    Row("`hounds8`, proved", "hounds-klent", hounds_proved, 1.0, 10),
+    Row("The geese, 95% against `alphabeta:6`", "geese-quick", geese_against_depth_6, 0.95, 400),
+    Row("Solitaire, 94% on `unreachable`", "solitaire-klent", unreachable, 0.94, 400),
+    Row(
+        "The geese, 90% against `alphabeta:6`, by `SelfPlayPPO`", "geese-ppo", geese_against_depth_6, 0.9, 600
+    ),
+    Row("Solitaire, 80% on `unreachable`, by stock MaskablePPO", "solitaire-ppo", unreachable, 0.8, 300),
+]
+
+
+class Stopwatch(BaseCallback):
+    """With a `proof`, it tries that now and then, off the clock, and stops at the first that holds."""
+
+    def __init__(self, proof=None):
+        super().__init__()
+        self.proof, self.proved, self.tried_at, self.seconds = proof, False, 0, 0.0
+
+    def _on_training_start(self):
+        self.resumed = time.process_time()
+
+    def _on_rollout_end(self):
+        if self.proved:
+            return
+        self.seconds += time.process_time() - self.resumed
+        if self.proof and self.num_timesteps >= self.tried_at + STEPS_BETWEEN_PROOFS:
+            self.tried_at, self.proved = self.num_timesteps, bool(self.proof(self.model))
+        self.resumed = time.process_time()
+
+    def _on_step(self):
+        return not self.proved
+
+
+def timed_run(recipe, out, seed, stopwatch, **changes):
+    settings = {"threads": 1, "evaluation.every": 10**12, "evaluation.blunders": False, **changes}
+    train(recipe, out, seed=seed, overrides=settings, callback=stopwatch, progress=False)
+
+
+def compile_kernels(name):
+    recipe = load_recipe(name)
+    with tempfile.TemporaryDirectory() as out:
+        timed_run(name, out, 0, Stopwatch(), steps=2 * recipe.n_envs * recipe.learner["n_steps"])
+
+
+def measure(row, seed):
+    """The seconds, and the judge's figure."""
+    is_proof = row.judge is hounds_proved
+    stopwatch = Stopwatch(row.judge if is_proof else None)
+    with tempfile.TemporaryDirectory() as out:
+        timed_run(row.recipe, out, seed, stopwatch)
+        return stopwatch.seconds, float(stopwatch.proved) if is_proof else row.judge(out)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("recipes", nargs="*", help="only the rows of these")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    arguments = parser.parse_args()
+    print_machine("torch", "numba")
+    print("The processor", "has" if torch.cpu._is_avx512_bf16_supported() else "lacks", "bfloat16.")
+    print_header("Result", "Recipe", "Seconds, by seed", "Reached, by seed", "Medians", "Target, s", "Met")
+    for row in ROWS:
+        if arguments.recipes and row.recipe not in arguments.recipes:
+            continue
+        compile_kernels(row.recipe)
+        seconds, reached = zip(*(measure(row, seed) for seed in arguments.seeds), strict=True)
+        median_seconds, median_reached = statistics.median(seconds), statistics.median(reached)
+        print_row(
+            row.result,
+            f"`{row.recipe}`",
+            ", ".join(f"{own:.3g}" for own in seconds),
+            ", ".join(f"{own:.1%}" for own in reached),
+            f"{median_reached:.1%} after {median_seconds:.3g}",
+            row.seconds,
+            "yes" if median_reached >= row.wanted and median_seconds <= row.seconds else "no",
+        )
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    parser.add_argument("--precision", choices=["float32", "bfloat16"], default="float32")
-    parser.add_argument("--limit", type=float, default=3600, help="seconds after which it gives up")
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as warm_up:  # compiles the kernels
-        train("solitaire-general", warm_up, overrides={"steps": 70_000}, progress=False)
-    for number in arguments.seeds:
-        general(number, arguments.precision, arguments.limit)
+    main()

@@ -15,8 +15,6 @@ from marblegym.training.afterstates.algorithm import AfterstateAlgorithm, Step
 from marblegym.training.sb3.arguments import BatchSize, Count, LearningRate, Share
 from marblegym.training.sb3.shaping import shaping_of
 
-_ONE_PLAYED_OUT_IN = 16
-
 
 class Transition(NamedTuple):
     """Values are the mover's."""
@@ -65,15 +63,8 @@ class ValueIteration(AfterstateAlgorithm):
         """Games whose result looks certain are mostly dropped."""
         if self.easy_share == 1:
             return env.step(actions)
-        droppable = np.arange(self.n_envs) % _ONE_PLAYED_OUT_IN != 0
-        dropped = droppable & (np.random.random(self.n_envs) > self.easy_share + uncertainty(scores))
-        self.games.cut_off(dropped)
-        observations, rewards, dones, infos = env.step(actions)
-        for row in np.flatnonzero(dones & droppable).tolist():
-            # Which games are dropped depends on how they go, so only the other rows count as episodes.
-            del infos[row]["episode"]
-            infos[row]["dropped"] = dropped[row] and infos[row]["TimeLimit.truncated"]
-        return observations, rewards, dones, infos
+        unwanted = np.random.random(self.n_envs) > self.easy_share + uncertainty(scores)
+        return self._step_dropping(env, actions, unwanted)
 
     def _values(self, successors: Successors, scores: Array) -> tuple[Array, Array]:
         """Of each option, and of each game's best."""

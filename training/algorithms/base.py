@@ -10,6 +10,7 @@ from stable_baselines3.common.callbacks import BaseCallback, CallbackList
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback
 from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 from torch import Tensor
 
 from marblegym.envs.adapters.spaces import SELF_PLAY
@@ -23,18 +24,20 @@ from marblegym.training.sb3.make_env import base_task, make_vec_env
 from marblegym.training.sb3.shaping import NearMissShaping
 from marblegym.training.sb3.starts_callback import StartsCallback
 from marblegym.training.sb3.suite_watch import Met
-from marblegym.training.sb3.vec_env import NativeVecEnv, endings_in, seed_apart
+from marblegym.training.sb3.vec_env import NativeVecEnv, endings_in, native_env, seed_apart
 
 N_ENVS = 2048
+_ONE_PLAYED_OUT_IN = 16
 POLICIES: dict[str, Any] = {"MlpPolicy": SharedPolicy, "CnnPolicy": SharedCnnPolicy}
-# Starts of every size at once, and some that no game reaches.
-WIDE_CURRICULUM: dict[str, Any] = {
-    "first_marbles": 64,
-    "window": 64,
-    "standard_from": 2,
-    "standard_share": 0.1,
+# It reaches the standard start on any board, and mixes in some positions that no game reaches.
+DEFAULT_CURRICULUM: dict[str, Any] = {
+    "first_marbles": 8,
+    "window": 12,
+    "promote_at": 0.3,
+    "standard_from": 12,
+    "standard_share": 0.4,
     "opening_jumps": 4,
-    "scattered_share": 0.5,
+    "scattered_share": 0.2,
     "candidates": 4,
 }
 
@@ -106,6 +109,20 @@ class MaskedAlgorithm(OnPolicyAlgorithm):
         self.policy.set_training_mode(False)
         for name, samples in by_name.items():
             self.logger.record(f"train/{name}", torch.stack(samples).mean().item())
+
+    def _step_dropping(self, env: VecEnv, actions: Actions, unwanted: Flags) -> VecEnvStepReturn:
+        """A step that cuts off the unwanted games, and marks them as "dropped" in their last infos.
+
+        Which games those are depends on how they go. So some rows are always played out, and only theirs
+        count as episodes.
+        """
+        droppable = np.arange(self.n_envs) % _ONE_PLAYED_OUT_IN != 0
+        native_env(env, "dropping games").cut_off(droppable & unwanted)
+        observations, rewards, dones, infos = env.step(actions)
+        for row in np.flatnonzero(dones & droppable).tolist():
+            del infos[row]["episode"]
+            infos[row]["dropped"] = unwanted[row] and infos[row]["TimeLimit.truncated"]
+        return observations, rewards, dones, infos
 
     def _tell(
         self,
@@ -248,9 +265,12 @@ class SelfPlayAlgorithm(MaskedAlgorithm):
             return callbacks
         return super()._init_callback([starts, callbacks])
 
-    def _play(self, env: VecEnv, actions: Actions, callback: BaseCallback) -> Outcome | None:
-        """One step of the env. None if a callback ends the learning."""
-        observations, paid, dones, infos = env.step(actions)
+    def _play(
+        self, env: VecEnv, actions: Actions, callback: BaseCallback, unwanted: Flags | None = None
+    ) -> Outcome | None:
+        """One step of the env, after which the `unwanted` games are cut off. None if a callback says stop."""
+        stepped = env.step(actions) if unwanted is None else self._step_dropping(env, actions, unwanted)
+        observations, paid, dones, infos = stepped
         if not self._tell(callback, actions, observations, paid, dones, infos):
             return None
         rewards, discounts = paid, np.full(self.n_envs, self.gamma, np.float32)
@@ -291,7 +311,7 @@ def default_starts(games: NativeVecEnv) -> StartsCallback | None:
     if len(games.rules.players) == 2:
         return ExploringStarts()
     starts = games.simulator.starts
-    return Curriculum(**WIDE_CURRICULUM) if starts is None or isinstance(starts, Curriculum) else None
+    return Curriculum(**DEFAULT_CURRICULUM) if starts is None or isinstance(starts, Curriculum) else None
 
 
 def self_play_env(env_id: str, n_envs: int, options: Mapping[str, Any]) -> VecEnv:

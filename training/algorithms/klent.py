@@ -5,7 +5,6 @@ The network gives a logit and an action value Q for each action. It plays by the
 λ-return.
 """
 
-import os
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -14,8 +13,11 @@ import torch
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, mse_loss
 
+from marblegym.agents.seated.base import Seated
 from marblegym.envs.core.arrays import Array, Flags, Rewards
+from marblegym.envs.core.rules import Symmetry
 from marblegym.envs.support.errors import UsageError
 from marblegym.training.algorithms.base import SelfPlayAlgorithm
 from marblegym.training.algorithms.legal_actions import (
@@ -35,9 +37,11 @@ from marblegym.training.sb3.arguments import (
     Weight,
     checked,
 )
-from marblegym.training.sb3.vec_env import action_masks
+from marblegym.training.sb3.shaping import Shaping
+from marblegym.training.sb3.vec_env import NativeVecEnv, action_masks, native_env
 
-X = {k[2:]: float(v) for k, v in os.environ.items() if k.startswith("X_")}
+_POSITION_VALUE_WEIGHT = 0.5  # beside that of the action's value
+_SETTLED = 0.1  # of the range of values: a game whose value lies this near to a win or a loss
 
 
 class ActionValues(NamedTuple):
@@ -95,32 +99,39 @@ class KlentCnnPolicy(SharedCnnPolicy, KlentPolicy):
     pass
 
 
-class Step(NamedTuple):
-    """One action in every game. Values are for the side that acted."""
+class Choice(NamedTuple):
+    """What the network makes of one position in every game, and the action that is played there."""
 
     observations: Tensor
     legal: Tensor  # (N, slots)
     improved: Tensor  # π', (N, slots)
     actions: Tensor  # (N, 1)
+
+
+class Step(NamedTuple):
+    """One action in every game. Values are for the side that acted."""
+
+    choice: Choice
     values: Array  # the mean of Q under π'
     expected: Array  # Q of the action
-    uniform: Flags
+    is_uniform: Flags
     rewards: Rewards  # with the discounted value of a game that was cut off
     discounts: Array  # from the next position's value to this one's; 0 at the end of a game
-    fitted: Flags  # False for a position of one of our suites
+    is_fitted: Flags  # False for a position of one of our suites
 
 
 def lambda_returns(steps: list[Step], last_values: Array, trace: float) -> tuple[Array, Array]:
     """(steps, games): the targets of the actions' values, and those of the positions'.
 
-    The trace passes on only an action's surprise, so an exploring one does not drag down those before it.
+    The trace passes on only how much better than expected an action turned out, which takes the luck of the
+    sampling out of the return. It ends at a uniform action.
     """
     returns, value_targets = np.empty((2, len(steps), len(last_values)), np.float32)
     ahead = last_values
     for number, step in reversed(list(enumerate(steps))):
         returns[number] = step.rewards + step.discounts * ahead
-        base = step.expected if X.get("CV", 1) else step.values
-        ahead = step.values + trace * (~step.uniform if X.get("CUT", 1) else 1) * (returns[number] - base)
+        surprise = returns[number] - step.expected
+        ahead = step.values + trace * ~step.is_uniform * surprise
         value_targets[number] = ahead
     return returns, value_targets
 
@@ -141,18 +152,19 @@ class KLENT(SelfPlayAlgorithm):
         self,
         policy: Any,
         env: Any,
-        learning_rate: LearningRate = 2e-3,
+        learning_rate: LearningRate = 4e-3,
         *,
         final_learning_rate: Weight | None = 0.0,
         alpha: Weight = 0.01,
         beta: Positive = 0.1,
-        exploration: Share = 0.05,
-        n_steps: Count = 16,
+        exploration: Share = 0.3,
+        drop_share: Share = 0.0,
+        n_steps: Count = 4,
         batch_size: BatchSize = 2048,
         n_epochs: Count = 1,
         gamma: Share = 0.99,
         gae_lambda: Share = 0.85,
-        value_weight: Weight = 4.0,
+        value_weight: Weight = 8.0,
         stall_cost: StallCost = 0.005,
         max_actions: Count = 50,
         n_envs: Count | None = None,
@@ -169,7 +181,8 @@ class KLENT(SelfPlayAlgorithm):
             final_learning_rate: a number falls to this over the second half of `learn`; None keeps it.
             alpha: the weight of the entropy in the improved policy.
             beta: the weight of its divergence from the present policy, which makes each step small.
-            exploration: the share of actions that are uniform among the legal ones.
+            exploration: in every other game, the share of actions that are uniform among the legal ones.
+            drop_share: the chance at each step that a game whose result looks settled is cut off.
             n_steps: the actions in each game between two updates.
             batch_size: the positions in each gradient step.
             n_epochs: the passes over each rollout.
@@ -184,7 +197,7 @@ class KLENT(SelfPlayAlgorithm):
             **kwargs: as for any SB3 algorithm, such as `tensorboard_log`, `seed` and `device`.
         """
         env = self._set_up_self_play(env, n_envs, env_kwargs, stall_cost, max_actions, final_learning_rate)
-        self.exploration, self.value_weight = exploration, value_weight
+        self.exploration, self.drop_share, self.value_weight = exploration, drop_share, value_weight
         self.batch_size, self.n_epochs = batch_size, n_epochs
         policy_kwargs = {**(policy_kwargs or {}), "alpha": alpha, "beta": beta}
         super().__init__(
@@ -201,6 +214,54 @@ class KLENT(SelfPlayAlgorithm):
         legal = legal_actions(np.asarray(masks)).to(self.device)
         return self._improve(self._tensor(np.asarray(observations)), legal)[2]
 
+    def _symmetries(self, env: VecEnv) -> list[Symmetry]:
+        """None unless the env is all ours: a user's wrapper or an opponent may tell left from right."""
+        inner = env.venv if isinstance(env, Shaping) else env
+        if type(inner) is not NativeVecEnv or isinstance(inner.simulator, Seated):
+            return []
+        return inner.rules.symmetries()
+
+    def _image(self, choice: Choice, symmetry: Symmetry) -> Choice:
+        """Of the choice that was just played."""
+        games = native_env(self.env, "KLENT")
+        images = games.rules.transform(games.last_step.before, symmetry)
+        observations = self._tensor(games.rules.observe(images, games.simulator.observation)[0])
+        image_of = self._tensor(np.append(symmetry.actions, NO_ACTION))
+        return Choice(observations, image_of[choice.legal], choice.improved, image_of[choice.actions])
+
+    def _unwanted(self, expected: Array) -> Flags | None:
+        """Some of the games that look settled, as little is left to learn in them."""
+        if not self.drop_share:
+            return None
+        games = native_env(self.env, "drop_share")
+        if not self._learns_results(games):
+            raise UsageError("drop_share needs an env that pays only for wins and losses")
+        chances = expected if len(games.rules.players) == 1 else (expected + 1) / 2
+        is_settled = np.minimum(chances, 1 - chances) < _SETTLED
+        unwanted: Flags = is_settled & (np.random.random(len(chances)) < self.drop_share)
+        return unwanted
+
+    def _step(self, env: VecEnv, callback: BaseCallback) -> Step | None:
+        observations = self._tensor(self._last_obs)
+        legal = legal_actions(action_masks(env)).to(self.device)
+        improved, action_values, values = self._improve(observations, legal)
+        # Narrow wins are found only by many uniform actions, and long ones are reached only without any.
+        is_uniform = (np.random.random(self.n_envs) < self.exploration) & (np.arange(self.n_envs) % 2 == 0)
+        slots = sample(torch.where(self._tensor(is_uniform[:, None]), legal != NO_ACTION, improved))
+        actions = legal.gather(1, slots)
+        expected = action_values.gather(1, slots)[:, 0].cpu().numpy()
+        outcome = self._play(env, actions[:, 0].cpu().numpy(), callback, self._unwanted(expected))
+        if outcome is None:
+            return None
+        rewards, truncated = outcome.rewards.copy(), outcome.truncated
+        if truncated.any():
+            last_values = self._values(outcome.last_observations, outcome.last_masks)
+            rewards[truncated] += outcome.discounts[truncated] * last_values
+        games, discounts = self.games, outcome.discounts * ~outcome.dones
+        is_fitted = ~games.suites.reserved(games.last_step.before) if games else np.ones(self.n_envs, bool)
+        choice = Choice(observations, legal, improved, actions)
+        return Step(choice, values, expected, is_uniform, rewards, discounts, is_fitted)
+
     @torch.no_grad()
     def collect_rollouts(
         self, env: VecEnv, callback: BaseCallback, rollout_buffer: Any, n_rollout_steps: int
@@ -208,38 +269,15 @@ class KLENT(SelfPlayAlgorithm):
         self.policy.set_training_mode(False)
         rollout_buffer.clear()
         callback.on_rollout_start()
+        symmetries = self._symmetries(env)
         for _ in range(n_rollout_steps):
-            observations, legal = (
-                self._tensor(self._last_obs),
-                legal_actions(action_masks(env)).to(self.device),
-            )
-            improved, action_values, values = self._improve(observations, legal)
-            uniform = torch.rand(self.n_envs, 1, device=self.device) < self.exploration
-            slots = sample(torch.where(uniform, legal != NO_ACTION, improved))
-            actions, expected = legal.gather(1, slots), action_values.gather(1, slots)[:, 0].cpu().numpy()
-            outcome = self._play(env, actions[:, 0].cpu().numpy(), callback)
-            if outcome is None:
+            step = self._step(env, callback)
+            if step is None:
                 return False
-            rewards, truncated = outcome.rewards.copy(), outcome.truncated
-            if truncated.any():
-                last_values = self._values(outcome.last_observations, outcome.last_masks)
-                rewards[truncated] += outcome.discounts[truncated] * last_values
-            discounts, games = outcome.discounts * ~outcome.dones, self.games
-            fitted = ~games.suites.reserved(games.last_step.before) if games else np.ones(self.n_envs, bool)
-            rollout_buffer.append(
-                Step(
-                    observations,
-                    legal,
-                    improved,
-                    actions,
-                    values,
-                    expected,
-                    uniform[:, 0].numpy(),
-                    rewards,
-                    discounts,
-                    fitted,
-                )
-            )
+            number = np.random.randint(len(symmetries)) if symmetries else 0
+            if number:  # the first is the identity
+                step = step._replace(choice=self._image(step.choice, symmetries[number]))
+            rollout_buffer.append(step)
         self._end_rollout(callback)
         return True
 
@@ -247,26 +285,25 @@ class KLENT(SelfPlayAlgorithm):
         assert self.env is not None
         with torch.no_grad():
             last_values = self._values(self._last_obs, action_masks(self.env))
-        returns, value_targets = lambda_returns(steps, last_values, self.gae_lambda)
-        columns = (
-            torch.cat([step.observations for step in steps]),
-            _joined([step.legal for step in steps], NO_ACTION),
-            _joined([step.improved for step in steps], 0),
-            torch.cat([step.actions for step in steps]),
-            self._tensor(returns.ravel()),
-            self._tensor(value_targets.ravel()),
+        returns, value_targets = map(self._tensor, lambda_returns(steps, last_values, self.gae_lambda))
+        choices = Choice(
+            torch.cat([step.choice.observations for step in steps]),
+            _joined([step.choice.legal for step in steps], NO_ACTION),
+            _joined([step.choice.improved for step in steps], 0),
+            torch.cat([step.choice.actions for step in steps]),
         )
-        fitted = self._tensor(np.flatnonzero(np.concatenate([step.fitted for step in steps])))
-        for rows in self._batches(len(fitted), self.batch_size, self.n_epochs):
-            observations, legal, improved, actions, wanted, wanted_values = (
-                column.index_select(0, fitted[rows]) for column in columns
+        fitted = self._tensor(np.flatnonzero(np.concatenate([step.is_fitted for step in steps])))
+        for places in self._batches(len(fitted), self.batch_size, self.n_epochs):
+            rows = fitted[places]
+            batch = Choice(*(column.index_select(0, rows) for column in choices))
+            prior_logits, action_values, values = self.policy.action_values(
+                batch.observations, batch.legal, batch.actions
             )
-            prior_logits, action_values, values = self.policy.action_values(observations, legal, actions)
-            policy_losses = -(improved * prior_logits.log_softmax(dim=1)).sum(dim=1)
-            value_losses = (action_values[:, 0] - wanted).square() + X.get("VW", 0.5) * (
-                values - wanted_values
-            ).square()
-            policy_loss, value_loss = policy_losses.mean(), value_losses.mean()
+            policy_loss = cross_entropy(prior_logits, batch.improved)
+            action_value_loss = mse_loss(action_values[:, 0], returns.take(rows))
+            value_loss = action_value_loss + _POSITION_VALUE_WEIGHT * mse_loss(
+                values, value_targets.take(rows)
+            )
             loss = policy_loss + self.value_weight * value_loss
             yield {"loss": loss, "policy_loss": policy_loss, "value_loss": value_loss}
 

@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from gymnasium import spaces
 from sb3_contrib.common.maskable.distributions import MaskableDistribution
@@ -185,8 +184,9 @@ class SharedPolicy(MaskableActorCriticPolicy):
         observations, _ = self._observed(rules, games)
         no_actions = torch.full((len(games), 1), NO_ACTION, device=self.device)
         with evaluating(self):
-            values = SharedPolicy.legal_outputs(self, observations, no_actions).values
-        return np.nan_to_num(np.asarray(values.cpu()))
+            values = self.legal_outputs(observations, no_actions).values
+        finite: Array = values.nan_to_num().cpu().numpy()
+        return finite
 
     # Predicting: every action, in float32, by nothing that ONNX lacks
 

@@ -54,7 +54,7 @@ class SelfPlayPPO(MaskablePPO, SelfPlayAlgorithm):  # type: ignore[misc]
         self,
         policy: Any,
         env: Any,
-        learning_rate: LearningRate = 2e-3,
+        learning_rate: LearningRate = 3e-3,
         *,
         final_learning_rate: Weight | None = 0.0,
         n_steps: Count = 16,

@@ -26,6 +26,7 @@ IDLE_VALUES: Table = {
     **dict.fromkeys(["shaping.capture", "shaping.advance", "shaping.stall", "shaping.near_miss"], 0.0),
 }
 _ALPHAZERO_DEFAULTS = {
+    "simulations": 16,
     "n_steps": 16,
     "batch_size": 512,
     "n_epochs": 4,

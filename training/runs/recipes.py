@@ -28,7 +28,7 @@ from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import one_of, unknown
 from marblegym.envs.text.positions import with_files_read
 from marblegym.training.afterstates import recipes as afterstates
-from marblegym.training.algorithms.base import WIDE_CURRICULUM
+from marblegym.training.algorithms.base import DEFAULT_CURRICULUM
 from marblegym.training.runs.evaluations import DuelEvaluation, SolitaireEvaluation
 from marblegym.training.runs.migrations import RECIPE_VERSION
 from marblegym.training.sb3.arguments import (
@@ -342,7 +342,7 @@ def _settle_self_play(fields: Table, game: type[Rules]) -> None:
     if options.setdefault("reward", "sparse") == "sparse":
         fields["shaping"].setdefault("near_miss", 1.0)
     if not (fields.get("starts") or base_task(fields["env"], options)[1].get("marbles")):
-        fields.setdefault("curriculum", dict(WIDE_CURRICULUM))
+        fields.setdefault("curriculum", dict(DEFAULT_CURRICULUM))
 
 
 def _without_effect(fields: Table, game: type[Rules]) -> Iterator[tuple[str, str]]:

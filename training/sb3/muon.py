@@ -13,7 +13,7 @@ from torch import Tensor
 from marblegym.training.sb3.precision import Bfloat16, uses_bfloat16
 
 _QUINTIC = 3.4445, -4.7750, 2.0315  # iterated, it takes every singular value to about 1
-_ITERATIONS, _MOMENTUM = 5, 0.9
+_ITERATIONS, _MOMENTUM = 5, 0.9  # with three iterations, solitaire learnt far more slowly
 _LIKE_ADAM = 0.2  # Adam's steps have about this size for each weight, so one learning rate suits both
 
 
@@ -21,14 +21,15 @@ def _orthogonalised(matrix: Tensor, precision: torch.dtype) -> Tensor:
     if matrix.shape[0] > matrix.shape[1]:
         return _orthogonalised(matrix.T, precision).T
     matrix = (matrix / (matrix.norm() + 1e-12)).to(precision)
-    for _ in range(_ITERATIONS):
+    for iteration in range(_ITERATIONS):
         gram = matrix @ matrix.T
-        matrix = torch.addmm(
-            matrix,
-            torch.addmm(gram, gram, gram, beta=_QUINTIC[1], alpha=_QUINTIC[2]),
-            matrix,
-            beta=_QUINTIC[0],
-        )
+        if (
+            iteration == 0
+        ):  # its norm bounds the largest singular value more tightly, so small ones grow further
+            bound = gram.norm() + 1e-12
+            matrix, gram = matrix * bound.rsqrt(), gram / bound
+        polynomial = torch.addmm(gram, gram, gram, beta=_QUINTIC[1], alpha=_QUINTIC[2])
+        matrix = torch.addmm(matrix, polynomial, matrix, beta=_QUINTIC[0])
     return matrix
 
 

@@ -20,6 +20,7 @@ from marblegym.agents import Oracle, load, tree_search
 from marblegym.envs import load_game
 from marblegym.envs.adapters.states import unwrap
 from marblegym.training import KLENT, AlphaZero, SelfPlayPPO, evaluate, exploit, export, make_vec_env
+from marblegym.training.algorithms.klent import Step, lambda_returns
 from marblegym.training.algorithms.legal_actions import chosen_outputs, legal_actions, picked, sample
 from marblegym.training.algorithms.self_play_ppo import SelfPlayBuffer
 
@@ -132,6 +133,49 @@ def test_the_buffer_turns_values_where_the_side_changes():
     buffer.values[:, 0], buffer.rewards[:, 0], buffer.discounts[:, 0] = (0.2, 0.4, 0.6), (0, 0, 1), (-1, 1, 0)
     buffer.compute_returns_and_advantage(torch.tensor([9.0]), np.ones(1))
     assert buffer.returns.ravel() == pytest.approx([-0.6, 0.8, 1.0])
+
+
+def test_klents_returns_by_hand():
+    """A goose moves, and the fox captures twice and wins. Its second capture was a uniform action, or not."""
+
+    def returns(explored):
+        columns = (0.2, 0.4, 0.6), (0.1, 0.5, 0.2), (False, False, explored), (0, 0, 1), (-1, 1, 0)
+        steps = [Step(None, *(np.array([x]) for x in row), None) for row in zip(*columns, strict=True)]
+        return lambda_returns(steps, np.array([9.0]), 0.5)[0].ravel()
+
+    assert returns(False) == pytest.approx([-0.65, 1.0, 1.0])
+    assert returns(True) == pytest.approx([-0.45, 0.6, 1.0])
+
+
+@pytest.mark.parametrize("is_wrapped", [False, True])
+def test_klent_fits_symmetric_images_with_their_legal_actions_unless_a_user_wraps_the_env(is_wrapped):
+    env = make_vec_env("Solitaire-v0", 8, start="pyramid")
+    model = tiny(KLENT, users_task.DoubledBatch(env) if is_wrapped else env, n_steps=32).learn(1)
+    choices = [step.choice for step in model.rollout_buffer]
+    for choice in choices:
+        masks = env.rules.masks(env.rules.load(choice.observations.numpy() @ (1 << np.arange(33))))
+        assert legal_actions(masks).sort().values.tolist() == choice.legal.sort().values.tolist()
+        assert masks[np.arange(8), choice.actions[:, 0]].all()
+    seen = torch.cat([choice.observations for choice in choices])
+    assert (len(seen[seen.sum(dim=1) == 16].unique(dim=0)) == 1) == is_wrapped
+
+
+@pytest.mark.parametrize(("value", "share"), [(0.5, 0), (0.02, 15 / 16), (0.98, 15 / 16)])
+def test_klent_drops_only_games_that_look_settled(value, share):
+    model = tiny(KLENT, make_vec_env("Solitaire-v0", 32, reward="sparse"), drop_share=1.0, n_steps=1)
+    head = model.policy.joint[-1]
+    torch.nn.init.zeros_(head.weight)
+    torch.nn.init.constant_(head.bias, value / 2)
+    (step,) = model.learn(1).rollout_buffer
+    assert (step.discounts == 0).mean() == share
+    assert step.rewards[step.discounts == 0] == pytest.approx(0.99 * value, abs=1e-4)
+    assert not model.ep_info_buffer
+
+
+@pytest.mark.slow
+def test_klent_with_its_defaults_plays_the_triangle_perfectly():
+    model = KLENT("MlpPolicy", "SolitaireTriangle-v0", seed=0).learn(600_000)
+    assert evaluate(model)["grades"]["perfect"] == 1
 
 
 def test_a_game_that_is_cut_off_keeps_the_other_sides_value_with_its_sign_turned():
