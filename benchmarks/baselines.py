@@ -1,65 +1,81 @@
-"""MaskablePPO beside AlphaZero on the env's own observations, for the same time on one core."""
+"""Our three algorithms with their defaults, for the same CPU time on one core."""
 
 import argparse
-import tempfile
+import inspect
+import time
 
 import numpy as np
-from timing import print_header, print_row
+import torch
+from stable_baselines3.common.callbacks import BaseCallback
+from timing import print_header, print_machine, print_row
 
-from marblegym.training import evaluate, train
-from marblegym.training.runs.recipe_files import load_recipe
+from marblegym.training import KLENT, AlphaZero, SelfPlayPPO, evaluate
 
-PPO_FROM_ANYWHERE = {
-    "evaluation.stop_when_perfect": False,
-    "curriculum.scattered_share": 0.5,
-    "curriculum.standard_share": 0.02,
-}
-# By game: PPO's recipe and its changes, AlphaZero's, and how both are judged. No learner meets that opponent.
+
+def solitaire(model):
+    return evaluate(model, suite="unreachable")["perfect"]["rate"]
+
+
+def geese(model):
+    return evaluate(model, "Geese-v0", opponent="alphabeta:4", games=400)["sides"]["geese"]["wins"]["rate"]
+
+
+def hounds(model):
+    return evaluate(model, opponent="solver", games=400)["sides"]["geese"]["wins"]["rate"]
+
+
+# By game: the id, its options, and the judge. No learner meets that opponent.
 GAMES = {
-    "solitaire": (("solitaire", PPO_FROM_ANYWHERE), ("solitaire-zero", {}), {"suite": "unreachable"}),
-    "geese": (
-        ("geese", {"env_options.opponent": "alphabeta:3"}),
-        ("geese-zero", {}),
-        {"env": "Geese-v0", "opponent": "alphabeta:4", "games": 400},
-    ),
-    "hounds8": (
-        ("hounds", {}),
-        ("hounds-zero", {"evaluation.stop_when_proved": None}),
-        {"env": "FoxAndHounds-v0", "options": {"side": "geese"}, "opponent": "solver", "games": 400},
-    ),
+    "solitaire": ("Solitaire-v0", {}, solitaire),
+    "geese": ("FoxAndGeese-v0", {"opening_turns": 4}, geese),
+    "hounds8": ("FoxAndHounds-v0", {}, hounds),
 }
 
 
-def run(recipe, changes, steps, seed, judging=None):
-    """The seconds that it took, and the share of games that it wins."""
-    with tempfile.TemporaryDirectory() as out:
-        settings = changes | {"steps": steps, "threads": 1, "evaluation.every": 10**9}
-        seconds = train(recipe, out, seed=seed, overrides=settings, progress=False)["seconds"]
-        report = evaluate(out, **judging) if judging else None
-    return seconds, report and (report.get("perfect") or report["sides"]["geese"]["wins"])["rate"]
+class Budget(BaseCallback):
+    """Ends the learning after some CPU seconds. The algorithms' own schedule is drawn over those."""
+
+    def __init__(self, seconds, first_rate):
+        super().__init__()
+        self.seconds, self.first_rate, self.began = seconds, first_rate, time.process_time()
+
+    def share_left(self):
+        return 1 - (time.process_time() - self.began) / self.seconds
+
+    def learning_rate(self, _):
+        return float(np.interp(self.share_left(), (0, 0.5), (0, self.first_rate)))
+
+    def _on_step(self):
+        return self.share_left() > 0
+
+
+def trained(algorithm, env, options, seconds, seed):
+    budget = Budget(seconds, inspect.signature(algorithm).parameters["learning_rate"].default)
+    model = algorithm("MlpPolicy", env, budget.learning_rate, env_kwargs=options, seed=seed)
+    return model.learn(10**12, budget)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("games", nargs="+", choices=GAMES)
+    parser.add_argument("--seconds", type=float, default=120)
+    parser.add_argument("--seeds", type=int, default=3)
+    arguments = parser.parse_args()
+    torch.set_num_threads(1)
+    print_machine("torch", "numba")
+    print_header("Game", "Algorithm", "M steps", "Won, by seed", "Mean")
+    for game in arguments.games:
+        env, options, judge = GAMES[game]
+        for algorithm in (SelfPlayPPO, KLENT, AlphaZero):
+            algorithm("MlpPolicy", env, env_kwargs=options).learn(1)  # compiles the kernels
+            models = [
+                trained(algorithm, env, options, arguments.seconds, seed) for seed in range(arguments.seeds)
+            ]
+            won = [judge(model) for model in models]
+            steps = np.mean([model.num_timesteps for model in models])
+            by_seed = ", ".join(f"{share:.1%}" for share in won)
+            print_row(game, algorithm.__name__, f"{steps / 1e6:.1f}", by_seed, f"{np.mean(won):.1%}")
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("games", nargs="+", choices=GAMES)
-    parser.add_argument("--seconds", type=float, default=600)
-    parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--only", choices=["MaskablePPO", "AlphaZero"], help="to give each its own core")
-    arguments = parser.parse_args()
-    print_header("Game", "Learner", "Steps", "Seconds, by seed", "Won, by seed", "Mean")
-    for game in arguments.games:
-        *recipes, judging = GAMES[game]
-        for learner, (recipe, changes) in zip(("MaskablePPO", "AlphaZero"), recipes, strict=True):
-            if arguments.only not in (None, learner):
-                continue
-            # A schedule needs the number of steps beforehand, so two short runs measure the rate.
-            loaded = load_recipe(recipe, changes)
-            rollout = loaded.n_envs * loaded.learner["n_steps"]
-            run(recipe, changes, rollout, 0)
-            trial = rollout * max(1, 65_536 // rollout)
-            steps = max(rollout, int(arguments.seconds * trial / run(recipe, changes, trial, 0)[0]))
-            seconds, won = zip(
-                *(run(recipe, changes, steps, seed, judging) for seed in range(arguments.seeds)), strict=True
-            )
-            by_seed = ", ".join(f"{own:.0f}" for own in seconds), ", ".join(f"{own:.1%}" for own in won)
-            print_row(game, learner, f"{steps:,}", *by_seed, f"{np.mean(won):.1%}")
+    main()
