@@ -158,4 +158,4 @@ def test_an_algorithm_of_ones_own_is_swept_and_benchmarked_beside_ours(tmp_path)
     assert min(wins) > 50
     table = (tmp_path / "results/benchmark.md").read_text()
     assert "SelfPlayA2C" in table
-    assert "self_play_ppo" in table
+    assert r"self\_play\_ppo" in table

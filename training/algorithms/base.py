@@ -208,6 +208,10 @@ class SelfPlayAlgorithm(MaskedAlgorithm):
         inner = self.env and self.env.unwrapped
         return inner if isinstance(inner, NativeVecEnv) else None
 
+    def _setup_model(self) -> None:
+        self._note_value_scale()
+        super()._setup_model()
+
     def _learns_results(self, games: NativeVecEnv) -> bool:
         """Whether its values are those of wins and losses, for every side."""
         pays_results = games.simulator.options.get("reward") in (None, "win", "sparse")
@@ -227,7 +231,6 @@ class SelfPlayAlgorithm(MaskedAlgorithm):
 
     def _setup_lr_schedule(self) -> None:
         """A rate holds for the first half of `learn`, and falls along a line in the second."""
-        self._note_value_scale()
         super()._setup_lr_schedule()
         if not callable(self.learning_rate) and self.final_learning_rate is not None:
             self.lr_schedule = HoldThenFall(self.learning_rate, self.final_learning_rate)

@@ -106,6 +106,10 @@ class SelfPlayPPO(MaskablePPO, SelfPlayAlgorithm):  # type: ignore[misc]
             **kwargs,
         )
 
+    def _setup_model(self) -> None:
+        self._note_value_scale()
+        super()._setup_model()
+
     @torch.no_grad()
     def collect_rollouts(
         self,

@@ -181,7 +181,7 @@ def test_a_saved_puzzle_keeps_its_task(tab):
 
 def test_advice_names_the_checkboxes(tab):
     tab.fox_and_geese(fox="pretrained:fox")
-    tab.paste("G.G/GGG/GGGGGGG/...F.../......./.../... geese 0")
+    tab.paste("nest_egg: true\nG.G/GGG/GGGGGGG/...F.../......./.../... geese 0")
     tab["#record-message"].to_contain_text("Nest Egg unticked plays without one")
     tab.click("#huffing")
     tab["#stand-ins"].to_contain_text("with Huffing ticked")

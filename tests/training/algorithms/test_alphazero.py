@@ -38,7 +38,7 @@ def test_it_learns_a_small_game_and_logs_its_blunder_rate(tmp_path):
         "evaluation.every": 10_000,
     }
     assert (
-        train("hounds-zero", tmp_path, overrides=settings | {"steps": 300_000, "threads": 1}, progress=False)[
+        train("hounds-zero", tmp_path, overrides=settings | {"steps": 800_000, "threads": 1}, progress=False)[
             "eval/proved"
         ]
         == 1

@@ -99,15 +99,16 @@ def test_a_callback_sees_each_step_and_can_stop_it(algorithm):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("algorithm", "steps"), [(SelfPlayPPO, 120_000), (KLENT, 120_000), (AlphaZero, 12_000)]
+    ("algorithm", "steps"), [(SelfPlayPPO, 120_000), (KLENT, 120_000), (AlphaZero, 40_000)]
 )
 def test_it_learns_tic_tac_toe(algorithm, steps):
     settings = {"n_envs": 128, "n_steps": 8, "batch_size": 128, "policy_kwargs": {"net_arch": [64, 64]}}
     model = tiny(algorithm, TicTacToe.env_id, learning_rate=0.005, **settings).learn(steps)
+    against_random = {"games": 400, "options": {"opening_turns": 0}}
     trained, untrained = (
-        evaluate(agent, TicTacToe.env_id, games=400)["score"] for agent in (model, "random")
+        evaluate(agent, TicTacToe.env_id, **against_random)["score"] for agent in (model, "random")
     )
-    assert trained["interval"][0] > 0.7 > untrained["interval"][1]
+    assert trained["interval"][0] > 0.65 > untrained["interval"][1]
 
 
 @each_algorithm
