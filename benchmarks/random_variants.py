@@ -14,7 +14,8 @@ from marblegym.training import KLENT, exploit
 
 ENV = "marblegym/FoxGame-v0"
 SHORTEST_WIN = 7  # actions; a quicker win needs no learning
-STEPS_BETWEEN_PROOFS = 100_000
+STEPS_BETWEEN_PROOFS = 250_000
+QUICK_BUDGET = 20_000  # positions, for the proofs that are tried on the way
 
 
 def draw_variant(random):
@@ -65,14 +66,18 @@ class StopWhenProved(BaseCallback):
 
     def _on_rollout_start(self):
         if self.model.num_timesteps >= self.tried_at + STEPS_BETWEEN_PROOFS:
-            self._on_training_end()
+            self._try_proof(budget=QUICK_BUDGET)
 
     def _on_step(self):
         return not self.proved
 
     def _on_training_end(self):
+        if not self.proved:
+            self._try_proof()
+
+    def _try_proof(self, **budget):
         self.tried_at = self.model.num_timesteps
-        self.proved = self.proved or bool(exploit(self.model, self.side, progress=False)["always_wins"])
+        self.proved = bool(exploit(self.model, self.side, progress=False, **budget)["always_wins"])
 
 
 def main():
