@@ -363,6 +363,7 @@ def _without_effect(fields: Table, game: type[Rules]) -> Iterator[tuple[str, str
             yield f"curriculum.{name}", "curriculum.standard_share is 0"
     if fields.get("exploring_starts") and not fields["exploring_starts"]["misjudged_share"]:
         yield "exploring_starts.misjudged_side", "exploring_starts.misjudged_share is 0"
+        yield "exploring_starts.misjudged_from", "exploring_starts.misjudged_share is 0"
 
 
 def _leave_out_unused(

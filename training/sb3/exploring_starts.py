@@ -98,6 +98,7 @@ class ExploringStarts(StartsCallback):
         scattered_share: Share = 0.3,
         misjudged_share: Share = 0.0,
         misjudged_side: str | None = None,
+        misjudged_from: Share = 0.0,
     ) -> None:
         """Give it to `learn`, on an env from `make_vec_env`. Each share is taken out of those before it.
 
@@ -108,14 +109,15 @@ class ExploringStarts(StartsCallback):
             misjudged_share: games that begin where the network's value differs most from that of the
                 positions which follow, on the lines that its play allows against every reply.
             misjudged_side: the side that the network plays on those lines; by default, each in turn.
+            misjudged_from: the share of `learn` that passes before such games begin.
         """
         super().__init__()
-        self.branch_share, self.random_share, self.scattered_share = (
-            branch_share,
-            random_share,
-            scattered_share,
-        )
-        self.misjudged_share, self.misjudged_side = misjudged_share, misjudged_side
+        self.branch_share = branch_share
+        self.random_share = random_share
+        self.scattered_share = scattered_share
+        self.misjudged_share = misjudged_share
+        self.misjudged_side = misjudged_side
+        self.misjudged_from = misjudged_from
 
     def _prepare(self) -> None:
         rules = self.env.rules
@@ -131,7 +133,8 @@ class ExploringStarts(StartsCallback):
         rules, random = self.env.rules, np.random.default_rng(np.random.randint(1 << 31))
         if self.random_share:
             self._random_play = random_play(rules, self.env_starts(random_words(random, _PLAYOUTS)), random)
-        if self.misjudged_share:
+        progress = 1 - self.model._current_progress_remaining
+        if self.misjudged_share and progress >= self.misjudged_from:
             self._misjudged = self._find_misjudged(random)
 
     def _find_misjudged(self, random: np.random.Generator) -> Games:
@@ -153,15 +156,17 @@ class ExploringStarts(StartsCallback):
         return branches
 
     def _sample(self, pool: Games, seeds: Seeds) -> Games:
-        return pool.take(pick(seeds, 0, len(pool) - 1)) if len(pool) else self.env_starts(seeds)
+        return pool.take(pick(seeds, 0, len(pool) - 1))
 
     def __call__(self, seeds: Seeds) -> Games:
         games = self.env_starts(seeds)
+        random_share = self.random_share if len(self._random_play) else 0.0
+        misjudged_share = self.misjudged_share if len(self._misjudged) else 0.0
         kinds: list[tuple[float, Starts]] = [
             (self.branch_share, self._branches),
-            (self.random_share, functools.partial(self._sample, self._random_play)),
+            (random_share, functools.partial(self._sample, self._random_play)),
             (self.scattered_share, self.env.simulator.scattered),
-            (self.misjudged_share, functools.partial(self._sample, self._misjudged)),
+            (misjudged_share, functools.partial(self._sample, self._misjudged)),
         ]
         for number, (share, draw) in enumerate(kinds):
             rows = np.flatnonzero(among(split(seeds, 2 * number + 1), share))
