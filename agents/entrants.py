@@ -1,18 +1,333 @@
-"""Loading the agents that are to be judged: from folders, under a time limit, and with distinct names."""
+"""Agents that are to be evaluated: from folders, and each in a process of its own under a time limit."""
 
+import contextlib
 import copy
 import functools
 import logging
 import math
+import multiprocessing.util
 import os
-from collections.abc import Sequence
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from marblegym.agents.core.actor import Actor
+import cloudpickle
+from numba.core import event
+
+from marblegym.agents.core.agent import Actor, Reply
+from marblegym.agents.core.evaluator import TrainingTask
 from marblegym.agents.names import AgentLike, load_actor, load_if_ours
-from marblegym.envs.support.errors import DroppedOutError, UntrustedError, UsageError
+from marblegym.envs.core.arrays import Actions, GameArray, Seeds
+from marblegym.envs.core.rules import Rules
+from marblegym.envs.support.errors import DroppedOutError, RemoteError, UntrustedError, UsageError
+from marblegym.envs.support.processes import agent_memory_limit, end_guarded, start_guarded
 from marblegym.envs.support.text import quote
+
+START_SECONDS = 30.0  # for loading; and, over all moves together, for running late because Numba compiles
+PATIENCE_SECONDS = 10.0  # before a batch is suspected of hanging
+_ANSWER, _ERROR, _COMPILING, _ENDED = range(4)
+
+
+class _Compiling(event.Listener):  # type: ignore[misc]  # Numba is untyped
+    """Tells the parent once in each request."""
+
+    def __init__(self, send: Callable[[int, Any], None]) -> None:
+        self.send = send
+        self.may_tell = False
+
+    def on_start(self, event: Any) -> None:
+        if self.may_tell:
+            self.may_tell = False
+            self.send(_COMPILING, None)
+
+    def on_end(self, event: Any) -> None:
+        pass
+
+
+def _serve() -> None:
+    """In the agent's process. The first request makes the agent, and the others are its methods."""
+    requests = os.fdopen(os.dup(0), "rb")
+    answers = os.fdopen(os.dup(1), "wb")
+    # The agent must not get at these pipes: it reads nothing, and what it prints goes to standard error.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+
+    def send(kind: int, content: Any) -> None:
+        answers.write(pickle.dumps((kind, content)))
+        answers.flush()
+
+    compiling = _Compiling(send)
+    event.register("numba:compile", compiling)
+    agent: Actor | None = None
+    rules: dict[bytes, Rules] = {}
+    send(_ANSWER, None)
+    while requests.peek(1):
+        request = pickle.load(requests)
+        compiling.may_tell = True
+        method = None
+        try:
+            if agent is None:
+                agent = pickle.loads(request)()
+                answer = agent.name, agent.game
+            else:
+                method, observation, game, *arguments = pickle.loads(request)
+                if game is not None:
+                    if game not in rules:
+                        rules[game] = pickle.loads(game)
+                    arguments.insert(0, rules[game])
+                seated = agent.with_observation(observation) if observation else agent
+                answer = _ask(seated, method, *arguments)
+            compiling.may_tell = False
+            send(_ANSWER, answer)
+        except BaseException as error:
+            compiling.may_tell = False
+            is_refusal = isinstance(error, UsageError) and method not in ("choose", "reply")
+            cause = str(error) if is_refusal else f"{type(error).__name__}: {error}"
+            send(_ERROR, (cause, traceback.format_exc()))
+
+
+def _ask(agent: Actor, method: str, *arguments: Any) -> Any:
+    if method != "pack":
+        return getattr(agent, method)(*arguments)
+    for name in agent.user_modules():
+        cloudpickle.register_pickle_by_value(sys.modules[name])
+    return cloudpickle.dumps(lambda: agent)
+
+
+class _Message(NamedTuple):
+    kind: int
+    content: Any
+    arrival: float  # by `time.monotonic`
+
+
+def _relay(
+    process: subprocess.Popen[bytes],
+    outbox: queue.SimpleQueue[bytes | None],
+    inbox: queue.SimpleQueue[_Message],
+) -> None:
+    """In a thread, because to write to a pipe or to read from it can block for ever."""
+    requests, answers = process.stdin, process.stdout
+    assert requests is not None
+    assert answers is not None
+    while True:
+        try:
+            message = pickle.load(answers)
+        except Exception:  # the guard was killed, or a message was cut short
+            end_guarded(process)
+            message = f"its process ended with the status {process.returncode}"
+        if isinstance(message, str):  # the guard's last words
+            break
+        kind, content = message
+        inbox.put(_Message(kind, content, time.monotonic()))
+        if kind != _COMPILING and (request := outbox.get()) is not None:
+            with contextlib.suppress(OSError):  # the next message says why
+                pickle.dump(request, requests)
+                requests.flush()
+    inbox.put(_Message(_ENDED, message, time.monotonic()))
+    answers.close()
+    with contextlib.suppress(OSError):
+        requests.close()
+
+
+def _stop(process: subprocess.Popen[bytes], outbox: queue.SimpleQueue[bytes | None]) -> None:
+    outbox.put(None)
+    end_guarded(process)
+
+
+class _Process:
+    """It starts when it is first needed, and ends with this object. It is never started again."""
+
+    def __init__(self, maker: bytes) -> None:
+        self.maker = maker
+        self.dropped_out: str | None = None  # the cause
+        self.slowest_pace = 0.0  # seconds for a position, in any batch so far
+        self._compile_seconds = START_SECONDS  # what is left of them
+        self._child: subprocess.Popen[bytes] | None = None
+        self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._inbox: queue.SimpleQueue[_Message] = queue.SimpleQueue()
+        self._outcome: _Message | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Process, (self.maker,)
+
+    def start(self) -> Any:
+        """Returns the agent's name and game."""
+        self._child = start_guarded(_serve, agent_memory_limit())
+        self._stop = multiprocessing.util.Finalize(self, _stop, [self._child, self._outbox], exitpriority=0)
+        threading.Thread(target=_relay, args=(self._child, self._outbox, self._inbox), daemon=True).start()
+        self._expect(math.inf, "")  # until it is ready, only our own code runs
+        self.answer()
+        try:
+            return self.call(self.maker, "to load")
+        except RemoteError as error:
+            self.end(str(error))
+            raise
+
+    def call(self, request: bytes, purpose: str) -> Any:
+        """For all but moves."""
+        self.send(request, START_SECONDS, f"it took more than {START_SECONDS:g} seconds {purpose}")
+        return self.answer()
+
+    def send(self, request: bytes, seconds: float, cause_if_late: str) -> None:
+        if self.dropped_out:
+            raise DroppedOutError(self.dropped_out)
+        if self._child is None:
+            self.start()
+        self._expect(seconds, cause_if_late)
+        self._outbox.put(request)
+
+    def _expect(self, seconds: float, cause_if_late: str) -> None:
+        self.sent_at = time.monotonic()
+        self._due = self.sent_at + seconds
+        self._cause_if_late = cause_if_late
+        self._compiles = False
+        self._outcome = None
+
+    def is_settled(self, within: float = 0) -> bool:
+        """Whether the request is answered or its deadline has passed, after at most so many seconds."""
+        waits_until = time.monotonic() + within
+        while self._outcome is None:
+            deadline = self._due + (self._compile_seconds if self._compiles else 0)
+            seconds = min(deadline, waits_until) - time.monotonic()
+            try:
+                message = self._inbox.get(timeout=min(max(seconds, 0), 1))  # Windows sees Ctrl-C in between
+            except queue.Empty:
+                if seconds <= 0:
+                    return deadline <= waits_until
+                continue
+            except BaseException:  # its answer would be taken for that of the next request
+                self.end("it was interrupted")
+                raise
+            if message.kind == _COMPILING:
+                self._compiles = True
+            else:
+                self._outcome = message
+        return True
+
+    def answer(self) -> Any:
+        self.is_settled(within=math.inf)
+        if self._outcome is None:
+            self.end(self._cause_if_late)
+            raise DroppedOutError(self.dropped_out)
+        kind, content, arrival = self._outcome
+        if self._compiles:
+            overrun = max(arrival - self._due, 0)
+            self._compile_seconds = max(self._compile_seconds - overrun, 0)
+        if kind == _ENDED:
+            self.end(content)
+            raise DroppedOutError(self.dropped_out)
+        if kind == _ERROR:
+            cause, remote_traceback = content
+            error = RemoteError(cause)
+            error.add_note(remote_traceback)
+            raise error
+        return content
+
+    def end(self, cause: str) -> None:
+        self.dropped_out = self.dropped_out or cause
+        if self._child is not None:
+            self._stop()
+
+
+class IsolatedAgent(Actor):
+    """Once it has run out of time or memory, or has died, it forfeits all its games."""
+
+    trusted = False
+
+    def __init__(self, make: Callable[[], Actor], move_seconds: float) -> None:
+        self._process = _Process(cloudpickle.dumps(make))
+        self.move_seconds = move_seconds
+        self._observation: str | None = None
+        self.name, self.game = self._process.start()
+
+    def choose(self, rules: Rules, games: GameArray, seeds: Seeds) -> Actions:
+        actions: Actions = self._move("choose", rules, games, seeds)
+        return actions
+
+    def reply(self, rules: Rules, games: GameArray, seeds: Seeds) -> Reply:
+        reply: Reply = self._move("reply", rules, games, seeds)
+        return reply
+
+    def _request(self, method: str, rules: Rules | None, *arguments: Any) -> bytes:
+        return pickle.dumps((method, self._observation, rules and pickle.dumps(rules), *arguments))
+
+    @property
+    def _too_slow(self) -> str:
+        return f"it took more than {self.move_seconds:g} seconds for a move"
+
+    def _move(self, method: str, rules: Rules, games: GameArray, seeds: Seeds) -> Any:
+        """A batch has the time of all its positions. It is never split, which could change the answers."""
+        process, count = self._process, len(games)
+        process.send(self._request(method, rules, games, seeds), self.move_seconds * count, self._too_slow)
+        patience = max(PATIENCE_SECONDS, self.move_seconds, 4 * process.slowest_pace * count)
+        if count > 1 and not process.is_settled(within=patience):
+            self._end_if_a_position_hangs(rules, games, seeds)
+        answer = process.answer()
+        process.slowest_pace = max(process.slowest_pace, (time.monotonic() - process.sent_at) / count)
+        return answer
+
+    def _end_if_a_position_hangs(self, rules: Rules, games: GameArray, seeds: Seeds) -> None:
+        """A large batch's deadline is far off, so time its positions in a copy, whose moves do not count."""
+        spare = _Process(self._process.maker)
+        try:
+            with contextlib.suppress(RemoteError):
+                spare.start()
+            for row in range(len(games)):
+                if spare.dropped_out or self._process.is_settled():
+                    break
+                request = self._request("reply", rules, games[row : row + 1], seeds[row : row + 1])
+                spare.send(request, self.move_seconds, self._too_slow)
+                with contextlib.suppress(RemoteError):
+                    spare.answer()
+            if spare.dropped_out == self._too_slow and not self._process.is_settled():
+                raise DroppedOutError(self._too_slow)
+        except BaseException as error:
+            self._process.end(str(error) or "it was interrupted")
+            raise
+        finally:
+            spare.end("it is no longer needed")
+
+    def _unless_dropped_out(self, method: str, rules: Rules | None, *arguments: Any) -> Any:
+        """Its process may also end between two moves. That shows at its next move."""
+        try:
+            return self._process.call(self._request(method, rules, *arguments), "to get ready")
+        except DroppedOutError:
+            return None
+
+    def check(self, rules: Rules, side: str | None = None) -> None:
+        self._unless_dropped_out("check", rules, side)
+
+    def uses_seed(self, rules: Rules, side: int) -> bool:
+        return self._unless_dropped_out("uses_seed", rules, side) is not False
+
+    def task(self) -> TrainingTask | None:
+        task: TrainingTask | None = self._unless_dropped_out("task", None)
+        return task
+
+    def met(self, suite: str) -> set[int] | None:
+        met: set[int] | None = self._unless_dropped_out("met", None, suite)
+        return met
+
+    def with_observation(self, observation: str) -> Actor:
+        twin = copy.copy(self)
+        twin._observation = observation
+        return twin
+
+    def pack(self) -> None:
+        """Take the agent's code and weights along, for a machine that does not see this disk."""
+        self._process.maker = self._process.call(self._request("pack", None), "to get ready")
+
+
+# Loading the agents that are to be judged: from folders, under a time limit, and with distinct names.
+
 
 _MARKS_OF_A_RUN = "policy.json", "config.toml", "sweep.json"
 
@@ -69,7 +384,6 @@ class Loader(NamedTuple):
         seconds, make = self.move_seconds, functools.partial(_load, agent, self.trust, self.mask)
         if seconds is None or not self.isolates:
             return make()
-        from marblegym.agents.isolated import IsolatedAgent
 
         try:
             return load_if_ours(agent, self.trust) or IsolatedAgent(make, seconds)
@@ -86,7 +400,7 @@ def told_apart(agents: Sequence[AgentLike], actors: Sequence[Actor]) -> list[Act
     for number, (agent, actor) in enumerate(zip(agents, actors, strict=True)):
         namesakes = [n for n, other in enumerate(actors) if other.name == actor.name]
         earlier = [agents[n] for n in namesakes if n < number]
-        if len(namesakes) > 1 and not actor.always_legal:
+        if len(namesakes) > 1 and not actor.trusted:
             actor = copy.copy(actor)
             if is_named(agent):
                 actor.name = str(agent)

@@ -4,15 +4,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from marblegym.agents.by_game import expert_for
-from marblegym.agents.core.actor import Actor
-from marblegym.agents.core.agent import bad_reply, illegal_moves
-from marblegym.agents.core.exact import Exact
+from marblegym.agents.by_game import solver_for
+from marblegym.agents.core.agent import Actor, bad_reply, illegal_moves
+from marblegym.agents.core.oracle import GameOracle
 from marblegym.envs.adapters.prompts import NO_MOVE, check_replies, read_replies, why_unread, write_prompts
 from marblegym.envs.adapters.states import States, unwrap
-from marblegym.envs.core.actions import refuse_finished
-from marblegym.envs.core.arrays import Actions, Array, Games, Seeds
-from marblegym.envs.core.rules import Rules
+from marblegym.envs.core.arrays import Actions, Array, GameArray, Seeds
+from marblegym.envs.core.rules import Rules, refuse_finished
 from marblegym.envs.support.errors import UsageError, WrongTypeError
 
 # None is above zero, so a longer game never earns more.
@@ -35,7 +33,7 @@ def score_replies(states: States, replies: Sequence[str]) -> Array:
     rules, games = unwrap(states)
     actions = read_replies(rules, check_replies(replies, len(games)))
     refuse_finished(rules, games)
-    oracle = expert_for(rules, build=True).oracle()
+    oracle = solver_for(rules, build=True).oracle()
     is_legal = (actions != NO_MOVE) & (rules.masks(games)[np.arange(len(games)), actions] == 1)
     rows = np.flatnonzero(is_legal)
     scores = np.full(len(games), ILLEGAL, np.float32)
@@ -44,14 +42,14 @@ def score_replies(states: States, replies: Sequence[str]) -> Array:
     return scores
 
 
-def _score_legal_actions(oracle: Exact, games: Games, chosen: Actions) -> Array:
-    rows, actions, verdicts = oracle.judge_actions(games)
+def _score_legal_actions(oracle: GameOracle, games: GameArray, chosen: Actions) -> Array:
+    rows, actions, verdicts = oracle.evaluate_actions(games)
     wins = verdicts.values > 0
     quickest_win = np.full(len(games), np.inf)
     np.minimum.at(quickest_win, rows[wins], verdicts.distances[wins])
 
     is_chosen = actions == chosen[rows]
-    before = oracle.judge(games).values
+    before = oracle.evaluate(games).values
     after = verdicts.values[is_chosen]
     puts_off_a_win = (after > 0) & (verdicts.distances[is_chosen] > quickest_win)
     # Where only one of the two values is known, a win was kept, and a loss had nothing to give up.
@@ -62,12 +60,12 @@ def _score_legal_actions(oracle: Exact, games: Games, chosen: Actions) -> Array:
 class TextAgent(Actor):
     """Calls its model once for a whole batch of prompts."""
 
-    always_legal = False
+    trusted = False
 
     def __init__(self, model: LanguageModel, name: str) -> None:
         self.model, self.name = model, name
 
-    def choose(self, rules: Rules, games: Games, seeds: Seeds) -> Actions:
+    def choose(self, rules: Rules, games: GameArray, seeds: Seeds) -> Actions:
         answer = self.model(write_prompts(rules, games, legal_moves=True))
         try:
             replies = check_replies(answer, len(games))

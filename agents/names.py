@@ -1,26 +1,136 @@
-"""Agents by name. Each kind is imported when it is asked for, which keeps the start of an env quick."""
+"""From a name or a user's object to an agent. Each kind is imported when it is asked for."""
 
+import importlib.util
 import os
+import pkgutil
 import re
+import secrets
+import sys
 from collections.abc import Callable
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
-from typing import NamedTuple, TypeAlias, cast
+from typing import Any, NamedTuple, Protocol, TypeAlias, cast
+
+import cloudpickle
+import numpy as np
 
 from marblegym.agents.baselines import AlphaBeta, Greedy, Random
-from marblegym.agents.core.actor import Actor
-from marblegym.agents.core.agent import Agent
+from marblegym.agents.core.agent import Actor, Agent, Reply, checked_reply, unchecked_act
+from marblegym.agents.core.evaluator import Evaluator, TrainingTask
 from marblegym.agents.language_models import LanguageModel, TextAgent
 from marblegym.agents.networks.agent import NetworkAgent
-from marblegym.agents.networks.function import Chooser, FunctionEvaluator, accepts
-from marblegym.agents.pair import Pair
-from marblegym.agents.user_code import CODE_NAME, Model, agent_in_file, as_actor, from_object, import_agent
-from marblegym.envs.core.rules import OBSERVATIONS
-from marblegym.envs.support.errors import UntrustedError, UsageError, WrongTypeError
-from marblegym.envs.support.extras import require
+from marblegym.agents.networks.observations import Chooser, FunctionEvaluator, accepts
+from marblegym.agents.networks.tasks import shared_task
+from marblegym.envs.adapters.states import snapshot
+from marblegym.envs.core.arrays import Actions, GameArray, Seeds
+from marblegym.envs.core.rules import OBSERVATIONS, Rules
+from marblegym.envs.support.errors import UntrustedError, UsageError, WrongTypeError, require
 from marblegym.envs.support.files import PathLike
 from marblegym.envs.support.terminal import printable_line
 from marblegym.envs.support.text import flag, one_of, quote, unknown, whole_number
-from marblegym.envs.support.user_modules import loading
+from marblegym.envs.support.user_modules import loading as loading
+
+CODE_NAME = re.compile(r"[^\W\d][\w.]*:[^\W\d][\w.]*")
+
+
+class Model(Protocol):
+    """One of Stable-Baselines3, which the base install cannot name."""
+
+    policy: Any
+
+    def predict(self, *args: Any, **kwargs: Any) -> Any: ...
+
+
+class SubclassAgent(Actor):
+    """Drives a user's subclass of `Agent`."""
+
+    trusted = False
+
+    def __init__(self, agent: Agent) -> None:
+        self.agent, self.name = agent, agent.name
+
+    def choose(self, rules: Rules, games: GameArray, seeds: Seeds) -> Actions:
+        self.agent.generator = np.random.default_rng(seeds.view(np.uint64))
+        answer = unchecked_act(self.agent, snapshot(rules, games))
+        return checked_reply(self.name, answer, rules, games)
+
+    def user_modules(self) -> set[str]:
+        return {type(self.agent).__module__}
+
+
+def as_actor(agent: Agent) -> Actor:
+    return agent if isinstance(agent, Actor) else SubclassAgent(agent)
+
+
+def _is_a(thing: object, module: str, name: str) -> bool:
+    """Whoever holds an instance has imported its library, so this imports nothing."""
+    return isinstance(thing, getattr(sys.modules.get(module), name, ()))
+
+
+def from_object(thing: Any, name: str | None = None) -> Agent | None:
+    """An `Agent` or its class, an SB3 model or policy, a PyTorch module or a function; None for the rest."""
+    if isinstance(thing, type) and issubclass(thing, Agent):
+        thing = thing()
+    if isinstance(thing, Agent):
+        return thing
+    sb3 = "stable_baselines3.common"
+    if _is_a(thing, f"{sb3}.base_class", "BaseAlgorithm") or _is_a(thing, f"{sb3}.policies", "BasePolicy"):
+        from marblegym.agents.networks.sb3_model import Sb3Evaluator
+
+        return NetworkAgent(Sb3Evaluator(thing, name))
+    # A module that needs the masks too is called as any other function is, with NumPy's arrays.
+    if _is_a(thing, "torch.nn", "Module") and accepts(thing.forward, 1):
+        from marblegym.agents.networks.torch_module import ModuleEvaluator
+
+        return NetworkAgent(ModuleEvaluator(thing, name))
+    return NetworkAgent(FunctionEvaluator(thing, name)) if callable(thing) else None
+
+
+def import_callable(name: str, kind: str) -> Any:
+    """`package.module:name`, found on the path or, failing that, in the current folder."""
+    if not CODE_NAME.fullmatch(name):
+        raise UsageError(f"a recipe names its {kind} as module:callable, not as {name!r}")
+    with loading(f"the {kind} {name}"):
+        found = pkgutil.resolve_name(name)
+    if not callable(found):
+        raise UsageError(f"the {kind} {name} is a {type(found).__name__}, not a callable")
+    return found
+
+
+def agent_in_file(path: str) -> Agent:
+    """What a Python file calls `agent` or `act`, or else its only subclass of `Agent`."""
+    name = f"marblegym_agent_{secrets.token_hex(8)}"  # the file's own name may be that of any library
+    spec = importlib.util.spec_from_loader(name, loader := SourceFileLoader(name, path))
+    assert spec is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    sys.path.append(str(Path(path).resolve().parent))
+    with loading(f"the agent {path}"):
+        loader.exec_module(module)
+        cloudpickle.register_pickle_by_value(module)  # a worker cannot import it by that name
+        own = vars(module)
+        found = [own[key] for key in ("agent", "act") if key in own][:1] or [
+            kind
+            for kind in own.values()
+            if isinstance(kind, type) and issubclass(kind, Agent) and kind.__module__ == name
+        ]
+        agent = from_object(found[0], path) if len(found) == 1 else None
+    if agent is None:
+        raise UsageError(f"{path} must define a function `act`, an `agent`, or exactly one subclass of Agent")
+    agent.name = path
+    return agent
+
+
+def import_agent(name: str) -> Agent:
+    """It names anything that `from_object` takes. A subclass of `Agent` must need no arguments."""
+    with loading(f"the agent {name}"):
+        agent = from_object(found := pkgutil.resolve_name(name), name)
+    if agent is None:
+        raise UsageError(f"the agent {name} is a {type(found).__name__}, not a callable or an SB3 model")
+    return agent
+
+
+# Agents by name. Each kind is imported when it is asked for, which keeps the start of an env quick.
+
 
 AgentLike: TypeAlias = PathLike | Agent | Chooser | LanguageModel | Model
 # A change to how `greedy`, `alphabeta` or `mcts` play needs a new version, and the old one stays.
@@ -112,6 +222,44 @@ def load(
     return loaded
 
 
+class Pair(Actor):
+    def __init__(self, fox: Actor, geese: Actor) -> None:
+        self.name, self.parts = f"{fox.name}+{geese.name}", (geese, fox)
+        self.trusted = fox.trusted and geese.trusted
+
+    def check(self, rules: Rules, side: str | None = None) -> None:
+        if len(rules.players) != 2:
+            raise UsageError(f"{self.name} plays a game for two, not {rules.title}")
+        for own_side, agent in zip(rules.players, self.parts, strict=True):
+            if side in (None, own_side):
+                agent.check(rules, own_side)
+
+    def uses_seed(self, rules: Rules, side: int) -> bool:
+        return self.parts[side].uses_seed(rules, side)
+
+    def task(self) -> TrainingTask | None:
+        return shared_task({part.name: part.task() for part in self.parts})
+
+    def evaluator(self, side: int) -> Evaluator | None:
+        return self.parts[side].evaluator(side)
+
+    def choose(self, rules: Rules, games: GameArray, seeds: Seeds) -> Actions:
+        actions = np.empty(len(games), np.int64)
+        for side, agent in enumerate(self.parts):
+            if len(rows := np.flatnonzero(rules.to_act(games) == side)):
+                actions[rows] = agent.choose(rules, games.take(rows), seeds[rows])
+        return actions
+
+    def reply(self, rules: Rules, games: GameArray, seeds: Seeds) -> Reply:
+        actions = np.empty(len(games), np.int64)
+        faults: dict[int, str] = {}
+        for side, agent in enumerate(self.parts):
+            if len(rows := np.flatnonzero(rules.to_act(games) == side)):
+                actions[rows], own_faults = agent.reply(rules, games.take(rows), seeds[rows])
+                faults |= {int(rows[row]): fault for row, fault in own_faults.items()}
+        return Reply(actions, faults)
+
+
 def load_actor(agent: AgentLike, *, trust: bool = False, imports: bool = True) -> Actor:
     """Without `imports`, which is for a name that a file gives, it may not name a module."""
     return as_actor(_find(agent, _Trust(trust, imports)))
@@ -123,7 +271,7 @@ def load_if_ours(agent: AgentLike, trust: bool) -> Actor | None:
         actor = as_actor(_find(agent, _Trust(trust, imports=True, only_ours=True)))
     except _ForeignError:
         return None
-    return actor if actor.always_legal else None
+    return actor if actor.trusted else None
 
 
 def _find(agent: AgentLike, trust: _Trust) -> Agent:
@@ -169,8 +317,7 @@ def _guided(
 
 
 def _from_path(path: Path, trust: _Trust, name: str | None = None) -> Agent:
-    from marblegym.agents.networks.onnx_file import read_model
-    from marblegym.agents.networks.onnx_model import OnnxModel, onnx_evaluator
+    from marblegym.agents.networks.onnx_model import OnnxModel, onnx_evaluator, read_model
     from marblegym.agents.networks.policies import policy_evaluator
     from marblegym.agents.networks.policy_file import MODULE_FILE, policy_folder, read_policy
 
@@ -197,7 +344,7 @@ def _from_path(path: Path, trust: _Trust, name: str | None = None) -> Agent:
         )
     require("train", "an SB3 model")
     trust.admit_foreign()
-    from marblegym.agents.networks.sb3_zip import zip_evaluator
+    from marblegym.agents.networks.sb3_model import zip_evaluator
 
     with loading(f"{path} as an SB3 model"):  # its policy may be the user's own
         return NetworkAgent(zip_evaluator(path))
@@ -224,7 +371,7 @@ def _number(what: str, text: str, most: int) -> int:
 
 
 def _searcher(name: str, kind: str, size: str, extra: str, trust: _Trust) -> Agent:
-    from marblegym.agents.core.expert import MAX_DEPTH
+    from marblegym.agents.core.solver import MAX_DEPTH
     from marblegym.agents.fox_and_geese.playout_search import PlayoutSearch
     from marblegym.agents.search.search_agent import SearchAgent
     from marblegym.agents.search.simulations import MAX_SIMULATIONS
@@ -257,9 +404,9 @@ def _from_name(name: str, trust: _Trust) -> Agent:
     if name.lower() == "random":
         return Random()
     if name.lower() == "solver":
-        from marblegym.agents.solver import Solver
+        from marblegym.agents.solver import SolverAgent
 
-        return Solver()
+        return SolverAgent()
     if name.lower().startswith("pretrained:") and "+" not in name:
         return _from_path(_shipped(name.lower().removeprefix("pretrained:")), trust, name.lower())
     if name and os.path.exists(name):  # noqa: PTH110  (`Path.exists` raises for a very long name)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from marblegym.agents.by_game import expert_for
+from marblegym.agents.by_game import solver_for
 from marblegym.agents.solitaire.oracle import CentreOracle
 from marblegym.envs.adapters.states import Game, Position, read_games, unwrap
 from marblegym.envs.core.arrays import Array
@@ -30,7 +30,7 @@ class Oracle:
         if game is not None and not isinstance(game, Game):
             raise WrongTypeError(f"Oracle takes a game from load_game, not {quote(game)}")
         self._exact = (
-            CentreOracle() if game is None else expert_for(unwrap(game.start(0))[0], build=True).oracle()
+            CentreOracle() if game is None else solver_for(unwrap(game.start(0))[0], build=True).oracle()
         )
 
     def values(self, states: Position) -> Array:
@@ -43,7 +43,7 @@ class Oracle:
             float32 (N,), for the side that acts: 1 a win, 0 a draw or a lost solitaire, -1 a loss,
             and NaN unknown.
         """
-        return self._exact.judge(read_games(self._exact.rules, states)).values
+        return self._exact.evaluate(read_games(self._exact.rules, states)).values
 
     def action_values(self, states: Position) -> Array:
         """Judge actions.
@@ -55,7 +55,7 @@ class Oracle:
             float32 (N, actions), as `values` for the side that plays each action; NaN if it is illegal too.
         """
         games = read_games(self._exact.rules, states)
-        rows, actions, verdicts = self._exact.judge_actions(games)
+        rows, actions, verdicts = self._exact.evaluate_actions(games)
         values = np.full((len(games), self._exact.rules.num_actions), np.nan, np.float32)
         values[rows, actions] = verdicts.values
         return values
@@ -70,7 +70,7 @@ class Oracle:
             float32 (N,): the actions to the end, and NaN where nobody is known to win. For the printed Fox
             and Geese it is the most turns that the proof needs.
         """
-        return self._exact.judge(read_games(self._exact.rules, states)).distances
+        return self._exact.evaluate(read_games(self._exact.rules, states)).distances
 
     def winnable(self, positions: Any) -> Array:
         """Judge positions as flags.

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from marblegym.agents.core.actor import Actor
+from marblegym.agents.core.agent import Actor
 from marblegym.agents.names import AgentLike, load_actor
 from marblegym.agents.networks.agent import NetworkAgent
-from marblegym.agents.search.playouts import Playouts
+from marblegym.agents.search.guides import Playouts
 from marblegym.agents.search.search_agent import SearchAgent
 from marblegym.agents.search.simulations import MAX_SIMULATIONS, SearchResult, blank_result, fill_rows
 from marblegym.envs.adapters.states import States, unwrap

@@ -3,19 +3,19 @@
 from collections.abc import Mapping
 from typing import Any, Unpack
 
-from marblegym.agents.by_game import expert_for, expert_type
-from marblegym.agents.core.actor import Actor
-from marblegym.agents.core.expert import Expert, Solution
-from marblegym.envs.core.arrays import Actions, Games, Seeds
+from marblegym.agents.by_game import solver_for, solver_type
+from marblegym.agents.core.agent import Actor
+from marblegym.agents.core.solver import Solution, Solver
+from marblegym.envs.core.arrays import Actions, GameArray, Seeds
 from marblegym.envs.core.registry import simulator_for
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.core.settings import options_of, spells_out
-from marblegym.envs.fox_and_geese.settings import FoxAndGeeseSettings
-from marblegym.envs.fox_games.settings import FoxGameSettings
-from marblegym.envs.solitaire.settings import SolitaireSettings
+from marblegym.envs.fox_and_geese.rules import FoxAndGeeseSettings
+from marblegym.envs.fox_games.rules import FoxGameSettings
+from marblegym.envs.solitaire.rules import SolitaireSettings
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import flag, one_of, tidy, whole_number
-from marblegym.envs.text.meant import Meant, games_for, interpret, sort_lines
+from marblegym.envs.text.meant import Problem, games_for, interpret, sort_lines
 from marblegym.envs.text.positions import with_files_read
 
 DEFAULT_BUDGET, MAX_BUDGET = 3_000_000, 50_000_000
@@ -26,7 +26,7 @@ class AnySettings(SolitaireSettings, FoxAndGeeseSettings, FoxGameSettings, total
     pass
 
 
-def _meant_in(env: str, position: str | None, settings: Mapping[str, Any]) -> Meant:
+def _meant_in(env: str, position: str | None, settings: Mapping[str, Any]) -> Problem:
     """Of an id's options, only those of the rules matter here."""
     simulator_type, preset = simulator_for(env)
     game = simulator_type.rules_type
@@ -34,16 +34,16 @@ def _meant_in(env: str, position: str | None, settings: Mapping[str, Any]) -> Me
     for name in settings:
         one_of("setting", name, known)
     own = {name: value for name, value in preset.items() if name in known}
-    return Meant(game, {**own, **settings}, position)
+    return Problem(game, {**own, **settings}, position)
 
 
-def _meant(position: str | None, settings: Mapping[str, Any], env: str | None) -> Meant:
+def _meant(position: str | None, settings: Mapping[str, Any], env: str | None) -> Problem:
     """On a board that the env or the settings give, the game's expert reads the position itself."""
     if env is not None:
         return _meant_in(env, position, settings)
     game = games_for(settings, "")[0]
     if position is None or settings.keys() & {"board", "start"}:
-        return Meant(game if position is None else games_for({}, position)[0], dict(settings), position)
+        return Problem(game if position is None else games_for({}, position)[0], dict(settings), position)
     found = sort_lines(tidy(position, "a position"), "the position")
     if found.first_move is not None:
         raise UsageError("that is a list of moves, which `replay` reads; solve takes a position")
@@ -52,10 +52,10 @@ def _meant(position: str | None, settings: Mapping[str, Any], env: str | None) -
 
 def understood_problem(
     position: str | None, settings: Mapping[str, Any], env: str | None = None
-) -> tuple[Rules, Games]:
+) -> tuple[Rules, GameArray]:
     """The rules and the game that `solve` works on."""
     game, settings, position = _meant(position, settings, env)
-    return expert_type(game).read(game, position, settings)
+    return solver_type(game).read(game, position, settings)
 
 
 @spells_out(AnySettings)
@@ -84,21 +84,21 @@ def solve(
     whole_number("budget", budget, 1, MAX_BUDGET)
     game, own, position = _meant(position, settings, env)
     if flag("fewest_moves", fewest_moves):
-        return expert_type(game).solve_in_fewest_moves(position, budget, own)
-    return expert_type(game).solve(game, position, budget, own)
+        return solver_type(game).solve_in_fewest_moves(position, budget, own)
+    return solver_type(game).solve(game, position, budget, own)
 
 
-class Solver(Actor):
+class SolverAgent(Actor):
     name = "solver"
 
     def __init__(self) -> None:
-        self._experts: dict[object, Expert] = {}
+        self._solvers: dict[object, Solver] = {}
 
     def uses_seed(self, rules: Rules, side: int) -> bool:
-        return expert_for(rules).breaks_ties_by_seed
+        return solver_for(rules).breaks_ties_by_seed
 
-    def choose(self, rules: Rules, games: Games, seeds: Seeds) -> Actions:
+    def choose(self, rules: Rules, games: GameArray, seeds: Seeds) -> Actions:
         key = rules.name, *rules.settings.values()
-        expert = self._experts.pop(key, None) or expert_for(rules, build=True)
-        self._experts = dict([*list(self._experts.items())[1 - _REMEMBERED_RULES :], (key, expert)])
-        return expert.choose(games, seeds)
+        solver = self._solvers.pop(key, None) or solver_for(rules, build=True)
+        self._solvers = dict([*list(self._solvers.items())[1 - _REMEMBERED_RULES :], (key, solver)])
+        return solver.choose(games, seeds)

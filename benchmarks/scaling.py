@@ -9,7 +9,7 @@ import workloads as w
 from timing import print_header, print_row, rates, ratios, spread
 
 from marblegym.envs.support.files import write_file
-from marblegym.training.evaluation.common.plots import panels, picture
+from marblegym.training.evaluation.plots import panels, picture
 
 SIZES = [10**power for power in range(7)]
 WORKLOADS = {

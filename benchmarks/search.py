@@ -7,13 +7,13 @@ from scaling import resident_megabytes
 from timing import print_header, print_row
 
 from marblegym.agents import Oracle
-from marblegym.agents.fox_and_geese import alphabeta
+from marblegym.agents.fox_and_geese import search
 from marblegym.agents.names import load_actor
 from marblegym.agents.solitaire import oracle
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
-from marblegym.training.evaluation.common.arena import seeds_for
-from marblegym.training.evaluation.common.duels import play_side
-from marblegym.training.evaluation.common.subject import subject_for
+from marblegym.training.evaluation.arena import seeds_for
+from marblegym.training.evaluation.duels import play_side
+from marblegym.training.evaluation.task import task_of
 
 
 def timed(function, *arguments):
@@ -36,12 +36,12 @@ def report_oracle():
 def report_searches(count=100):
     """On positions from games between two depth-4 searches, with either side to act."""
     rules, player = FoxAndGeese(), load_actor("alphabeta:4")
-    played = play_side(subject_for(player, rules.env_id, {}), player, "fox", 20, seed=0, turns=4)
+    played = play_side(task_of(player, rules.env_id, {}), player, "fox", 20, seed=0, turns=4)
     states = np.concatenate([state for row in range(20) for state in played.game(row).states[:-1]])
     games, seeds = np.random.default_rng(0).choice(states, count, replace=False), seeds_for(0, count)
     print_header("Agent", "ms for an action", "M nodes/s")
     for depth in (2, 4, 6, 8):
-        seconds, results = timed(alphabeta.search, games, seeds, depth)
+        seconds, results = timed(search.search, games, seeds, depth)
         print_row(
             f"`alphabeta:{depth}`",
             f"{1000 * seconds / count:.2g}",

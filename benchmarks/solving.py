@@ -15,7 +15,7 @@ from timing import print_header, print_row
 from marblegym.agents import solve
 from marblegym.envs import States, load_game
 
-BUILD = "from marblegym.agents.fox_and_geese.flock_tables import table_for; table_for({})"
+BUILD = "from marblegym.agents.fox_and_geese.clean_wins import table_for; table_for({})"
 
 
 def build(pieces, kernels):

@@ -8,8 +8,8 @@ import numpy as np
 from marblegym.agents import load
 from marblegym.envs import load_game
 from marblegym.training import dataset
-from marblegym.training.evaluation.common.plots import panels, picture
-from marblegym.training.evaluation.common.statistics import rate
+from marblegym.training.evaluation.plots import panels, picture
+from marblegym.training.evaluation.statistics import rate
 
 POLICIES = {"pretrained:hounds-zero": "FoxAndHounds-v0", "pretrained:solitaire-zero": "Solitaire-v0"}
 SIMULATIONS = (0, 4, 16, 64, 256)

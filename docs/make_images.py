@@ -16,7 +16,7 @@ from marblegym.envs.fox_games.rules import FoxGame
 from marblegym.envs.fox_games.variant import VARIANTS
 from marblegym.envs.render.picture import HEIGHT, WIDTH, render_picture, save_gif
 from marblegym.envs.solitaire.rules import Solitaire
-from marblegym.training.evaluation.common.arena import play_games, seeds_for
+from marblegym.training.evaluation.arena import play_games, seeds_for
 
 IMAGES = Path(__file__).with_name("images")
 

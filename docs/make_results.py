@@ -8,10 +8,9 @@ from pathlib import Path
 from marblegym.agents import load
 from marblegym.envs.support.blocks import as_markdown
 from marblegym.training import benchmark
-from marblegym.training.evaluation.benchmark_files import plot_benchmark, tables
-from marblegym.training.evaluation.common.plots import picture
-from marblegym.training.evaluation.comparison import put_on_same_positions
-from marblegym.training.evaluation.protocol import PARTS
+from marblegym.training.evaluation.benchmark_report import plot_benchmark, put_on_same_positions, tables
+from marblegym.training.evaluation.benchmarks import PARTS
+from marblegym.training.evaluation.plots import picture
 
 DOCS = Path(__file__).parent
 SHIPPED = sorted(path.name for path in (DOCS.parent / "agents/networks/pretrained").iterdir())

@@ -1,7 +1,7 @@
 from .adapters.batch import BatchStep as BatchStep
 from .adapters.states import Game as Game
 from .adapters.states import States as States
-from .fox_and_geese.batch import FoxAndGeeseBatch as FoxAndGeeseBatch
+from .fox_and_geese.env import FoxAndGeeseBatch as FoxAndGeeseBatch
 from .fox_games.env import FoxGameBatch as FoxGameBatch
 from .ids import load_game as load_game
 from .support.errors import UsageError as UsageError

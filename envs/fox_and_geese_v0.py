@@ -4,7 +4,7 @@ from typing import Unpack
 
 from marblegym.envs.adapters.pettingzoo_env import AecEnv, ParallelEnv, metadata_for
 from marblegym.envs.core.settings import documented_like, lists_options, spells_out
-from marblegym.envs.fox_and_geese.simulator import FoxAndGeeseOptions, FoxAndGeeseSimulator
+from marblegym.envs.fox_and_geese.env import FoxAndGeeseOptions, FoxAndGeeseSimulator
 
 __all__ = ["env", "parallel_env", "raw_env"]
 

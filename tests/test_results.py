@@ -11,9 +11,9 @@ from marblegym.agents import load
 from marblegym.agents.names import load_actor
 from marblegym.envs.support.blocks import as_markdown
 from marblegym.training import exploit
-from marblegym.training.evaluation.benchmark_files import tables
-from marblegym.training.evaluation.common.subject import subject_for
-from marblegym.training.evaluation.protocol import FULL, Measurement, measure
+from marblegym.training.evaluation.benchmark_report import tables
+from marblegym.training.evaluation.benchmarks import FULL, Measurement, measure
+from marblegym.training.evaluation.task import task_of
 from marblegym.training.runs.recipe_files import load_recipe
 
 MAKER = runpy.run_path(str(ROOT / "docs/make_results.py"))
@@ -31,9 +31,9 @@ def test_the_page_holds_the_reports(reports):
 def test_a_shipped_policy_is_as_accurate_as_published(name):
     stored = (json.loads(MAKER["report_path"](report).read_text()) for report in MAKER["EXACT"])
     (entry,) = (entry for report in stored for entry in report["entries"] if entry["name"] == name)
-    subject = subject_for(load_actor(name), None, None)
+    task = task_of(load_actor(name), None, None)
     for side, figures in entry["figures"].items():
-        found = measure(subject, Measurement("exact", side, "accuracy"), FULL, 0).result
+        found = measure(task, Measurement("exact", side, "accuracy"), FULL, 0).result
         assert found["value"] == pytest.approx(figures["accuracy"]["value"], abs=0.01)
 
 
@@ -47,12 +47,12 @@ def cases():
 def test_a_shipped_policy_scores_as_published(name, parts):
     """Another processor may round a close choice the other way, and so play some games differently."""
     (entry,) = json.loads(MAKER["report_path"](name).read_text())["entries"]
-    subject = subject_for(load_actor(entry["name"]), None, None)
+    task = task_of(load_actor(entry["name"]), None, None)
     side, figures = next(iter(entry["runs"][0]["figures"].items()))
     checked = parts.keys() & figures.keys()
     assert checked
     for key in checked:
-        found = measure(subject, Measurement(parts[key], side, key), FULL, 0).result
+        found = measure(task, Measurement(parts[key], side, key), FULL, 0).result
         assert found["value"] == pytest.approx(
             figures[key]["value"], abs=0.01 if side == "solitaire" else 0.03
         )

@@ -4,7 +4,7 @@ from typing import Any
 
 import lazy_loader
 
-from marblegym.envs.support.extras import is_installed, require
+from marblegym.envs.support.errors import is_installed, require
 
 _NEED_EXTRA = (
     *("AlphaZero", "KLENT", "SelfPlayPPO", "AfterstatePolicy", "SharedPolicy", "PlanesExtractor"),

@@ -1,8 +1,4 @@
-"""Scoring the position after each legal action, which lets one small network judge every move.
-
-The network gives a position one logit: its worth to the solitaire player, or to the geese. PyTorch's policy
-and NumPy's both use what is here. Stored policies name their set of features, so a set never changes.
-"""
+"""Scoring the position after each legal action, and choosing the best."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -10,8 +6,37 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from marblegym.envs.core.arrays import Actions, Array, Flags, Games, Observations, Rows
+from marblegym.envs.core.arrays import Actions, Array, Flags, GameArray, Observations, Rows, Seeds
+from marblegym.envs.core.bits import below, scramble
+from marblegym.envs.core.jit import kernel
 from marblegym.envs.core.rules import Rules
+
+
+@kernel
+def _best_of_each(rows: Rows, scores: Array, seeds: Seeds, best: Array) -> None:
+    ties = 0
+    for index in range(len(rows)):
+        row = rows[index]
+        if index == 0 or row != rows[index - 1] or scores[index] > scores[best[row]]:
+            best[row], ties = index, 1
+        elif scores[index] == scores[best[row]]:
+            ties += 1
+            if below(scramble(seeds[row] + ties), ties) == 0:
+                best[row] = index
+
+
+def best_children(rows: Rows, scores: Array, seeds: Seeds) -> Array:
+    """For `Rules.children`: the index of each game's best child, with ties broken by its seed."""
+    best = np.zeros(len(seeds), np.int64)
+    _best_of_each(rows, scores.astype(np.float64), seeds, best)
+    return best
+
+
+# Scoring the position after each legal action, which lets one small network judge every move.
+#
+# The network gives a position one logit: its worth to the solitaire player, or to the geese. PyTorch's policy
+# and NumPy's both use what is here. Stored policies name their set of features, so a set never changes.
+
 
 CERTAIN = 30.0  # the logit of a game that is won
 _UNSURE = 2.0  # logits this near to zero are wholly uncertain
@@ -28,7 +53,7 @@ class Successors(NamedTuple):
 
     rows: Rows
     actions: Actions
-    after: Games
+    after: GameArray
     features: Array  # int8 (options, size): of `after`
     finished: Array  # bool: the action ends the game, so the rules give its logit
     exact: Array  # float32: that logit, and 0 for the other actions
@@ -53,7 +78,7 @@ class Afterstates(ABC):
     def _size(self, features: str) -> int:
         """Of that set of features; raises if the game has none of that name."""
 
-    def successors(self, games: Games) -> Successors:
+    def successors(self, games: GameArray) -> Successors:
         rows, actions, after = self.rules.children(games)
         finished = after["ending"] != 0
         exact = np.zeros(len(after), np.float32)
@@ -72,15 +97,15 @@ class Afterstates(ABC):
         targets: Array = ((values * signs - self.lowest) / (1 - self.lowest)).clip(0, 1)
         return targets
 
-    def signs(self, games: Games) -> Array:
+    def signs(self, games: GameArray) -> Array:
         return np.ones(len(games), np.float32)
 
-    def trainable(self, games: Games) -> Flags:
+    def trainable(self, games: GameArray) -> Flags:
         """The games that a learner may fit."""
         unfinished: Flags = games["ending"] == 0
         return unfinished
 
-    def without_turn_limit(self, games: Games) -> Array:
+    def without_turn_limit(self, games: GameArray) -> Array:
         """The games as their observations show them, which is without a turn limit."""
         return games
 
@@ -89,8 +114,8 @@ class Afterstates(ABC):
         """The games that flat observations show."""
 
     @abstractmethod
-    def features(self, games: Games) -> Array:
+    def features(self, games: GameArray) -> Array:
         """int8 (games, size), the same for symmetric positions."""
 
     @abstractmethod
-    def final_logits(self, games: Games) -> Array: ...
+    def final_logits(self, games: GameArray) -> Array: ...

@@ -1,16 +1,19 @@
-"""What every agent is, and how a user's subclass gets its `States`."""
+"""What every agent is."""
 
+import copy
 import functools
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from marblegym.agents.core.evaluator import Evaluator, TrainingTask
 from marblegym.envs.adapters.methods import SingleEnvMethods, simulator_of
 from marblegym.envs.adapters.states import States, snapshot, unwrap
-from marblegym.envs.core.actions import check_action, check_actions
-from marblegym.envs.core.arrays import Actions, Games
-from marblegym.envs.core.rules import Rules
+from marblegym.envs.core.arrays import Actions, GameArray, Seeds
+from marblegym.envs.core.bits import random_words
+from marblegym.envs.core.rules import Rules, check_action, check_actions
 from marblegym.envs.support.errors import UsageError, WrongTypeError
 
 
@@ -46,7 +49,7 @@ class Agent:
         """
         return _act_on(env, self._act)
 
-    def _act(self, rules: Rules, games: Games, observation: str) -> Actions:
+    def _act(self, rules: Rules, games: GameArray, observation: str) -> Actions:
         raise WrongTypeError(f"{type(self).__name__} must override act(self, states)")
 
     @property
@@ -81,7 +84,7 @@ class Reply(NamedTuple):
 class BadReplyError(UsageError):
     """Some rows of a reply are bad. It keeps the others, so that nobody needs to ask again."""
 
-    def __init__(self, reply: Reply, games: Games | None) -> None:
+    def __init__(self, reply: Reply, games: GameArray | None) -> None:
         row, fault = next(iter(reply.faults.items()))
         super().__init__(fault if len(reply.faults) == len(reply.actions) else f"{fault} (in game {row})")
         self.reply = reply
@@ -91,7 +94,7 @@ class BadReplyError(UsageError):
         return UsageError, self.args
 
 
-def illegal_moves(rules: Rules, games: Games, actions: Actions) -> dict[int, str]:
+def illegal_moves(rules: Rules, games: GameArray, actions: Actions) -> dict[int, str]:
     """For each row whose action is illegal, why."""
     legal = rules.masks(games)[np.arange(len(games)), actions]
     faults = {}
@@ -125,12 +128,12 @@ def _as_actions(answer: Any, rules: Rules, count: int) -> Reply:
     return Reply(actions, faults)
 
 
-def bad_reply(name: str, actions: Actions, faults: dict[int, str], games: Games | None) -> BadReplyError:
+def bad_reply(name: str, actions: Actions, faults: dict[int, str], games: GameArray | None) -> BadReplyError:
     named = {row: f"the agent {name} gave a bad reply: {faults[row]}" for row in sorted(faults)}
     return BadReplyError(Reply(actions, named), games)
 
 
-def checked_reply(name: str, answer: Any, rules: Rules, games: Games) -> Actions:
+def checked_reply(name: str, answer: Any, rules: Rules, games: GameArray) -> Actions:
     """The answer of a user's code, if it is one legal action for each game."""
     actions, unreadable = _as_actions(answer, rules, len(games))
     faults = illegal_moves(rules, games, actions) | unreadable
@@ -149,7 +152,7 @@ def unchecked_act(agent: Agent, states: States) -> Any:
     return agent.act(states)
 
 
-def _act_on(env: Any, choose: Callable[[Rules, Games, str], Actions]) -> Any:
+def _act_on(env: Any, choose: Callable[[Rules, GameArray, str], Actions]) -> Any:
     """Ask `choose` about the unfinished games, and shape its answer as `env` wants it."""
     if isinstance(env, States):
         (rules, games), observation = unwrap(env), "flat"
@@ -171,7 +174,7 @@ def _taking_envs(own_act: Callable[..., Any]) -> Any:
 
     @functools.wraps(own_act)
     def act(self: Agent, env: Any, *args: Any, **kwargs: Any) -> Any:
-        def choose(rules: Rules, games: Games, _: str) -> Actions:
+        def choose(rules: Rules, games: GameArray, _: str) -> Actions:
             return checked_reply(
                 self.name, own_act(self, snapshot(rules, games), *args, **kwargs), rules, games
             )
@@ -180,3 +183,96 @@ def _taking_envs(own_act: Callable[..., Any]) -> Any:
 
     act.own_act = own_act  # type: ignore[attr-defined]
     return act
+
+
+# An agent as envs, searches and evaluation drive it: on bare arrays of games, with a seed for each.
+
+
+_MASK_ADVICE = "It learnt without masks; mask=True or --mask plays its best legal action"
+
+
+class Actor(Agent, ABC):
+    """Our own agents are actors. A user's is wrapped in one, so none of these names can clash with theirs."""
+
+    game: type[Rules] | None = None  # where it is judged by default; `check` refuses any other
+    trusted = True  # False for a user's code, whose actions are checked
+    parts: tuple["Actor", ...] = ()  # the agents that it is made of
+
+    @abstractmethod
+    def choose(self, rules: Rules, games: GameArray, seeds: Seeds) -> Actions:
+        """An action for each unfinished game. It depends only on that game and its seed."""
+
+    def reply(self, rules: Rules, games: GameArray, seeds: Seeds) -> Reply:
+        """`choose`, with the rows that are bad. It raises only if the agent gave no reply."""
+        faults: dict[int, str] = {}
+        try:
+            actions = self.choose(rules, games, seeds)
+        except BadReplyError as error:
+            # It may answer another question, as when a search asks its network.
+            if self.trusted or error.games is not games:
+                raise
+            actions, faults = error.reply
+        illegal = {} if self.trusted else illegal_moves(rules, games, actions)
+        advised = {row: f"{fault}. {_MASK_ADVICE}" for row, fault in illegal.items()}
+        return Reply(actions, advised | faults)
+
+    def choose_legal(self, rules: Rules, games: GameArray, seeds: Seeds) -> Actions:
+        """`choose`, for a caller that cannot play an illegal action."""
+        reply = self.reply(rules, games, seeds)
+        if reply.faults:
+            raise BadReplyError(reply, games)
+        return reply.actions
+
+    def _act(self, rules: Rules, games: GameArray, observation: str) -> Actions:
+        for side in np.unique(rules.to_act(games)):
+            self.check(rules, rules.players[side])
+        return self.with_observation(observation).choose(
+            rules, games, random_words(self.generator, len(games))
+        )
+
+    def check(self, rules: Rules, side: str | None = None) -> None:
+        """Raise unless the agent can play this game, and this side of it."""
+        if self.game and not isinstance(rules, self.game):
+            raise UsageError(f"{self.name} plays {self.game.title}, not {rules.title}")
+
+    def plays(self, rules: Rules, side: str | None) -> bool:
+        """Whether `check` passes."""
+        try:
+            self.check(rules, side)
+        except UsageError:
+            return False
+        return True
+
+    def uses_seed(self, rules: Rules, side: int) -> bool:
+        """Whether its choice may depend on more than the game."""
+        return True
+
+    def task(self) -> TrainingTask | None:
+        """Where it is judged, unless the user says otherwise."""
+        return None
+
+    def evaluator(self, side: int) -> Evaluator | None:
+        """The network that it plays this side by."""
+        return None
+
+    def with_evaluators(self, change: Callable[[Evaluator], Evaluator]) -> "Actor":
+        if not self.parts:
+            return self
+        twin = copy.copy(self)
+        twin.parts = tuple(part.with_evaluators(change) for part in self.parts)
+        return twin
+
+    def with_observation(self, observation: str) -> "Actor":
+        return self.with_evaluators(lambda evaluator: evaluator.with_observation(observation))
+
+    def masked(self) -> "Actor":
+        """This agent, playing its best legal action even if it learnt without masks."""
+        return self.with_evaluators(lambda evaluator: evaluator.changed(masked=True))
+
+    def met(self, suite: str) -> set[int] | None:
+        """Which of a suite's positions its training met; None if nobody counted."""
+        counts = [part.met(suite) for part in self.parts] or [set() if self.trusted else None]
+        return None if None in counts else {row for rows in counts for row in rows or ()}
+
+    def user_modules(self) -> set[str]:
+        return {name for part in self.parts for name in part.user_modules()}

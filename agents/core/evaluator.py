@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from marblegym.envs.core.arrays import Actions, Array, Games
+from marblegym.envs.core.arrays import Actions, Array, GameArray
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.support.errors import UsageError
 
@@ -56,10 +56,10 @@ class Evaluator(ABC):
         """Raise unless it was made for these rules."""
 
     @abstractmethod
-    def _scores(self, rules: Rules, games: Games) -> Scores:
+    def _scores(self, rules: Rules, games: GameArray) -> Scores:
         """Of at most `rows_at_once` games."""
 
-    def __call__(self, rules: Rules, games: Games) -> Scores:
+    def __call__(self, rules: Rules, games: GameArray) -> Scores:
         if len(games) <= self.rows_at_once:
             return self._scores(rules, games)
         firsts = range(0, len(games), self.rows_at_once)
@@ -76,7 +76,7 @@ class Evaluator(ABC):
         """For a network that does not say what it learnt."""
         return None
 
-    def best_actions(self, rules: Rules, games: Games, logits: Array) -> Actions:
+    def best_actions(self, rules: Rules, games: GameArray, logits: Array) -> Actions:
         actions: Actions = logits.argmax(axis=1)
         return actions
 
@@ -87,7 +87,7 @@ class Evaluator(ABC):
                 self._has_values = self(rules, rules.start).values is not None
         return self._has_values is not False
 
-    def priors_and_values(self, rules: Rules, games: Games) -> tuple[Array, Array]:
+    def priors_and_values(self, rules: Rules, games: GameArray) -> tuple[Array, Array]:
         """The probability of each legal action, and each game's value."""
         logits, values = self(rules, games)
         if values is None:

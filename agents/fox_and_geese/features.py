@@ -4,19 +4,20 @@ import numpy as np
 
 from marblegym.agents.core.afterstates import CERTAIN, Afterstates
 from marblegym.agents.fox_and_geese.heuristic import fox_region
-from marblegym.envs.core.arrays import Array, Games, Keys, Observations, State, copy_games
-from marblegym.envs.core.bits import only_if, spread
-from marblegym.envs.core.instructions import lowest_bit, popcount
+from marblegym.envs.core.arrays import Array, GameArray, GameRow, Keys, Observations, copy_games
+from marblegym.envs.core.bits import lowest_bit, only_if, popcount, spread
 from marblegym.envs.core.jit import inline, kernel
-from marblegym.envs.fox_and_geese import state as t
-from marblegym.envs.fox_and_geese.encoding import HOLES, decode_flat, to_holes
+from marblegym.envs.fox_and_geese import kernels as t
 from marblegym.envs.fox_and_geese.kernels import (
+    HOLES,
     capturing_squares,
+    decode_flat,
     fox_targets,
     landings,
     mirrored,
     neighbours,
     side_to_act,
+    to_holes,
 )
 from marblegym.envs.support.text import one_of
 
@@ -33,7 +34,7 @@ def _at_least(count: int) -> int:
 
 
 @inline
-def _status(game: State, geese: int, shuttles: bool) -> int:
+def _status(game: GameRow, geese: int, shuttles: bool) -> int:
     status = 1 << game.phase | _at_least(min(game.captured, 12)) << 4
     if shuttles:
         status |= _at_least(game.shuttles[t.GEESE]) >> 1 << 16 | _at_least(game.shuttles[t.FOX]) >> 1 << 18
@@ -41,12 +42,12 @@ def _status(game: State, geese: int, shuttles: bool) -> int:
 
 
 @inline
-def _targets(game: State) -> int:
+def _targets(game: GameRow) -> int:
     return int(game.lanes[0] & t.BOARD if side_to_act(game) == t.FOX else fox_targets(game))
 
 
 @kernel
-def _basic(games: Games, folds: bool, features: Array) -> None:
+def _basic(games: GameArray, folds: bool, features: Array) -> None:
     """Five sets of holes (geese, egg, fox, its next targets, where it can walk), then counts as flags."""
     for row in range(len(games)):
         game = games[row]
@@ -81,7 +82,7 @@ def _threats(flock: int, egg: int, fox: int, region: int, posts: int) -> int:
 
 
 @kernel
-def _extended(games: Games, folds: bool, whole: bool, features: Array) -> None:
+def _extended(games: GameArray, folds: bool, whole: bool, features: Array) -> None:
     """Adds the holes from which a fox could capture, threats, and the fox's surroundings.
 
     Unless `whole`, the egg is one more goose and shuttling is not seen, as in the tables of clean wins.
@@ -103,7 +104,7 @@ def _extended(games: Games, folds: bool, whole: bool, features: Array) -> None:
 
 
 @kernel
-def _piece_keys(games: Games, keys: Keys) -> None:
+def _piece_keys(games: GameArray, keys: Keys) -> None:
     for row in range(len(games)):
         game = games[row]
         fox, flock = game.fox, game.flock
@@ -112,7 +113,7 @@ def _piece_keys(games: Games, keys: Keys) -> None:
         keys[row] = (game.phase << 6 | lowest_bit(fox)) << HOLES | to_holes(flock)
 
 
-def piece_keys(games: Games) -> Keys:
+def piece_keys(games: GameArray) -> Keys:
     """Equal when the flock, the fox and the phase are, up to the mirror."""
     keys = np.empty(len(games), np.int64)
     _piece_keys(games, keys)
@@ -125,10 +126,10 @@ class FoxAndGeeseAfterstates(Afterstates):
     def _size(self, features: str) -> int:
         return _SIZES[one_of("set of features", features, _SIZES)]
 
-    def signs(self, games: Games) -> Array:
+    def signs(self, games: GameArray) -> Array:
         return np.where(self.rules.to_act(games), np.float32(-1), np.float32(1))
 
-    def without_turn_limit(self, games: Games) -> Array:
+    def without_turn_limit(self, games: GameArray) -> Array:
         copies = copy_games(games)
         copies["max_turns"] = _NO_TURN_LIMIT
         return copies
@@ -138,7 +139,7 @@ class FoxAndGeeseAfterstates(Afterstates):
         decode_flat(np.ascontiguousarray(observations, np.int8), games)
         return games
 
-    def features(self, games: Games) -> Array:
+    def features(self, games: GameArray) -> Array:
         features = np.empty((len(games), self.size), np.int8)
         if self.feature_set == "basic":
             _basic(games, self.folds, features)
@@ -146,5 +147,5 @@ class FoxAndGeeseAfterstates(Afterstates):
             _extended(games, self.folds, self.feature_set == "extended", features)
         return features
 
-    def final_logits(self, games: Games) -> Array:
+    def final_logits(self, games: GameArray) -> Array:
         return np.where(t.WINNER_OF_ENDING[games["ending"]] == t.GEESE, CERTAIN, -CERTAIN)

@@ -4,15 +4,14 @@ import math
 
 import numpy as np
 
-from marblegym.agents.core.actor import Actor
-from marblegym.agents.fox_and_geese.greedy import greedy_action
-from marblegym.agents.fox_and_geese.heuristic import flock_score
-from marblegym.envs.core.arrays import Actions, Array, Entry, Games, Seeds, State
+from marblegym.agents.core.agent import Actor
+from marblegym.agents.fox_and_geese.heuristic import flock_score, greedy_action
+from marblegym.envs.core.arrays import Actions, Array, Entry, GameArray, GameRow, Seeds
 from marblegym.envs.core.bits import below, scramble
 from marblegym.envs.core.jit import inline, kernel
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.fox_and_geese import kernels as fox
-from marblegym.envs.fox_and_geese import state as t
+from marblegym.envs.fox_and_geese import kernels as t
 from marblegym.envs.fox_and_geese.kernels import side_to_act
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
 
@@ -35,7 +34,7 @@ def _plant(node: Entry, parent: int, action: int, prior: float) -> None:
 
 
 @kernel
-def _descend(tree: Array, game: State) -> int:
+def _descend(tree: Array, game: GameRow) -> int:
     """Follow the PUCT rule to a leaf, playing its actions on `game`. An untried action counts as average."""
     at = 0
     while tree[at].children:
@@ -52,7 +51,7 @@ def _descend(tree: Array, game: State) -> int:
 
 
 @kernel
-def _expand(tree: Array, leaf: int, size: int, game: State, seed: int, actions: Array) -> int:
+def _expand(tree: Array, leaf: int, size: int, game: GameRow, seed: int, actions: Array) -> int:
     """Add the leaf's children, starting at a random one so that ties are fair. Returns the new size."""
     count = fox.list_actions(game, actions)
     tree[leaf].first_child, tree[leaf].children = size, count
@@ -72,7 +71,7 @@ def _back_up(tree: Array, at: int, value: float) -> None:
 
 
 @inline
-def _value(game: State) -> float:
+def _value(game: GameRow) -> float:
     return math.tanh(flock_score(game) / _SCORE_SCALE)
 
 
@@ -89,7 +88,7 @@ def _most_visited(tree: Array, side: int) -> int:
 
 @kernel
 def _search_with_playouts(
-    roots: Games, seeds: Seeds, count: int, workspace: tuple[Array, ...], chosen: Array
+    roots: GameArray, seeds: Seeds, count: int, workspace: tuple[Array, ...], chosen: Array
 ) -> None:
     tree, games, actions = workspace
     for row in range(len(roots)):
@@ -115,7 +114,7 @@ class PlayoutSearch(Actor):
     def __init__(self, name: str, simulations: int) -> None:
         self.name, self.simulations = name, simulations
 
-    def choose(self, rules: Rules, games: Games, seeds: Seeds) -> Actions:
+    def choose(self, rules: Rules, games: GameArray, seeds: Seeds) -> Actions:
         chosen, tree = np.empty(len(games), np.int64), np.empty(1 + self.simulations * fox.MAX_CHOICES, _NODE)
         workspace = tree, np.zeros(3, t.GAME), np.empty(fox.MAX_CHOICES, np.int16)
         _search_with_playouts(games, seeds, self.simulations, workspace, chosen)

@@ -6,11 +6,11 @@ import numpy as np
 
 from marblegym.agents.fox_and_geese.clean_wins import UNKNOWN, CleanWins, table_rounds
 from marblegym.agents.fox_and_geese.features import piece_keys
-from marblegym.envs.core.arrays import Array, Games, Keys, Rows, copy_games, join_games
-from marblegym.envs.core.instructions import popcount
+from marblegym.envs.core.arrays import Array, GameArray, Keys, Rows, copy_games, join_games
+from marblegym.envs.core.bits import popcount
 from marblegym.envs.core.jit import kernel
-from marblegym.envs.fox_and_geese import state as t
-from marblegym.envs.fox_and_geese.batch_kernels import judge_all
+from marblegym.envs.fox_and_geese import kernels as t
+from marblegym.envs.fox_and_geese.batch_kernels import decide_endings
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
 from marblegym.envs.support.errors import UsageError
 
@@ -19,7 +19,7 @@ class Moves(NamedTuple):
     """Every action of some games in which the geese act."""
 
     rows: Rows
-    after: Games
+    after: GameArray
     rounds: Array  # that the table then needs, or UNKNOWN
     fewest: Array  # by game
 
@@ -27,20 +27,20 @@ class Moves(NamedTuple):
 class Strategy(NamedTuple):
     """Sorted by `keys`. The egg, shuttling and mirror images are left out."""
 
-    games: Games
+    games: GameArray
     keys: Keys
     answers: Keys  # of the position after its move
 
 
 @kernel
-def _rounds_left(table: CleanWins, games: Games, rounds: Array) -> None:
+def _rounds_left(table: CleanWins, games: GameArray, rounds: Array) -> None:
     for row in range(len(games)):
         game = games[row]
         in_table = game.phase == t.FOX_MOVES and popcount(game.flock) == table.pieces
         rounds[row] = table_rounds(table, game.flock, game.fox) if in_table else UNKNOWN
 
 
-def rated_moves(rules: FoxAndGeese, table: CleanWins, games: Games) -> Moves:
+def rated_moves(rules: FoxAndGeese, table: CleanWins, games: GameArray) -> Moves:
     rows, _, after = rules.children(games)
     rounds, fewest = np.empty(len(after), np.int64), np.full(len(games), UNKNOWN)
     _rounds_left(table, after, rounds)
@@ -81,7 +81,7 @@ def small_strategy(rules: FoxAndGeese, table: CleanWins) -> Strategy:
         answers.append(keys[chosen])
         waiting = join_games([waiting[~now], rules.children(after.take(chosen))[2]])
         waiting["shuttles"], waiting["turns"] = 0, 0
-        judge_all(waiting)
+        decide_endings(waiting)
     games = join_games(layers)
     order = np.argsort(piece_keys(games))
     return Strategy(games.take(order), piece_keys(games)[order], np.concatenate(answers)[order])

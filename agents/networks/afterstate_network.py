@@ -9,7 +9,7 @@ from marblegym.agents.core.evaluator import Evaluator, Scores
 from marblegym.agents.fox_and_geese.features import FoxAndGeeseAfterstates
 from marblegym.agents.networks.observations import checked_scores
 from marblegym.agents.solitaire.features import SolitaireAfterstates
-from marblegym.envs.core.arrays import Array, Games
+from marblegym.envs.core.arrays import Array, GameArray
 from marblegym.envs.core.rules import Rules, difference
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
 from marblegym.envs.solitaire.rules import Solitaire
@@ -46,7 +46,7 @@ class AfterstateEvaluator(Evaluator):
     def check(self, rules: Rules) -> None:
         require_rules(self.name, self.afterstates.rules, rules)
 
-    def _scores(self, rules: Rules, games: Games) -> Scores:
+    def _scores(self, rules: Rules, games: GameArray) -> Scores:
         afterstates = self.afterstates
         successors = afterstates.successors(afterstates.without_turn_limit(games))
         logits = np.full((len(games), rules.num_actions), -np.inf, np.float32)

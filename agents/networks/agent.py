@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from marblegym.agents.core.actor import Actor
+from marblegym.agents.core.agent import Actor
 from marblegym.agents.core.evaluator import Evaluator, TrainingTask
-from marblegym.envs.core.arrays import Actions, Games, Seeds
+from marblegym.envs.core.arrays import Actions, GameArray, Seeds
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.support.errors import UsageError
 
@@ -16,9 +16,9 @@ class NetworkAgent(Actor):
     """Plays the action with the highest logit."""
 
     def __init__(self, network: Evaluator) -> None:
-        self.network, self.name, self.always_legal = network, network.name, network.is_ours
+        self.network, self.name, self.trusted = network, network.name, network.is_ours
 
-    def choose(self, rules: Rules, games: Games, seeds: Seeds) -> Actions:
+    def choose(self, rules: Rules, games: GameArray, seeds: Seeds) -> Actions:
         network = self.network
         logits = network(rules, games).logits
         actions = network.best_actions(rules, games, logits)

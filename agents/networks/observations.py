@@ -1,14 +1,16 @@
-"""Evaluators that read the env's own observations, and the checks on what a user's network replies."""
+"""Evaluators that read the env's own observations, a user's function among them."""
 
+import inspect
 from abc import abstractmethod
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Self
 
 import numpy as np
 
-from marblegym.agents.core.agent import bad_reply
+from marblegym.agents.core.agent import bad_reply, checked_reply
 from marblegym.agents.core.evaluator import Evaluator, Scores, TrainingTask
 from marblegym.agents.networks.tasks import FittedTask, fitting_tasks, only_fitting_task
-from marblegym.envs.core.arrays import Array, Games, Masks
+from marblegym.envs.core.arrays import MAX_GAMES, Array, GameArray, Masks
 from marblegym.envs.core.jit import kernel
 from marblegym.envs.core.rules import OBSERVATIONS, Rules
 from marblegym.envs.support.errors import UsageError
@@ -53,7 +55,7 @@ def _as_scores(reply: Any, shape: tuple[int, ...]) -> Scores:
     return Scores(logits, values.flatten())
 
 
-def checked_scores(name: str, reply: Any, allowed: Masks, games: Games | None = None) -> Scores:
+def checked_scores(name: str, reply: Any, allowed: Masks, games: GameArray | None = None) -> Scores:
     """A network's reply, which is logits or (logits, values), with the other actions ruled out.
 
     Give the `games` if the highest logit is what it plays. If some rows are bad, the others then stand.
@@ -112,9 +114,61 @@ class ObservationEvaluator(Evaluator):
             self._fitting = fitting_tasks(self)
         return only_fitting_task(self.name, self._fitting)
 
-    def _scores(self, rules: Rules, games: Games) -> Scores:
+    def _scores(self, rules: Rules, games: GameArray) -> Scores:
         observations, masks = rules.observe(games, self.observation(rules))
         reply = self.run(observations, masks.copy())
         allowed = masks if self.masked else np.ones_like(masks)
         logits, values = checked_scores(self.name, reply, allowed, games if self.plays_by_logits else None)
         return Scores(logits, np.where(masks, logits, -np.inf).max(axis=1) if self.gives_q_values else values)
+
+
+# A user's function as an evaluator.
+
+
+Chooser = Callable[[Array, Array], Any] | Callable[[Array], Any]
+
+
+def accepts(function: Any, count: int) -> bool:
+    try:
+        inspect.signature(function).bind(*[None] * count)
+    except TypeError:
+        return False
+    except ValueError:  # compiled code may have no signature
+        pass
+    return True
+
+
+def _holds_logits(reply: Any) -> bool:
+    first = reply[0] if isinstance(reply, tuple | list) and len(reply) == 2 else None
+    return bool(getattr(first, "ndim", 0) == 2 or (getattr(reply, "ndim", 0) == 2 and reply.shape[1] > 1))
+
+
+class FunctionEvaluator(Evaluator):
+    """Calls `function(observations, masks)`, or `function(observations)`, once for a whole batch.
+
+    It returns an action for each row, or logits, or logits and values.
+    """
+
+    is_deterministic, rows_at_once = False, MAX_GAMES
+
+    def __init__(self, function: Chooser, name: str | None = None) -> None:
+        self.function, self.takes_masks = function, accepts(function, 2)
+        self.name = name or str(getattr(function, "__name__", type(function).__name__))
+        self.observation, self.fixed = "flat", False
+
+    def check(self, rules: Rules) -> None:
+        """It may play any game."""
+
+    def with_observation(self, observation: str, fixed: bool = False) -> Self:
+        return self if self.fixed and not fixed else self.changed(observation=observation, fixed=fixed)
+
+    def _scores(self, rules: Rules, games: GameArray) -> Scores:
+        reply = self.function(*rules.observe(games, self.observation)[: 1 + self.takes_masks])
+        if _holds_logits(reply):
+            masks = rules.masks(games)
+            return checked_scores(self.name, reply, masks if self.masked else np.ones_like(masks), games)
+        chosen = checked_reply(self.name, reply, rules, games)[:, None] == np.arange(rules.num_actions)
+        return Scores(np.where(chosen, np.float32(0), np.float32(-np.inf)), None)
+
+    def user_modules(self) -> set[str]:
+        return {self.function.__module__}

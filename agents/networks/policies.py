@@ -7,7 +7,7 @@ from marblegym.agents.networks.afterstate_network import AfterstateEvaluator, af
 from marblegym.agents.networks.layers import ReluNetwork, layers_of
 from marblegym.agents.networks.policy_file import Description, Policy, Weights
 from marblegym.agents.networks.tasks import task_for
-from marblegym.envs.core.arrays import Games
+from marblegym.envs.core.arrays import GameArray
 from marblegym.envs.core.registry import simulator_for, stored_id
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.text.positions import make_rules
@@ -44,7 +44,7 @@ class MlpEvaluator(Evaluator):
     def check(self, rules: Rules) -> None:
         require_rules(self.name, self.rules, rules)
 
-    def _scores(self, rules: Rules, games: Games) -> Scores:
+    def _scores(self, rules: Rules, games: GameArray) -> Scores:
         observations, masks = rules.observe(games, self.observation)
         inputs = observations.reshape(len(games), -1)
         outputs = self.actor(inputs, masks)

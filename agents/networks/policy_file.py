@@ -11,8 +11,7 @@ from pydantic import BaseModel, Field, NonNegativeFloat, NonNegativeInt, Positiv
 
 from marblegym.envs.core.arrays import Array
 from marblegym.envs.support.errors import UsageError
-from marblegym.envs.support.files import read_text, write_file
-from marblegym.envs.support.stored_json import read_json, readable_version
+from marblegym.envs.support.files import read_json, read_text, readable_version, write_file
 
 FORMAT_VERSION = 4
 LATEST_FOLDER = "latest"  # in a run that has not finished: the policy of its last checkpoint

@@ -1,22 +1,27 @@
-"""A Stable-Baselines3 model or policy as an evaluator. Only whoever already holds one imports this."""
+"""A Stable-Baselines3 model, policy or zip as an evaluator."""
 
 import contextlib
 import inspect
 from collections.abc import Callable
+from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from gymnasium import spaces
+from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.running_mean_std import RunningMeanStd
+from stable_baselines3.common.save_util import load_from_zip_file
 
-from marblegym.agents.core.evaluator import TrainingTask
+from marblegym.agents.core.evaluator import Evaluator, TrainingTask
 from marblegym.agents.networks.afterstate_network import afterstates_for
 from marblegym.agents.networks.observations import observation_with
-from marblegym.agents.networks.tasks import task_of_rules, task_of_space
+from marblegym.agents.networks.policy_file import read_policy
+from marblegym.agents.networks.tasks import task_of_rules, task_of_run, task_of_space
 from marblegym.agents.networks.torch_module import TorchEvaluator, evaluating
 from marblegym.envs.adapters.spaces import RESCALED, REWARD, SELF_PLAY
-from marblegym.envs.core.arrays import Actions, Array, Games, Masks
+from marblegym.envs.core.arrays import Actions, Array, GameArray, Masks
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.ids import rules_of
 from marblegym.envs.support.errors import UsageError
@@ -141,7 +146,7 @@ class Sb3Evaluator(TorchEvaluator):
             logits, *values = _scores(self.module, self.module.obs_to_tensor(seen)[0], **keywords)
         return logits, values[0] if values else None
 
-    def best_actions(self, rules: Rules, games: Games, logits: Array) -> Actions:
+    def best_actions(self, rules: Rules, games: GameArray, logits: Array) -> Actions:
         """A user's own policy may predict otherwise than by its logits."""
         observations, masks = rules.observe(games, self.observation(rules))
         seen, keywords = self._arguments(observations, masks)
@@ -150,3 +155,34 @@ class Sb3Evaluator(TorchEvaluator):
         kept = masks[np.arange(len(games)), predicted] | (not self.masked)
         actions: Array = np.where(kept, predicted, logits.argmax(axis=1))
         return actions
+
+
+# A model saved by Stable-Baselines3, as an evaluator. Loading unpickles it, so the user must trust it.
+
+
+def _read_policy(path: Path) -> tuple[Any, dict[str, Any]]:
+    """The policy alone: a zip does not name its algorithm, whose `load` would also reseed NumPy."""
+    data, weights, _ = load_from_zip_file(path, device="cpu")
+    if not data or "policy_class" not in data or "policy" not in weights:
+        raise ValueError("it holds no policy")
+    kind, settings = data["policy_class"], dict(data.get("policy_kwargs") or {})
+    settings.pop("device", None)
+    if issubclass(kind, ActorCriticPolicy):
+        settings.setdefault("use_sde", data.get("use_sde", False))
+    stock = next(base for base in kind.__mro__ if base.__module__.startswith(("stable_base", "sb3_contrib")))
+    schedule = [lambda _: 1e-3] * ("lr_schedule" in inspect.signature(stock).parameters)
+    with torch.random.fork_rng(devices=[]):  # the first weights are drawn from the user's generator
+        policy = kind(data["observation_space"], data["action_space"], *schedule, **settings)
+    policy.load_state_dict(weights["policy"])
+    policy.set_training_mode(False)
+    return policy, data
+
+
+def zip_evaluator(path: Path) -> Evaluator:
+    policy, data = _read_policy(path)
+    task = task_of_space(policy.observation_space)
+    if task is None and path.name == "model.zip" and path.with_name("policy.json").exists():
+        task = task_of_run(read_policy(path.parent).description)
+    kept = {key: data.get(key) for key in ("_last_obs", "_last_original_obs", "met")}
+    model = SimpleNamespace(policy=policy, gamma=data.get("gamma", 1.0), **kept)
+    return Sb3Evaluator(model, str(path), task)

@@ -1,18 +1,61 @@
-"""What a search asks of a network: logits, and values on the scale of the game's results."""
+"""What guides a search: a network's logits and its values on the scale of the results, or random games."""
 
 import functools
+from collections.abc import Callable
 
 import numpy as np
 
-from marblegym.agents.core.actor import Actor
+from marblegym.agents.core.agent import Actor
 from marblegym.agents.core.evaluator import Evaluator, Scores
-from marblegym.agents.networks.returns import check_returns, values_of_returns
 from marblegym.agents.search.simulations import Evaluate
-from marblegym.envs.core.actions import random_actions
-from marblegym.envs.core.arrays import Array, Games, Masks, copy_games, join_games
-from marblegym.envs.core.bits import random_words
-from marblegym.envs.core.rules import Rules
+from marblegym.envs.core.arrays import Array, GameArray, Masks, copy_games, join_games
+from marblegym.envs.core.bits import random_words, scramble_all
+from marblegym.envs.core.rules import Rules, outcomes, random_actions
+from marblegym.envs.fox_and_geese.rules import FoxAndGeese
+from marblegym.envs.solitaire.kernels import count_marbles
+from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.envs.support.errors import UsageError
+
+_LEAST_DISCOUNT = 1e-6  # of a win; float32 returns hold nothing of a smaller one
+
+
+def _solitaire_values(critic: Evaluator, rules: Rules, games: GameArray, returns: Array) -> Array:
+    """1 for the return of a perfect game from that position, and 0 for that of any lost one.
+
+    Every win takes one jump for each marble but the last, so the marbles tell what its jumps earn, and by how
+    much its last reward is discounted.
+    """
+    jump_reward = (critic.reward == "dense") / (len(rules.board) - 2)
+    discounts = critic.gamma ** np.arange(len(rules.board), dtype=np.float64)
+    last_jumps = count_marbles(games["marbles"]) - 2
+    for_jumps = jump_reward * discounts.cumsum()[last_jumps]
+    chances: Array = (returns - for_jumps) / np.maximum(discounts[last_jumps], _LEAST_DISCOUNT)
+    return chances.clip(0, 1)
+
+
+# Under any other reward, returns are the game's results already.
+_CONVERSIONS: dict[tuple[type[Rules], str | None], Callable[[Evaluator, Rules, GameArray, Array], Array]] = {
+    (Solitaire, "dense"): _solitaire_values,
+    (Solitaire, "sparse"): _solitaire_values,
+}
+_NOT_ABOUT_WINNING = {(FoxAndGeese, "points")}
+
+
+def check_returns(critic: Evaluator, rules: Rules) -> None:
+    if (type(rules), critic.reward) in _NOT_ABOUT_WINNING:
+        raise UsageError(
+            f"{critic.name} cannot guide a search: it learnt with reward={critic.reward!r}, so its values do "
+            "not tell who wins. Train it with the default reward"
+        )
+
+
+def values_of_returns(critic: Evaluator, rules: Rules, games: GameArray, returns: Array) -> Array:
+    convert = _CONVERSIONS.get((type(rules), critic.reward))
+    return returns if convert is None else convert(critic, rules, games, returns)
+
+
+# What a search asks of a network: logits, and values on the scale of the game's results.
+
 
 _LEAST_TEMPERATURE = 0.25  # sharper priors would keep the search from ever doubting them
 _TRIAL_ACTIONS = 16
@@ -22,10 +65,10 @@ _LARGEST_VALUE, _LARGEST_RETURN = 1.5, 2.5
 
 
 @functools.lru_cache(maxsize=16)
-def _trial_positions(rules: Rules) -> Games:
+def _trial_positions(rules: Rules) -> GameArray:
     """The opening of one random game. It is always the same, so no refusal depends on what is searched."""
     game = copy_games(rules.without_turn_limit(rules.start))
-    seen: list[Games] = []
+    seen: list[GameArray] = []
     generator = np.random.default_rng(0)
     while len(seen) < _TRIAL_ACTIONS and not game["ending"][0]:
         seen.append(copy_games(game))
@@ -94,7 +137,7 @@ def _asking(rules: Rules, network: Evaluator | None, side: int) -> Evaluate:
     check_guide(network, rules, side)
     temperature = max(network.temperature, _LEAST_TEMPERATURE)
 
-    def evaluate(games: Games) -> tuple[Array, Array]:
+    def evaluate(games: GameArray) -> tuple[Array, Array]:
         logits, values = network(rules, games)
         if values is None:
             raise UsageError(f"{network.name} gives no values")
@@ -106,7 +149,7 @@ def _asking(rules: Rules, network: Evaluator | None, side: int) -> Evaluate:
     return evaluate
 
 
-def _without_network(rules: Rules, games: Games) -> tuple[Array, Array]:
+def _without_network(rules: Rules, games: GameArray) -> tuple[Array, Array]:
     """No action is preferred, and the value stays that of the position before."""
     return np.where(rules.masks(games), np.float32(0), np.float32(-np.inf)), np.full(len(games), np.nan)
 
@@ -123,7 +166,7 @@ def guide_for_side(agent: Actor, rules: Rules, side: int) -> Evaluate:
         other = None
     ask_other = _asking(rules, other, other_side)
 
-    def evaluate(games: Games) -> tuple[Array, Array]:
+    def evaluate(games: GameArray) -> tuple[Array, Array]:
         logits = np.empty((len(games), rules.num_actions), np.float32)
         values = np.empty(len(games), np.float32)
         is_own = rules.to_act(games) == side
@@ -133,3 +176,32 @@ def guide_for_side(agent: Actor, rules: Rules, side: int) -> Evaluate:
         return logits, values
 
     return evaluate
+
+
+# Values from random games, for a search without a network.
+
+
+_LONGEST = 200  # actions; a game that lasts longer counts as a draw
+
+
+class Playouts(Evaluator):
+    """One random game from each position, which the seed and that position decide."""
+
+    name, is_ours = "playouts", True
+
+    def __init__(self, seed: int) -> None:
+        self.seed = seed
+
+    def check(self, rules: Rules) -> None:
+        """It plays any game."""
+
+    def _scores(self, rules: Rules, games: GameArray) -> Scores:
+        scramble_all(streams := rules.keys(games, False) ^ self.seed)
+        played, actions = copy_games(games), np.empty(len(games), np.int64)
+        for _ in range(_LONGEST):
+            if played["ending"].all():
+                break
+            rules.fill_samples(played, streams, actions)
+            rules.play(played, actions)
+        logits = np.where(rules.masks(games), np.float32(0), np.float32(-np.inf))
+        return Scores(logits, outcomes(rules, played)[np.arange(len(games)), rules.to_act(games)])

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from marblegym.agents.core.actor import Actor
+from marblegym.agents.core.agent import Actor
 from marblegym.agents.core.evaluator import Evaluator, TrainingTask
 from marblegym.agents.search.guides import check_guide, guide_for_side
 from marblegym.agents.search.simulations import Evaluate, SearchResult, TreeSearch, blank_result, fill_rows
-from marblegym.envs.core.arrays import Actions, Flags, Games, Seeds, copy_games
+from marblegym.envs.core.arrays import Actions, Flags, GameArray, Seeds, copy_games
 from marblegym.envs.core.registry import first_game_for_two
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.support.errors import UsageError
@@ -19,7 +19,7 @@ def _has_critic(network: Evaluator) -> bool:
     return network.reward is not None or not network.judges_both_sides
 
 
-def _wins_alone(rules: Rules, evaluate: Evaluate, roots: Games) -> tuple[Flags, Actions]:
+def _wins_alone(rules: Rules, evaluate: Evaluate, roots: GameArray) -> tuple[Flags, Actions]:
     """Which games of one player are won by always playing the highest logit, and the first such action."""
     games = copy_games(roots)
     first_actions = evaluate(games)[0].argmax(axis=1)
@@ -35,11 +35,11 @@ def _wins_alone(rules: Rules, evaluate: Evaluate, roots: Games) -> tuple[Flags, 
 
 class SearchAgent(Actor):
     def __init__(self, name: str, simulations: int, guide: Actor) -> None:
-        self.name, self.simulations, self.parts, self.always_legal = (
+        self.name, self.simulations, self.parts, self.trusted = (
             name,
             simulations,
             (guide,),
-            guide.always_legal,
+            guide.trusted,
         )
 
         self.game = first_game_for_two()  # for a network that does not say what it learnt
@@ -65,7 +65,7 @@ class SearchAgent(Actor):
         return self.parts[0].task()
 
     def search(
-        self, rules: Rules, games: Games, seeds: Seeds, explore: bool = False, puct: bool = False
+        self, rules: Rules, games: GameArray, seeds: Seeds, explore: bool = False, puct: bool = False
     ) -> SearchResult:
         found, sides = blank_result(rules, len(games)), rules.to_act(games)
         for side in np.unique(sides).tolist():
@@ -87,5 +87,5 @@ class SearchAgent(Actor):
                 fill_rows(found, rows, search(games.take(rows), seeds[rows]))
         return found
 
-    def choose(self, rules: Rules, games: Games, seeds: Seeds) -> Actions:
+    def choose(self, rules: Rules, games: GameArray, seeds: Seeds) -> Actions:
         return self.search(rules, games, seeds).actions

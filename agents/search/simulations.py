@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from marblegym.agents.search import tree
-from marblegym.envs.core.arrays import Actions, Array, Games, Rewards, Rows, Seeds
+from marblegym.envs.core.arrays import Actions, Array, GameArray, Rewards, Rows, Seeds
 from marblegym.envs.core.rules import Rules, outcomes
 
 MAX_SIMULATIONS = 100_000
 # Each limit is about 400 MB. Games whose trees would pass either are searched in parts.
 NODES_AT_ONCE, EDGES_AT_ONCE = 2_000_000, 16_000_000
-Evaluate = Callable[[Games], tuple[Array, Array]]  # to logits, -inf for illegal actions, and values
+Evaluate = Callable[[GameArray], tuple[Array, Array]]  # to logits, -inf for illegal actions, and values
 _EDGES_FOR_A_NODE = 8  # a first guess
 _HEADROOM = 1.5  # for trees that grow wider than their first nodes are
 
@@ -63,9 +63,9 @@ class TreeSearch(NamedTuple):
     puct: bool = False
     discount: float = 1.0
     stall_cost: float = 0.0
-    last_rewards: Callable[[Games], Rewards | None] = lambda finished: None  # if not just the result
+    last_rewards: Callable[[GameArray], Rewards | None] = lambda finished: None  # if not just the result
 
-    def __call__(self, roots: Games, seeds: Seeds) -> SearchResult:
+    def __call__(self, roots: GameArray, seeds: Seeds) -> SearchResult:
         """Of unfinished games. A turn limit is no result, so the search looks past it."""
         found, first = blank_result(self.rules, len(roots)), 0
         by_nodes = NODES_AT_ONCE // (self.simulations + 1)
@@ -81,7 +81,7 @@ class TreeSearch(NamedTuple):
                 at_once = max(1, int(len(games) * EDGES_AT_ONCE / (_HEADROOM * error.edges)))
         return found
 
-    def _judge(self, games: Games, sides: Array) -> tuple[Array, Array, Array]:
+    def _evaluate_leaves(self, games: GameArray, sides: Array) -> tuple[Array, Array, Array]:
         """The proof and the value of each leaf, and the logits of the open ones."""
         proofs, values = np.full(len(games), tree.OPEN, np.int8), np.empty(len(games), np.float32)
         playing, logits = np.flatnonzero(games["ending"] == 0), np.empty((0, 0), np.float32)
@@ -95,7 +95,7 @@ class TreeSearch(NamedTuple):
             logits, values[playing] = self.evaluate(games)
         return proofs, values, np.ascontiguousarray(logits, np.float32)
 
-    def _search(self, games: Games, seeds: Seeds, found: tuple[Array, ...]) -> None:
+    def _search(self, games: GameArray, seeds: Seeds, found: tuple[Array, ...]) -> None:
         rules, count, size = self.rules, len(games), self.simulations + 1
         spread = 0.05 * len(rules.players)  # a twentieth of the range of values
         settings = tree.Settings(
@@ -115,7 +115,7 @@ class TreeSearch(NamedTuple):
                 games = states.take(parents[rows] * count + rows)
                 rules.play(games, actions[rows])
             states.view(whole)[number * count + rows] = games.view(whole)
-            proofs, values, logits = self._judge(
+            proofs, values, logits = self._evaluate_leaves(
                 games, sides := rules.to_act(games).astype(np.int8, copy=False)
             )
             expected = used * size // max(number, 1)

@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from marblegym.envs.core.arrays import Array, Entry, Seeds
-from marblegym.envs.core.bits import only_if, scramble
-from marblegym.envs.core.instructions import lowest_bit, shift_down
+from marblegym.envs.core.bits import lowest_bit, only_if, scramble, shift_down
 from marblegym.envs.core.jit import inline, kernel
 
 LOST, DRAWN, WON, OPEN = -1, 0, 1, 2  # what is proved

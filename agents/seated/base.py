@@ -12,7 +12,7 @@ from marblegym.envs.core.arrays import (
     Actions,
     Array,
     Flags,
-    Games,
+    GameArray,
     Masks,
     Observations,
     Rewards,
@@ -35,8 +35,8 @@ class SeatOptions(TypedDict, total=False):
 class Seated(Simulator):
     """It goes before the game's own simulator among the bases."""
 
-    onlooker: Callable[[Games], None] | None = None  # is shown every position in which the opponent acts
-    replies: Callable[[Rows, Games], Actions] | None = None  # in place of one opponent for all games
+    onlooker: Callable[[GameArray], None] | None = None  # is shown every position in which the opponent acts
+    replies: Callable[[Rows, GameArray], Actions] | None = None  # in place of one opponent for all games
 
     def __init__(self, size: int, **options: Any) -> None:
         super().__init__(size, **options)
@@ -59,7 +59,7 @@ class Seated(Simulator):
         """Whether a game's own kernel may make the replies, since nobody else chooses or sees them."""
         return type(self.opponent) is Random and not self.onlooker and not self.replies
 
-    def opponent_actions(self, rows: Rows, games: Games) -> Array:
+    def opponent_actions(self, rows: Rows, games: GameArray) -> Array:
         if self.onlooker:
             self.onlooker(games)
         if self.replies:
@@ -78,10 +78,10 @@ class Seated(Simulator):
             self.rules.play(games, self.opponent_actions(rows, games))
             put_games(self.games, rows, games)
 
-    def restart(self, rows: Rows, position: Games | None = None) -> None:
+    def restart(self, rows: Rows, position: GameArray | None = None) -> None:
         """The opponent may act first. A start from which it wins at once is drawn again."""
         for _ in range(_START_ATTEMPTS if position is None else 1):
-            with self.undone_on_error(not self.opponent.always_legal):
+            with self.undone_on_error(not self.opponent.trusted):
                 super().restart(rows, position)
                 self.reply(rows)
             rows = rows[self.games["ending"][rows] != 0]
@@ -92,7 +92,7 @@ class Seated(Simulator):
 
     def play_round(self, actions: Actions) -> Flags:
         """The learner's actions and the replies. Returns which games were unfinished before them."""
-        with self.undone_on_error(not self.opponent.always_legal):
+        with self.undone_on_error(not self.opponent.trusted):
             was_playing = self.play(actions)
             self.reply(self.every_row)
         return was_playing
@@ -103,7 +103,7 @@ class Seated(Simulator):
 
     def play_one_round(self, action: int, flat: Observations, mask: Masks) -> bool:
         """`play_round` for a lone, unfinished game, with its encoding. Returns whether it has ended."""
-        with self.undone_on_error(not self.opponent.always_legal):
+        with self.undone_on_error(not self.opponent.trusted):
             acting = self.play_one(self.games, action, flat, mask)
             while acting != NOBODY and acting != self.sides[0]:
                 replies = self.opponent_actions(self.every_row, self.games.take(self.every_row))

@@ -6,23 +6,21 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from marblegym.agents.seated.base import Seated, SeatOptions
-from marblegym.envs.adapters.gymnasium_env import SingleEnv
-from marblegym.envs.adapters.vector_env import VectorEnv
-from marblegym.envs.core.arrays import Actions, Array, Flags, Games, Masks, Observations, Seeds, State
+from marblegym.envs.adapters.gymnasium_env import SingleEnv, VectorEnv
+from marblegym.envs.core.arrays import Actions, Array, Flags, GameArray, GameRow, Masks, Observations, Seeds
 from marblegym.envs.core.bits import draw
 from marblegym.envs.core.jit import inline, kernel
 from marblegym.envs.core.settings import documented_like, spells_out
-from marblegym.envs.core.threads import in_slices
+from marblegym.envs.core.simulator import in_slices
 from marblegym.envs.fox_and_geese import kernels
-from marblegym.envs.fox_and_geese import state as t
-from marblegym.envs.fox_and_geese.encoding import write_flat
-from marblegym.envs.fox_and_geese.kernels import side_to_act
-from marblegym.envs.fox_and_geese.simulator import FoxAndGeeseOptions, FoxAndGeeseSimulator
+from marblegym.envs.fox_and_geese import kernels as t
+from marblegym.envs.fox_and_geese.env import FoxAndGeeseOptions, FoxAndGeeseSimulator
+from marblegym.envs.fox_and_geese.kernels import side_to_act, write_flat
 from marblegym.envs.fox_and_geese_v0 import FoxAndGeeseAEC
 
 
 @inline
-def _play_round(game: State, action: int, side: int, streams: Seeds, row: int) -> None:
+def _play_round(game: GameRow, action: int, side: int, streams: Seeds, row: int) -> None:
     kernels.play(game, action)
     while game.ending == t.PLAYING and side_to_act(game) != side:
         kernels.apply(game, kernels.random_action(game, draw(streams, row)))
@@ -30,7 +28,7 @@ def _play_round(game: State, action: int, side: int, streams: Seeds, row: int) -
 
 @kernel
 def _rounds_against_random(
-    games: Games, actions: Actions, sides: Array, streams: Seeds, was_playing: Array
+    games: GameArray, actions: Actions, sides: Array, streams: Seeds, was_playing: Array
 ) -> None:
     for row in range(len(games)):
         was_playing[row] = games[row].ending == t.PLAYING
@@ -40,7 +38,7 @@ def _rounds_against_random(
 
 @kernel
 def _one_round_against_random(
-    games: Games, action: int, sides: Array, streams: Array, flat: Observations, mask: Masks
+    games: GameArray, action: int, sides: Array, streams: Array, flat: Observations, mask: Masks
 ) -> bool:
     game = games[0]
     _play_round(game, action, sides[0], streams[0], 0)

@@ -5,29 +5,27 @@ from typing import Unpack
 from gymnasium.vector import AutoresetMode
 
 from marblegym.agents.seated.base import Seated, SeatOptions
-from marblegym.envs.adapters.gymnasium_env import SingleEnv
-from marblegym.envs.adapters.vector_env import VectorEnv
-from marblegym.envs.core.arrays import Array, Entry, Games, Masks, Observations, Rows, Seeds, State
+from marblegym.envs.adapters.gymnasium_env import SingleEnv, VectorEnv
+from marblegym.envs.core.arrays import Array, Entry, GameArray, GameRow, Masks, Observations, Rows, Seeds
 from marblegym.envs.core.bits import draw, quick_word
 from marblegym.envs.core.jit import inline, kernel
 from marblegym.envs.core.settings import documented_like, spells_out
-from marblegym.envs.core.threads import in_slices
+from marblegym.envs.core.simulator import in_slices
 from marblegym.envs.fox_games import kernels
-from marblegym.envs.fox_games import state as t
+from marblegym.envs.fox_games import kernels as t
 from marblegym.envs.fox_games.batch_kernels import encode_one
-from marblegym.envs.fox_games.env import FoxGameAEC
-from marblegym.envs.fox_games.simulator import FoxGameOptions, FoxGameSimulator
+from marblegym.envs.fox_games.env import FoxGameAEC, FoxGameOptions, FoxGameSimulator
 
 
 @inline
-def _reply(table: Entry, game: State, side: int, streams: Seeds, row: int) -> None:
+def _reply(table: Entry, game: GameRow, side: int, streams: Seeds, row: int) -> None:
     """It makes the same choices as the agent `random`."""
     while game.ending == t.PLAYING and game.side != side:
         kernels.apply(table, game, kernels.random_action(game, quick_word(draw(streams, row))))
 
 
 @kernel
-def _reply_at_random(tables: Array, games: Games, sides: Array, streams: Seeds, rows: Rows) -> None:
+def _reply_at_random(tables: Array, games: GameArray, sides: Array, streams: Seeds, rows: Rows) -> None:
     for index in range(len(rows)):
         row = rows[index]
         _reply(tables[0], games[row], sides[row], streams, row)
@@ -35,7 +33,13 @@ def _reply_at_random(tables: Array, games: Games, sides: Array, streams: Seeds, 
 
 @kernel
 def _one_round_against_random(
-    tables: Array, games: Games, action: int, sides: Array, streams: Array, flat: Observations, mask: Masks
+    tables: Array,
+    games: GameArray,
+    action: int,
+    sides: Array,
+    streams: Array,
+    flat: Observations,
+    mask: Masks,
 ) -> bool:
     table, game = tables[0], games[0]
     kernels.play(table, game, action)

@@ -3,18 +3,18 @@
 import numpy as np
 
 from marblegym.agents.core.afterstates import CERTAIN, Afterstates
-from marblegym.envs.core.arrays import Array, Flags, Games, Observations
+from marblegym.envs.core.arrays import Array, Flags, GameArray, Observations
 from marblegym.envs.core.bits import spread
 from marblegym.envs.core.jit import kernel
 from marblegym.envs.solitaire import kernels
-from marblegym.envs.solitaire.heldout import held_out
+from marblegym.envs.solitaire.kernels import PERFECT, count_marbles, jump_table
 from marblegym.envs.solitaire.rules import Solitaire
-from marblegym.envs.solitaire.state import PERFECT, count_marbles, jump_table
+from marblegym.envs.solitaire.starts import held_out
 from marblegym.envs.support.text import one_of
 
 
 @kernel
-def _features(tables: Array, games: Games, features: Array) -> None:
+def _features(tables: Array, games: GameArray, features: Array) -> None:
     """The marbles, and if there is room, the legal jumps."""
     board = jump_table(tables)
     for row in range(len(games)):
@@ -36,15 +36,15 @@ class SolitaireAfterstates(Afterstates):
     def decode(self, observations: Observations) -> Array:
         return self.rules.load((observations != 0) @ (1 << np.arange(len(self.rules.board))))
 
-    def trainable(self, games: Games) -> Flags:
+    def trainable(self, games: GameArray) -> Flags:
         return super().trainable(games) & ~held_out(self.rules, games["marbles"])
 
-    def features(self, games: Games) -> Array:
+    def features(self, games: GameArray) -> Array:
         features = np.empty((len(games), self.size), np.int8)
         _features(self.rules.tables, games, features)
         return features
 
-    def final_logits(self, games: Games) -> Array:
+    def final_logits(self, games: GameArray) -> Array:
         """A near miss is worth a little, which guides learning until the first perfect games."""
         return np.where(
             games["ending"] == PERFECT,

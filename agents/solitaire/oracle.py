@@ -11,17 +11,15 @@ from typing import Any
 
 import numpy as np
 
-from marblegym.agents.core.exact import Exact, Verdicts
+from marblegym.agents.core.oracle import GameOracle, Verdicts
 from marblegym.agents.core.table_cache import announce, cache_folder, in_bytes, open_or_build
 from marblegym.envs.adapters.states import States, games_under
-from marblegym.envs.core.arrays import Array, Bitboards, Games
-from marblegym.envs.core.bits import bitboard
-from marblegym.envs.core.instructions import lowest_bit, popcount
+from marblegym.envs.core.arrays import Array, Bitboards, GameArray
+from marblegym.envs.core.bits import bitboard, lowest_bit, popcount
 from marblegym.envs.core.jit import inline, kernel
-from marblegym.envs.solitaire.beam import expand
-from marblegym.envs.solitaire.kernels import canonical, image, legal_word
+from marblegym.envs.solitaire.kernels import canonical, count_marbles, image, jump_table, legal_word
 from marblegym.envs.solitaire.rules import Solitaire
-from marblegym.envs.solitaire.state import count_marbles, jump_table
+from marblegym.envs.solitaire.starts import expand
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.text.positions import read_position
 
@@ -100,7 +98,7 @@ def _look_up(
 
 
 def _build_table() -> Array:
-    from marblegym.envs.support.progress import progress_bar
+    from marblegym.envs.support.terminal import progress_bar
 
     announce("the centre game on cross33", in_bytes(_TABLE_BYTES))
     table = np.zeros(_TABLE_BYTES, np.uint8)
@@ -115,7 +113,7 @@ def load_table(folder: Path) -> Array:
     return open_or_build(folder / "cross33-oracle-v1.bin", "marblegym oracle 1", lambda: [_build_table()])
 
 
-class CentreOracle(Exact):
+class CentreOracle(GameOracle):
     """Whether a position on `cross33` can still end with one marble on d4."""
 
     rules: Solitaire
@@ -124,7 +122,7 @@ class CentreOracle(Exact):
         self.rules, self._classes = Solitaire(), _class_masks()
         self._table = load_table(cache_folder())
 
-    def _judge(self, games: Games) -> Verdicts:
+    def _evaluate_unfinished(self, games: GameArray) -> Verdicts:
         won = self.winnable(games["marbles"])
         return Verdicts(won, np.where(won, count_marbles(games["marbles"]) - 1, np.nan))
 

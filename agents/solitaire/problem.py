@@ -7,9 +7,9 @@ import numpy as np
 
 from marblegym.envs.core.arrays import Array, Bitboards
 from marblegym.envs.solitaire.batch_kernels import canonical_all
-from marblegym.envs.solitaire.position_class import PositionClass
+from marblegym.envs.solitaire.kernels import goal_symmetries
 from marblegym.envs.solitaire.rules import Solitaire
-from marblegym.envs.solitaire.state import goal_symmetries
+from marblegym.envs.solitaire.starts import PositionClass
 
 
 class Problem:

@@ -10,9 +10,8 @@ import typer
 from typer.core import TyperGroup
 
 from marblegym import __version__
-from marblegym.cli import benchmarking, exporting, judging, learning, playing, solving
-from marblegym.envs.support.errors import UsageError, WrongTypeError
-from marblegym.envs.support.extras import MissingExtraError
+from marblegym.cli import evaluating, exporting, learning, playing, solving
+from marblegym.envs.support.errors import MissingExtraError, UsageError, WrongTypeError
 from marblegym.envs.support.terminal import printable
 
 USAGE_ERROR, INTERRUPTED = 2, 130
@@ -35,14 +34,14 @@ app = typer.Typer(cls=_Commands, add_completion=False, pretty_exceptions_enable=
 app.command("list")(learning.list_everything)
 app.command()(learning.train)
 app.command(context_settings={"allow_extra_args": True})(learning.sweep)
-app.command("eval")(judging.evaluate)
-app.command()(benchmarking.benchmark)
+app.command("eval")(evaluating.evaluate)
+app.command()(evaluating.benchmark)
 app.command()(exporting.export)
 app.command()(exporting.dataset)
 app.command()(solving.solve)
-app.command()(judging.exploit)
-app.command()(judging.match)
-app.command()(judging.tournament)
+app.command()(evaluating.exploit)
+app.command()(evaluating.match)
+app.command()(evaluating.tournament)
 app.command()(playing.play)
 app.command()(playing.replay)
 app.command()(playing.serve)

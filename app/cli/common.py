@@ -1,22 +1,25 @@
 """Flags and output that the commands share."""
 
 import contextlib
+import itertools
 import json
 import os
 import re
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
+from marblegym.envs.support.blocks import table, wrapped
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.terminal import printable
 from marblegym.envs.support.text import MAX_TEXT_LENGTH
 
 if TYPE_CHECKING:
-    from marblegym.envs.core.arrays import Games
+    from marblegym.envs.core.arrays import GameArray
     from marblegym.envs.core.rules import Rules
 
 Result = TypeVar("Result")
@@ -85,7 +88,7 @@ def assignments(texts: list[str] | None) -> dict[str, Any]:
 @contextlib.contextmanager
 def users_code_running() -> Iterator[None]:
     """Standard output is for the result, so what an agent or a worker process prints goes to the other."""
-    from marblegym.training.evaluation.common.conduct import BrokenAgentWarning
+    from marblegym.training.evaluation.arena import BrokenAgentWarning
 
     sys.stdout.flush()
     output = os.dup(1)
@@ -132,8 +135,59 @@ def start_lines(options: Mapping[str, Any], position: str) -> list[str]:
     return [f"{name}: {format_setting(value)}" for name, value in {**options, "start": position}.items()]
 
 
-def show_understood(rules: "Rules", games: "Games") -> None:
+def show_understood(rules: "Rules", games: "GameArray") -> None:
     """Show on standard error what was made of a user's board and positions, so that a misread is seen."""
-    from marblegym.envs.render.text import understood
+    from marblegym.envs.render.viewer import understood
 
     tell(understood(rules, games))
+
+
+# One game as text or as a GIF.
+
+
+if TYPE_CHECKING:
+    from marblegym.agents.core.solver import Solver
+    from marblegym.envs.text.history import History
+
+
+def describe_game(game: "History", solver: "Solver | None") -> dict[str, Any]:
+    return {
+        "options": stated_options(game.rules),
+        "start": game.start_position,
+        "moves": game.written_moves(),
+        "actions": [game.rules.notation.move_names[action] for action in game.actions],
+        "move_numbers": game.move_numbers(),
+        "verdicts": solver and solver.verdicts(game),
+        "board": game.text(),
+    }
+
+
+def game_text(game: Report) -> str:
+    from marblegym.agents.core.oracle import MISTAKES
+
+    moves = wrapped(game["moves"])
+    if game["verdicts"]:
+        marked = zip(game["move_numbers"], game["actions"], game["verdicts"], strict=True)
+        cells = [
+            f"{number:>2}. {jump} ({verdict.upper() if verdict in MISTAKES else verdict})"
+            for number, jump, verdict in marked
+        ]
+        height = max(8, -(-len(cells) // 4))
+        moves = table(
+            itertools.zip_longest(
+                *(cells[top : top + height] for top in range(0, len(cells), height)), fillvalue=""
+            )
+        )
+    return "\n".join([*start_lines(game["options"], game["start"]), moves, "", game["board"]])
+
+
+def write_gif(path: Path, game: "History") -> None:
+    from marblegym.envs.render.picture import save_gif
+
+    save_gif(path, game.rules, [state[0] for state in game.states])
+    tell(f"Saved {path}")
+
+
+def record_text(report: Report) -> str:
+    notes = [f"{name}: {text}" for name, text in report["notes"].items()]
+    return "\n".join([*notes, game_text(report).rstrip(), "Every move is legal."])

@@ -10,10 +10,10 @@ import typer
 from marblegym.cli.common import Json, Ray, Workers, assignments, show, tell, users_code_running
 from marblegym.envs.support.blocks import as_text, table
 from marblegym.envs.support.errors import UsageError
-from marblegym.envs.support.shell import command_line
-from marblegym.envs.support.signals import sigterm_raises
+from marblegym.envs.support.processes import sigterm_raises
+from marblegym.envs.support.terminal import command_line
 from marblegym.envs.support.text import STROKE
-from marblegym.training.evaluation.common.report_text import describe_run, describe_sweep
+from marblegym.training.evaluation.report_text import describe_run, describe_sweep
 
 _MOST_SEEDS = 10_000
 RecipeName = Annotated[
@@ -63,7 +63,7 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Train an agent from a recipe."""
-    from marblegym.envs.support.extras import require
+    from marblegym.envs.support.errors import require
     from marblegym.training.runs.recipe_files import combined, load_recipe
 
     if resume and out is None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
-from marblegym.cli import game_reports
+from marblegym.cli import common
 from marblegym.cli.common import (
     BoardName,
     Empty,
@@ -183,7 +183,7 @@ def replay(
     as_json: Json = False,
 ) -> None:
     """Check a game record, and show it."""
-    from marblegym.agents.by_game import expert_for
+    from marblegym.agents.by_game import solver_for
     from marblegym.envs.text.records import read_record
 
     if step and as_json:
@@ -192,8 +192,8 @@ def replay(
     settings = board_settings(board, lattice, empty, goal)
     record = read_record(file, settings | ({"start": typed_or_file(position)} if position else {}))
     game = record.game
-    expert = expert_for(game.rules, build=True) if annotate else None
-    report: dict[str, Any] = game_reports.describe_game(game, expert) | {
+    solver = solver_for(game.rules, build=True) if annotate else None
+    report: dict[str, Any] = common.describe_game(game, solver) | {
         "game": game.rules.name,
         "notes": record.notes,
     }
@@ -203,9 +203,9 @@ def replay(
     if step:
         _step_through(game, report["verdicts"])
     else:
-        show(report, as_json, game_reports.record_text)
+        show(report, as_json, common.record_text)
     if gif:
-        game_reports.write_gif(gif, game)
+        common.write_gif(gif, game)
 
 
 def serve(
@@ -218,7 +218,7 @@ def serve(
     mask: Mask = False,
 ) -> None:
     """Play and watch in the browser."""
-    from marblegym.envs.support.extras import require
+    from marblegym.envs.support.errors import require
 
     require("web", "marblegym serve")
     from marblegym.agents.entrants import Loader

@@ -26,7 +26,7 @@ from marblegym.envs.support.errors import UsageError
 
 
 def _winner_text(report: Report) -> str:
-    from marblegym.agents.core.expert import claim
+    from marblegym.agents.core.solver import claim
 
     if report["method"] == "game over":
         return f"The game is over. Winner: {report['winner'] or 'none'}."
@@ -98,7 +98,7 @@ def solve(
 ) -> None:
     """Solve a position: a perfect game of solitaire, or the winner of a game for two."""
     from marblegym.agents import solver
-    from marblegym.agents.by_game import expert_for
+    from marblegym.agents.by_game import solver_for
     from marblegym.envs.text.notices import collected_notices
 
     settings = board_settings(board, lattice, empty, goal) | assignments(options)
@@ -114,7 +114,7 @@ def solve(
         rules, game = solver.understood_problem(position, settings, env)
         report: dict[str, Any] = {**solution, "options": stated_options(rules)}
         if solution.get("solvable") is False:
-            report |= expert_for(rules).other_endings(game, budget) or {}
+            report |= solver_for(rules).other_endings(game, budget) or {}
     only_start_moved = "empty" in settings and "goal" not in settings
     start = start_lines(report["options"], report["position"]) if report["moves"] else []
     show(

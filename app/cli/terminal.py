@@ -8,10 +8,10 @@ import numpy as np
 from rich.console import Console
 from rich.text import Text
 
-from marblegym.agents.by_game import expert_for
-from marblegym.agents.core.actor import Actor
+from marblegym.agents.by_game import solver_for
+from marblegym.agents.core.agent import Actor
 from marblegym.envs.core.bits import random_words
-from marblegym.envs.render.text import diagram
+from marblegym.envs.render.viewer import diagram
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import write_file
 from marblegym.envs.support.terminal import printable
@@ -123,7 +123,7 @@ class TerminalGame:
         """`prove` is a hint that may take the time to build a table."""
         if self.game.is_over:
             raise UsageError("The game is over.")
-        self.console.print(expert_for(self.game.rules, build).hint(self.game.now))
+        self.console.print(solver_for(self.game.rules, build).hint(self.game.now))
 
     def undo(self) -> None:
         """Go back to the last time that a person acted."""

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from marblegym.agents.by_game import expert_for
-from marblegym.agents.core import annotations as a
-from marblegym.agents.core.actor import Actor
-from marblegym.agents.core.exact import Exact, Verdicts
-from marblegym.agents.core.expert import outlook_text
+from marblegym.agents.by_game import solver_for
+from marblegym.agents.core import oracle as a
+from marblegym.agents.core.agent import Actor
+from marblegym.agents.core.oracle import GameOracle, Verdicts
+from marblegym.agents.core.solver import outlook_text
 from marblegym.agents.search.guides import gives_probabilities
-from marblegym.envs.core.arrays import Array, Games
-from marblegym.envs.support.progress import progress_bar
+from marblegym.envs.core.arrays import Array, GameArray
+from marblegym.envs.support.terminal import progress_bar
 from marblegym.envs.text.history import History
 from marblegym.web.by_game import teacher_for
 
@@ -28,33 +28,33 @@ def _memory(game: str) -> dict[int, tuple[float, float]]:
     return {}
 
 
-class _Remembering(Exact):
+class _Remembering(GameOracle):
     """Around an oracle that searches, because each request asks about the whole history."""
 
     is_complete = False
 
-    def __init__(self, oracle: Exact) -> None:
+    def __init__(self, oracle: GameOracle) -> None:
         super().__init__(oracle.rules)
         self.oracle, self.known = oracle, _memory(repr((self.rules.name, self.rules.identity)))
         if len(self.known) > _MOST_REMEMBERED:
             _memory.cache_clear()
 
-    def _judge(self, games: Games) -> Verdicts:
+    def _evaluate_unfinished(self, games: GameArray) -> Verdicts:
         keys = self.rules.keys(games, False).tolist()
         new_rows = [row for row, key in enumerate(keys) if key not in self.known]
         with progress_bar("Looking for proofs", len(new_rows), shown=False) as report:
             for done, row in enumerate(new_rows, 1):
-                (value,), (distance,) = self.oracle.judge(games[row : row + 1])
+                (value,), (distance,) = self.oracle.evaluate(games[row : row + 1])
                 self.known[keys[row]] = value, distance
                 report(done, "")
         return Verdicts(*np.array([self.known[key] for key in keys]).T)
 
-    def _lengths(self, before: Games, after: Games) -> Array | int:
+    def _lengths(self, before: GameArray, after: GameArray) -> Array | int:
         return self.oracle._lengths(before, after)
 
 
-def _oracle(game: History, prove: bool, large_table: bool) -> Exact | None:
-    oracle = expert_for(game.rules, build=large_table).oracle_from(game.states[0])
+def _oracle(game: History, prove: bool, large_table: bool) -> GameOracle | None:
+    oracle = solver_for(game.rules, build=large_table).oracle_from(game.states[0])
     if oracle.is_complete:
         return oracle
     return _Remembering(oracle) if prove else None
@@ -85,12 +85,12 @@ def _solitaire_claim(game: History, value: float, played: a.Annotations) -> str:
     return "No perfect game is left." if a.LOSING in played.verdicts else "This game was lost from its start."
 
 
-def _proved(game: History, oracle: Exact) -> tuple[dict[str, Any], list[a.Choice]]:
+def _proved(game: History, oracle: GameOracle) -> tuple[dict[str, Any], list[a.Choice]]:
     """What is known of the game so far, and of each legal action."""
     in_own_words = game.rules.notation.in_own_words
     played, settled_later = a.annotate_game(oracle, game)
     if game.is_over:
-        found = a.Outlook(float(oracle.judge(game.now).values[0]), [])
+        found = a.Outlook(float(oracle.evaluate(game.now).values[0]), [])
     else:
         found = a.outlook(oracle, game.now)
     winnable = None

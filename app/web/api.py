@@ -1,4 +1,4 @@
-"""The routes. A request carries the whole game, so the server keeps nothing between requests."""
+"""The routes. A request carries the whole game, so the server keeps nothing."""
 
 import contextlib
 import functools
@@ -11,22 +11,92 @@ import numpy as np
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from marblegym.agents.core.actor import Actor
+from marblegym.agents.core.agent import Actor
+from marblegym.envs.core.arrays import NOBODY
 from marblegym.envs.core.bits import random_words
 from marblegym.envs.core.boards import BOARDS
-from marblegym.envs.render import sprites
-from marblegym.envs.solitaire.settings import PUZZLES
+from marblegym.envs.core.rules import Rules
+from marblegym.envs.render import picture
+from marblegym.envs.render.picture import WIDTH, layout
+from marblegym.envs.solitaire.rules import PUZZLES
 from marblegym.envs.support.errors import UsageError
-from marblegym.envs.support.progress import cancel_tasks, running_tasks
+from marblegym.envs.support.terminal import cancel_tasks, running_tasks
 from marblegym.envs.support.text import one_of
 from marblegym.envs.text.history import History
 from marblegym.envs.text.positions import make_rules, read_unfinished
 from marblegym.envs.text.records import GameRecord, format_record, read_game, to_copy
 from marblegym.web.analysis import analysis
-from marblegym.web.by_game import TEACHERS, teacher_for
+from marblegym.web.by_game import TEACHERS, Level, teacher_for
 from marblegym.web.roster import Roster
-from marblegym.web.teacher import Level
-from marblegym.web.views import view
+
+
+def _board(rules: Rules) -> dict[str, Any]:
+    """Lengths are in hundredths of the board's width."""
+    board, scale = rules.board, 100 / WIDTH
+    pitch, centres, labels = layout(board)
+    return {
+        "pitch": pitch * scale,
+        "holes": [
+            {"name": n, "x": x * scale, "y": y * scale}
+            for n, (x, y) in zip(board.names, centres, strict=True)
+        ],
+        "labels": [{"name": name, "x": x * scale, "y": y * scale} for name, (x, y) in labels],
+        "lines": [line for line in board.lines(2) if line[0] < line[1]],
+        "goals": rules.marked_holes,
+    }
+
+
+def _move(rules: Rules, action: int) -> dict[str, Any]:
+    return {"action": action, "name": rules.notation.move_names[action], **rules.moves[action]._asdict()}
+
+
+def view(game: History) -> dict[str, Any]:
+    rules, state = game.rules, game.now[0]
+    teacher, pieces, winner = (
+        teacher_for(rules),
+        rules.notation.pieces(state),
+        int(rules.winners(game.now)[0]),
+    )
+    legal = np.flatnonzero(rules.masks(game.now)[0]).tolist()
+    movable = {rules.moves[action].origin for action in legal}
+    in_own_words = rules.notation.in_own_words
+    return {
+        "game": {
+            "kind": rules.name,
+            "settings": rules.settings,
+            "start": game.start_position,
+            "actions": game.actions,
+        },
+        "board": _board(rules),
+        "start_name": teacher.start_name(game.states[0]),
+        "terms": teacher.terms(),
+        "how_to_play": rules.notation.how_to_play(),
+        "piece_names": teacher.piece_names(),
+        "side_labels": teacher.side_labels(),
+        "use_of_pass": teacher.use_of_pass(),
+        "pieces": pieces,
+        "position": game.position,
+        "side": game.side,
+        "caption": in_own_words(game.caption()),
+        "puzzle_caption": in_own_words(teacher.puzzle_caption(game)),
+        "notices": [in_own_words(notice) for notice in game.notices()],
+        "legal": [_move(rules, action) for action in legal],
+        "stuck": {
+            hole: in_own_words(teacher.why_stuck(game.now, hole))
+            for hole, piece in enumerate(pieces)
+            if legal and piece != "." and hole not in movable
+        },
+        "history": [
+            {**_move(rules, action), "side": side, "number": number, "event": rules.notation.event(action)}
+            for action, side, number in zip(game.actions, game.sides(), game.move_numbers(), strict=True)
+        ],
+        "result": rules.result(state) if game.is_over else None,
+        "winner": None if winner == NOBODY else rules.players[winner],
+    }
+
+
+# The routes. A request carries the whole game, so the server keeps nothing between requests.
+
 
 MAX_ACTIONS = 5000
 _SEARCHES_AT_ONCE = 4
@@ -94,7 +164,7 @@ def _blamed_on(agent: Actor | None) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if agent is None or agent.always_legal:
+        if agent is None or agent.trusted:
             raise
         raise UsageError(f"{agent.name} failed: {type(error).__name__}: {error}") from error
 
@@ -102,7 +172,7 @@ def _blamed_on(agent: Actor | None) -> Iterator[None]:
 @functools.cache
 def _sprite(symbol: str, name: str) -> bytes:
     image = io.BytesIO()
-    sprites.piece(symbol, 192, name).save(image, "PNG")
+    picture.piece(symbol, 192, name).save(image, "PNG")
     return image.getvalue()
 
 
@@ -158,7 +228,7 @@ def make_router(extra_agents: Sequence[Actor]) -> APIRouter:
 
     @router.get("/pieces/{symbol}.png")
     def piece(symbol: Literal["o", "G", "E", "F"], name: Name = "") -> Response:
-        image = _sprite(symbol, name if name in sprites.NAMED else "")
+        image = _sprite(symbol, name if name in picture.NAMED else "")
         return Response(image, media_type="image/png", headers={"Cache-Control": "max-age=3600"})
 
     @router.post("/view")

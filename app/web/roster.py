@@ -1,15 +1,26 @@
 """The agents that the page offers, and which of them can take each seat."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
-from marblegym.agents.core.actor import Actor
+from marblegym.agents.core.agent import Actor
 from marblegym.agents.names import PRETRAINED, load_actor
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import one_of
 from marblegym.envs.text.history import History
-from marblegym.web.wording import for_the_page
+
+_CHECKBOXES = {"nest_egg": "Nest Egg", "huffing": "Huffing"}
+_NAMES = "|".join(_CHECKBOXES)
+
+
+def for_the_page(message: str) -> str:
+    def box(found: re.Match[str]) -> str:
+        return f"{_CHECKBOXES[found[1]]} {'ticked' if found[2].lower() == 'true' else 'unticked'}"
+
+    return re.sub(rf"\b({_NAMES})[ =](?i:(true|false))(, not (True|False))?", box, message)
+
 
 _BUILT_IN = (
     *("random", "greedy", "solver", "alphabeta:2", "alphabeta:4", "alphabeta:6", "alphabeta:8", "mcts:1000"),

@@ -1,5 +1,6 @@
-"""The application, and the server around it."""
+"""The application, its guard against other sites, and the server around it."""
 
+import ipaddress
 import socket
 import sys
 from collections.abc import Sequence
@@ -11,14 +12,79 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from marblegym.agents.core.actor import Actor
+from marblegym.agents.core.agent import Actor
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import PathLike
 from marblegym.web.api import make_router
-from marblegym.web.guard import Guard
-from marblegym.web.wording import for_the_page
+from marblegym.web.roster import for_the_page
+
+MAX_BODY_BYTES = 200_000
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_SAFETY_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def _is_address(name: str) -> bool:
+    try:
+        ipaddress.ip_address(name)
+    except ValueError:
+        return False
+    return True
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, host: str) -> None:
+        self.app, self.names = app, {*_LOOPBACK, host.lower()}
+        # A server on every interface is reached by its addresses. Only a name can be rebound by a stranger.
+        self.any_address = host in ("0.0.0.0", "::")
+
+    def _foreign(self, headers: Headers) -> str | None:
+        host, origin = headers.get("host", "").lower(), headers.get("origin")
+        before, _, port = host.rpartition(":")
+        name = (before if port.isdecimal() else host).strip("[]")
+        if name not in self.names and not (self.any_address and _is_address(name)):
+            return "the Host header names another server"
+        if origin is not None and origin.lower() != f"http://{host}":
+            return "the Origin header names another site"
+        return None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self.app(scope, receive, send)
+            return
+
+        async def send_safely(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_SAFETY_HEADERS)
+            await send(message)
+
+        if cause := self._foreign(Headers(scope=scope)):
+            await JSONResponse({"error": cause}, 403)(scope, receive, send_safely)
+            return
+        body, more = b"", True
+        while more:
+            message = await receive()
+            body, more = body + message.get("body", b""), message.get("more_body", False)
+            if len(body) > MAX_BODY_BYTES:
+                cause = f"the request is larger than the limit of {MAX_BODY_BYTES:,} bytes"
+                await JSONResponse({"error": cause}, 413)(scope, receive, send_safely)
+                return
+        unread: list[Message] = [{"type": "http.request", "body": body}]
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        await self.app(scope, replay, send_safely)
+
+
+# The application, and the server around it.
+
 
 # Python asks the host for these, and a Windows registry may call a script text/plain, which no browser runs.
 _CONTENT_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}

@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from marblegym.envs.adapters.illegal_actions import explained
-from marblegym.envs.adapters.methods import BatchMethods
+from marblegym.envs.adapters.methods import BatchMethods, explained
 from marblegym.envs.adapters.states import Position
 from marblegym.envs.core.arrays import Flags, Masks, Observations, Players, Rewards, Rows
 from marblegym.envs.core.simulator import Seed

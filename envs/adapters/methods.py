@@ -1,15 +1,61 @@
-"""The methods that every env adds to its library's interface."""
+"""What all the envs share, whichever library they serve."""
 
 import copy
+import logging
+from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 from marblegym.envs.adapters.states import MoveMethods, Position, States, read_games, snapshot
-from marblegym.envs.core.arrays import Actions, Games, Masks, State
+from marblegym.envs.core.arrays import Actions, GameArray, GameRow, Masks
 from marblegym.envs.core.simulator import Simulator
 from marblegym.envs.render.viewer import Viewer
-from marblegym.envs.support.errors import WrongTypeError
+from marblegym.envs.support.errors import UsageError, WrongTypeError
 from marblegym.envs.support.text import quote, unknown
 from marblegym.envs.text.positions import own_settings
+
+_ADVICE = (
+    "an illegal action ended a marblegym game, with a reward of -1. Most actions are illegal in any one "
+    "position, so choose among those that the action mask allows, as in "
+    "env.action_space.sample(info['action_mask']); PettingZoo has it in observation['action_mask']. With "
+    "Stable-Baselines3, train sb3_contrib's MaskablePPO, and judge it with the evaluate_policy of "
+    "sb3_contrib.common.maskable.evaluation, because the plain one ignores masks. This is said only once."
+)
+_told = False
+
+
+def explained(results: dict[str, Any]) -> dict[str, Any]:
+    """The last info of one game, or those of many as arrays, unchanged."""
+    global _told
+    flags = results["illegal_action"]
+    if not _told and (flags if isinstance(flags, bool) else flags.any()):
+        _told = True
+        logging.getLogger("marblegym").warning(_ADVICE)
+    return results
+
+
+# Reading the options of `reset`.
+
+
+# Gymnasium's vector envs pass the first on, and PettingZoo's API tests give the second.
+_OF_THE_LIBRARIES = "reset_mask", "options"
+
+
+def position_option(options: object) -> Position:
+    """The position among the options of `reset`, which takes no other of ours."""
+    if options is None:
+        return None
+    if not isinstance(options, Mapping):
+        raise WrongTypeError(f"the options of reset must be a dict, not {quote(options)}")
+    for key in options.keys() - {"position", *_OF_THE_LIBRARIES}:
+        raise UsageError(
+            f"unknown reset option {quote(key)}; reset takes only 'position', and an env's other options "
+            "are given when it is made"
+        )
+    position: Position = options.get("position")
+    return position
+
+
+# The methods that every env adds to its library's interface.
 
 
 def simulator_of(env: Any) -> Simulator:
@@ -39,7 +85,7 @@ class EnvMethods(MoveMethods):
                 )
         return self._use(self.simulator_type(size, **own_settings(self.simulator_type.rules_type, options)))
 
-    def _read(self, position: Position) -> Games | None:
+    def _read(self, position: Position) -> GameArray | None:
         return None if position is None else read_games(self._rules, position)
 
     def _use(self, simulator: Simulator) -> Simulator:
@@ -79,7 +125,7 @@ class ViewedMethods(EnvMethods):
         self._viewer, self.render_mode = Viewer(render_mode), render_mode
         self.metadata = copy.deepcopy(self.metadata)  # so that changing one env's leaves the others' alone
 
-    def _render(self, game: State) -> Any:
+    def _render(self, game: GameRow) -> Any:
         return self._viewer.render(self._simulator.rules, game, self.metadata.get("render_fps"))
 
     def close(self, **kwargs: Any) -> None:

@@ -7,12 +7,10 @@ import pettingzoo
 from gymnasium import error, spaces
 from pettingzoo.utils.env_logger import EnvLogger
 
-from marblegym.envs.adapters.illegal_actions import explained
-from marblegym.envs.adapters.methods import SingleEnvMethods
-from marblegym.envs.adapters.reset_options import position_option
+from marblegym.envs.adapters.methods import SingleEnvMethods, explained, position_option
 from marblegym.envs.adapters.spaces import observation_box
-from marblegym.envs.core.actions import check_action
 from marblegym.envs.core.arrays import NOBODY, Array, Masks, Observations
+from marblegym.envs.core.rules import check_action
 from marblegym.envs.render.viewer import render_metadata
 from marblegym.envs.support.errors import UsageError, WrongTypeError
 

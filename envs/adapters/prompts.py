@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from marblegym.envs.core.arrays import Actions, Games
+from marblegym.envs.core.arrays import Actions, GameArray
 from marblegym.envs.core.rules import Rules
-from marblegym.envs.render.text import diagram
+from marblegym.envs.render.viewer import diagram
 from marblegym.envs.support.errors import UsageError, WrongTypeError
 from marblegym.envs.support.text import QUOTES, quote, tidy_move
 
@@ -27,7 +27,7 @@ _LATEX_ARROW = re.compile(r"\\(?:to|rightarrow)(?![a-z])")
 _MARKUP = re.compile(rf"\\[a-z]*|[{{}}()\[\]$*_!{QUOTES}]")
 
 
-def write_prompts(rules: Rules, games: Games, legal_moves: bool) -> list[str]:
+def write_prompts(rules: Rules, games: GameArray, legal_moves: bool) -> list[str]:
     """The prompt of a finished game gives its result, and asks for nothing."""
     notation = rules.notation
     coordinates = _SLANTED_COORDINATES if rules.board.lattice == "hex" else _COORDINATES

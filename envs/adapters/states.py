@@ -9,13 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from marblegym.envs.adapters.prompts import write_prompts
-from marblegym.envs.core.actions import check_action, check_actions, refuse_illegal
 from marblegym.envs.core.arrays import (
     MAX_GAMES,
     Actions,
     Array,
     Flags,
-    Games,
+    GameArray,
     Keys,
     Masks,
     Observations,
@@ -27,7 +26,16 @@ from marblegym.envs.core.arrays import (
     join_games,
 )
 from marblegym.envs.core.bits import random_words
-from marblegym.envs.core.rules import OBSERVATIONS, Rules, Symmetry, difference, outcomes
+from marblegym.envs.core.rules import (
+    OBSERVATIONS,
+    Rules,
+    Symmetry,
+    check_action,
+    check_actions,
+    difference,
+    outcomes,
+    refuse_illegal,
+)
 from marblegym.envs.support.errors import UsageError, WrongTypeError
 from marblegym.envs.support.text import (
     MAX_TEXT_LENGTH,
@@ -55,7 +63,7 @@ class States:
     """
 
     __slots__ = ("_games", "_rules")
-    _games: Games
+    _games: GameArray
     _rules: Rules
 
     def __init__(self) -> None:
@@ -93,7 +101,7 @@ class States:
         return f"<States of {self._rules.title}: {shown}>"
 
     def _repr_html_(self) -> str:
-        from marblegym.envs.render.notebook import boards_html
+        from marblegym.envs.render.picture import boards_html
 
         return boards_html(
             self._rules, self._games, f"{counted(len(self), 'position')} of {self._rules.title}"
@@ -268,14 +276,14 @@ class MoveMethods:
 class Game(MoveMethods):
     """A game with its rules fixed, as `load_game` gives it. It makes `States`, and reads and writes moves."""
 
-    def __init__(self, rules: Rules, starts: Callable[[Seeds], Games] | None = None) -> None:
+    def __init__(self, rules: Rules, starts: Callable[[Seeds], GameArray] | None = None) -> None:
         self._rules, self._starts = rules, starts
 
     def __repr__(self) -> str:
         return f"<Game {self._rules.title}: {dict(self._rules.settings)}>"
 
     def _repr_html_(self) -> str:
-        from marblegym.envs.render.notebook import boards_html
+        from marblegym.envs.render.picture import boards_html
 
         return boards_html(self._rules, self._rules.start, f"The start of {self._rules.notation.summary()}")
 
@@ -316,32 +324,32 @@ class Game(MoveMethods):
         return wrap(self._rules, read_games(self._rules, positions))
 
 
-def wrap(rules: Rules, games: Games) -> States:
+def wrap(rules: Rules, games: GameArray) -> States:
     """`States` that own `games`: nobody may change that array afterwards."""
     states = object.__new__(States)
     states._rules, states._games = rules, games
     return states
 
 
-def snapshot(rules: Rules, games: Games) -> States:
+def snapshot(rules: Rules, games: GameArray) -> States:
     return wrap(rules, copy_games(games))
 
 
-def unwrap(states: object) -> tuple[Rules, Games]:
+def unwrap(states: object) -> tuple[Rules, GameArray]:
     """The rules and the array behind `states`. The caller must not change the array."""
     if not isinstance(states, States):
         raise WrongTypeError(f"expected States, not {type(states).__name__}")
     return states._rules, states._games
 
 
-def games_under(rules: Rules, states: object) -> Games:
+def games_under(rules: Rules, states: object) -> GameArray:
     own, games = unwrap(states)
     if own is not rules and (how := difference(own, rules)):
         raise UsageError(f"these states were made {how}")
     return games
 
 
-def read_games(rules: Rules, positions: object) -> Games:
+def read_games(rules: Rules, positions: object) -> GameArray:
     """From `States`, a text, or texts. The caller must not change the array."""
     if isinstance(positions, States):
         return games_under(rules, positions)
@@ -356,7 +364,7 @@ def read_games(rules: Rules, positions: object) -> Games:
     return join_games(games)
 
 
-def _read_texts(rules: Rules, texts: list[Any], first_row: int) -> Games:
+def _read_texts(rules: Rules, texts: list[Any], first_row: int) -> GameArray:
     """Our own notation is parsed all at once. Anything else takes the reader, which also finds the fault."""
     if all(isinstance(text, str) and len(text) <= MAX_TEXT_LENGTH for text in texts):
         with contextlib.suppress(UsageError):

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
-Games: TypeAlias = NDArray[np.void]  # (N,), structured as the game's `state.GAME` says
-State: TypeAlias = Any  # one element of `Games`; kernels read its fields as attributes
+GameArray: TypeAlias = NDArray[np.void]  # (N,), structured as the game's `state.GAME` says
+GameRow: TypeAlias = Any  # one element of `GameArray`; kernels read its fields as attributes
 Entry: TypeAlias = Any  # one element of any other structured array
 Bitboards: TypeAlias = NDArray[np.int64]  # (N,), one bit for each hole
 Actions: TypeAlias = NDArray[np.int64]  # (N,)
@@ -26,11 +26,11 @@ NOBODY = -1  # in place of a player
 
 
 # NumPy copies a structured array field by field, which is many times slower than copying its bytes.
-def copy_games(games: Games) -> Games:
+def copy_games(games: GameArray) -> GameArray:
     return np.ascontiguousarray(games).view(np.uint8).copy().view(games.dtype)
 
 
-def join_games(parts: Sequence[Games]) -> Games:
+def join_games(parts: Sequence[GameArray]) -> GameArray:
     return np.concatenate([np.ascontiguousarray(part).view(np.uint8) for part in parts]).view(parts[0].dtype)
 
 

@@ -1,8 +1,9 @@
-"""The interface of a game."""
+"""The interface of a game: `Rules` on arrays, and `Notation` in words."""
 
 import functools
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -11,8 +12,10 @@ from marblegym.envs.core.arrays import (
     NOBODY,
     Actions,
     Array,
+    Bitboards,
     Flags,
-    Games,
+    GameArray,
+    GameRow,
     Keys,
     Masks,
     Observations,
@@ -20,15 +23,172 @@ from marblegym.envs.core.arrays import (
     Rewards,
     Rows,
     Seeds,
-    State,
     copy_games,
+    join_games,
     per_game,
     place_words,
 )
 from marblegym.envs.core.bits import draw_rows
 from marblegym.envs.core.boards import Board, Move
-from marblegym.envs.core.notation import Notation
+from marblegym.envs.core.jit import kernel
 from marblegym.envs.core.settings import options_of
+from marblegym.envs.support.errors import UsageError, WrongTypeError
+from marblegym.envs.support.text import counted, quote
+
+
+def draws_a_fox(text: str, rows: str) -> bool:
+    """By its legend, or by our own letters."""
+    in_legend = re.search(r"(?i)fox ?(=|: ?\S(?!\S))|(=|:| is) ?(a |the )?fox", text)
+    return bool(in_legend or (rows.count("g") > 1 and "f" in rows))
+
+
+def bitboards_of(pieces: Sequence[str], symbol: str, bits: Array) -> Bitboards:
+    """Where `symbol` stands in each of these positions. `bits` has the bit of each hole."""
+    codes = np.frombuffer("".join(pieces).encode(), np.uint8).reshape(len(pieces), len(bits))
+    bitboards: Bitboards = (codes == ord(symbol)) @ bits
+    return bitboards
+
+
+def listed(words: Sequence[str], conjunction: str = "and") -> str:
+    """As in "a, b and c"."""
+    *others, last = words
+    return f"{', '.join(others)} {conjunction} {last}" if others else last
+
+
+def turn_limit_rule(max_cycles: int) -> str:
+    return f"After {counted(max_cycles, 'turn')} of each side, the game stops without a winner."
+
+
+def upside_down(rows: str) -> UsageError:
+    """Other programs draw the flock at the bottom, moving up."""
+    turned = "/".join(reversed(rows.split("/")))
+    return UsageError(
+        f"the flock stands at the bottom, but here it starts at the top; turned over, these rows are {turned}"
+    )
+
+
+def count_by_row(rows: str, symbols: str) -> list[int]:
+    return [sum(map(row.count, symbols)) for row in rows.split("/")]
+
+
+class Notation(ABC):
+    """A position is its rows, joined by `/`, and then perhaps words of status, such as who acts."""
+
+    symbols: ClassVar[str]  # of `pieces`, the commonest first
+    symbol_words: ClassVar[Mapping[str, str]] = {}  # what a drawing's legend may call them
+    position_names: ClassVar[Mapping[str, str]] = {}
+    jump_sign: ClassVar[str] = "x"
+
+    def __init__(self, rules: "Rules") -> None:
+        self.rules, self.board = rules, rules.board
+        self.move_names = tuple(move.written(self.board, self.jump_sign) for move in rules.moves)
+
+    @abstractmethod
+    def pieces(self, game: GameRow) -> str:
+        """One symbol for each hole."""
+
+    @abstractmethod
+    def position(self, pieces: str, status: list[str]) -> GameArray:
+        """An array of one game, finished or not."""
+
+    def status(self, game: GameRow) -> list[str]:
+        return []
+
+    def format_position(self, game: GameRow) -> str:
+        return " ".join([self.board.format_rows(self.pieces(game)), *self.status(game)])
+
+    def parse_position(self, text: str) -> GameArray:
+        return self.position(*self._split(text))
+
+    def _split(self, text: str) -> tuple[str, list[str]]:
+        """The pieces and the words of status."""
+        rows, *status = self.position_names.get(text, text).split(" ")
+        pieces = self.board.parse_rows(rows, self.symbols)
+        has_status = type(self).status is not Notation.status
+        if pieces is None or (status and not has_status):
+            raise UsageError(f"{quote(text)} is not a position on {self.board.label}")
+        return pieces, status
+
+    # The same for many positions. A game that wants speed replaces `format_positions` and `positions`.
+
+    def format_positions(self, games: GameArray) -> list[str]:
+        return [self.format_position(game) for game in games]
+
+    def positions(self, pieces: Sequence[str], statuses: Sequence[list[str]]) -> GameArray:
+        return join_games(list(map(self.position, pieces, statuses)))
+
+    def parse_positions(self, texts: Sequence[str]) -> GameArray:
+        """Of at least one text."""
+        pieces, statuses = zip(*map(self._split, texts), strict=True)
+        return self.positions(pieces, statuses)
+
+    # Moves
+
+    def parse_move(self, move: str) -> list[int]:
+        """The actions of one move, which may join several jumps."""
+        if move not in self.move_names:
+            raise UsageError(f"{quote(move)} is not a move; write one like {self.move_names[0]}")
+        return [self.move_names.index(move)]
+
+    # For people
+
+    def summary(self) -> str:
+        """The board and what to play for, in a few words."""
+        return f"{self.rules.title} on {self.board.label}"
+
+    def how_to_play(self) -> list[str]:
+        """The rules under these settings, in short paragraphs, for prompts, the page and the terminal."""
+        return [f"This is {self.summary()}."]
+
+    def in_own_words(self, text: str) -> str:
+        """A text about the game, with its pieces called what the players of this variant call them."""
+        return text
+
+    def caption(self, game: GameRow) -> str:
+        """The state of play in a few words."""
+        if not game["ending"]:
+            return f"{self.rules.players[self.rules.to_act(np.array([game]))[0]].capitalize()} to move"
+        winner = self.rules.result(game)["winner"]
+        return f"{f'{winner.capitalize()} wins' if winner else 'No winner'}: {self.why_finished(game)}"
+
+    def notices(self, game: GameRow) -> list[str]:
+        """The special rules that apply just now."""
+        return []
+
+    def event(self, action: int) -> str | None:
+        """What happened, if the action's name does not say it."""
+        return None
+
+    def why_illegal(self, game: GameRow, action: int) -> str:
+        return "the rules forbid it in this position"
+
+    def why_finished(self, game: GameRow) -> str:
+        return str(self.rules.reasons[game["ending"]])
+
+    # For the reader
+
+    @staticmethod
+    def find_status(text: str) -> tuple[re.Match[str], list[str]] | None:
+        """Where a position or a diagram says who acts and so on, and that as words of status."""
+        return None
+
+    @staticmethod
+    def claims(text: str, rows: str) -> bool:
+        """Whether a text can only be meant for this game. `rows` are its lines that are not words."""
+        return False
+
+    def refuse_doubtful(self, pieces: str, status: list[str]) -> None:
+        """Raise if a drawn position is unlikely to be what was meant."""
+        return
+
+    @staticmethod
+    def refuse_doubtful_layout(pieces: str) -> None:
+        """The same for the drawing of a start, before any rules are made of it."""
+        return
+
+
+# The interface of a game.
+
 
 OBSERVATIONS = ("flat", "planes")
 OPENING_ATTEMPTS = 100
@@ -61,7 +221,7 @@ class Rules(ABC):
     board: Board
     marked_holes: tuple[int, ...] = ()  # the goals, for pictures
     moves: tuple[Move, ...]  # indexed by action
-    start: Games  # one game
+    start: GameArray  # one game
 
     def __reduce__(self) -> tuple[Any, ...]:
         return functools.partial(type(self), **self.settings), ()
@@ -89,38 +249,38 @@ class Rules(ABC):
         """The upper bound of each element of an observation; the lower bound is 0."""
 
     @abstractmethod
-    def encode(self, games: Games, observations: Observations, masks: Masks) -> None:
+    def encode(self, games: GameArray, observations: Observations, masks: Masks) -> None:
         """Fill in the legal actions, and flat observations or planes according to their shape."""
 
     @abstractmethod
-    def play(self, games: Games, actions: Actions) -> None:
+    def play(self, games: GameArray, actions: Actions) -> None:
         """Play one checked action in each unfinished game. An illegal one forfeits that game."""
 
     @abstractmethod
-    def to_act(self, games: Games) -> Players:
+    def to_act(self, games: GameArray) -> Players:
         """Who acts next, or would if the game went on."""
 
     @abstractmethod
-    def winners(self, games: Games) -> Players:
+    def winners(self, games: GameArray) -> Players:
         """NOBODY for a game that is unfinished, drawn, or lost by its only player."""
 
     @abstractmethod
-    def keys(self, games: Games, symmetric: bool) -> Keys:
+    def keys(self, games: GameArray, symmetric: bool) -> Keys:
         """Equal exactly when the positions are, turn count aside; if `symmetric`, up to `symmetries`."""
 
     def symmetries(self) -> list[Symmetry]:
         """The symmetries under which the rules are the same. The identity is first."""
         return [symmetry_of(self, tuple(range(len(self.board))))]
 
-    def transform(self, games: Games, symmetry: Symmetry) -> Games:
+    def transform(self, games: GameArray, symmetry: Symmetry) -> GameArray:
         """The images of `games`. A game that lists more symmetries than the identity replaces this."""
         return copy_games(games)
 
-    def without_turn_limit(self, games: Games) -> Games:
+    def without_turn_limit(self, games: GameArray) -> GameArray:
         """The games as they would be without one: truncated ones go on, and no action truncates them."""
         return games
 
-    def results(self, games: Games, rows: Rows, places: Rows, length: int) -> dict[str, Any]:
+    def results(self, games: GameArray, rows: Rows, places: Rows, length: int) -> dict[str, Any]:
         """Last infos as arrays of `length`: game `rows[i]` is at `places[i]`, and the rest is blank."""
         chosen = games.take(rows)
         columns = {
@@ -132,28 +292,28 @@ class Rules(ABC):
 
     # What follows from that. A game that wants speed replaces these with kernels.
 
-    def observe(self, games: Games, observation: str = "flat") -> tuple[Observations, Masks]:
+    def observe(self, games: GameArray, observation: str = "flat") -> tuple[Observations, Masks]:
         observations = np.empty((len(games), *self.observation_high(observation).shape), np.int8)
         masks = np.empty((len(games), len(self.moves)), np.int8)
         self.encode(games, observations, masks)
         return observations, masks
 
-    def masks(self, games: Games) -> Masks:
+    def masks(self, games: GameArray) -> Masks:
         """All zero for a finished game."""
         return self.observe(games)[1]
 
-    def result(self, game: State) -> dict[str, Any]:
+    def result(self, game: GameRow) -> dict[str, Any]:
         """The last `info` of one game."""
         return per_game(results_of(self, np.array([game])))[0]
 
-    def children(self, games: Games) -> tuple[Rows, Actions, Games]:
+    def children(self, games: GameArray) -> tuple[Rows, Actions, GameArray]:
         """Every legal action of each game, in rising order: the game's row, the action, the game after it."""
         rows, actions = np.divmod(np.flatnonzero(self.masks(games)), len(self.moves))
         after = games.take(rows)
         self.play(after, actions)
         return rows, actions, after
 
-    def fill_successors(self, games: Games, actions: Actions, after: Games) -> bool:
+    def fill_successors(self, games: GameArray, actions: Actions, after: GameArray) -> bool:
         """Copy and play, if every action is in the action space, and legal or in a finished game."""
         if ((actions < 0) | (actions >= len(self.moves))).any():
             return False
@@ -161,13 +321,13 @@ class Rules(ABC):
         self.play(after, actions)
         return bool((self.masks(games)[np.arange(len(games)), actions] | (games["ending"] != 0)).all())
 
-    def fill_samples(self, games: Games, streams: Seeds, actions: Actions) -> None:
+    def fill_samples(self, games: GameArray, streams: Seeds, actions: Actions) -> None:
         """A uniform legal action for each game, and 0 for a finished one. It advances each game's stream."""
         words, running = np.empty(len(games), np.int64), self.masks(games).cumsum(axis=1)
         draw_rows(streams, np.arange(len(games)), words)
         actions[:] = (running > (words % np.maximum(running[:, -1], 1))[:, None]).argmax(axis=1)
 
-    def openings(self, turns: int, seeds: Seeds) -> Games:
+    def openings(self, turns: int, seeds: Seeds) -> GameArray:
         """The start after `turns` random turns. A game that they finish is drawn again, if that helps."""
         games, streams, rows = self.start.repeat(len(seeds)), seeds.copy(), np.arange(len(seeds))
         for _ in range(OPENING_ATTEMPTS):
@@ -182,19 +342,19 @@ class Rules(ABC):
         return games
 
 
-def ended_by(rules: Rules, games: Games, reason: str) -> Flags:
+def ended_by(rules: Rules, games: GameArray, reason: str) -> Flags:
     flags: Flags = games["ending"] == (rules.reasons.index(reason) if reason in rules.reasons else -1)
     return flags
 
 
-def outcomes(rules: Rules, games: Games) -> Rewards:
+def outcomes(rules: Rules, games: GameArray) -> Rewards:
     """(N, players): 1 for a win, -1 for a loss to another player or by an illegal action, or else 0."""
     winners = rules.winners(games)[:, None]
     lost = (winners != NOBODY) | ended_by(rules, games, "illegal_action")[:, None]
     return np.where(winners == np.arange(len(rules.players)), 1, -1 * lost).astype(np.float32)
 
 
-def results_of(rules: Rules, games: Games) -> dict[str, Any]:
+def results_of(rules: Rules, games: GameArray) -> dict[str, Any]:
     rows = np.arange(len(games))
     return rules.results(games, rows, rows, len(games))
 
@@ -215,3 +375,66 @@ def difference(own: Rules, other: Rules, roles: tuple[str, ...] = ("rule", "limi
         if option.role in roles and own.identity[name] != other.identity[name]:
             return f"with {name} {own.identity[name]}, not {other.identity[name]}"
     return None
+
+
+# Kernels check no bounds, so a user's actions are checked here before they reach one.
+
+
+@kernel
+def _largest_unsigned(numbers: Array) -> int:
+    """Read as unsigned, a negative number is huge, so one comparison checks both ends of a range."""
+    largest = np.uint64(0)
+    for index in range(len(numbers)):
+        largest = max(largest, np.uint64(numbers[index]))
+    return int(min(largest, np.uint64(1 << 62)))
+
+
+def check_action(rules: Rules, action: object) -> int:
+    if isinstance(action, np.ndarray) and action.shape == ():
+        action = action[()]
+    if isinstance(action, bool) or not isinstance(action, int | np.integer):
+        raise WrongTypeError(f"an action must be one integer, not {quote(action)}")
+    if not 0 <= action < len(rules.moves):
+        raise UsageError(f"action {action} is outside the action space 0 to {len(rules.moves) - 1}")
+    return int(action)
+
+
+def check_actions(rules: Rules, actions: object, count: int) -> Actions:
+    """`actions` as the int64 array that kernels may index with."""
+    try:
+        array = np.asarray(actions)
+    except ValueError:
+        raise UsageError(f"actions must be {count:,} integers, not {quote(actions)}") from None
+    if array.dtype.kind not in "iu" and array.size:
+        raise WrongTypeError(f"actions must be integers, not {array.dtype}")
+    if array.shape != (count,):
+        raise UsageError(f"actions must have the shape ({count},), not {array.shape}")
+    plain = np.ascontiguousarray(array, np.int64)
+    if count and _largest_unsigned(plain) >= len(rules.moves):
+        row = int(plain.view(np.uint64).argmax())
+        raise UsageError(
+            f"action {array[row]} for game {row} is outside the action space 0 to {len(rules.moves) - 1}"
+        )
+    return plain
+
+
+def refuse_illegal(rules: Rules, games: GameArray, actions: Actions) -> None:
+    """Raise for the first illegal action in an unfinished game."""
+    legal = rules.masks(games)[np.arange(len(games)), actions]
+    for row in np.flatnonzero((legal == 0) & (games["ending"] == 0))[:1]:
+        where = f" in game {row}" if len(games) > 1 else ""
+        reason = rules.notation.why_illegal(games[row], actions[row])
+        raise UsageError(f"{rules.notation.move_names[actions[row]]} is illegal{where}: {reason}")
+
+
+def refuse_finished(rules: Rules, games: GameArray) -> None:
+    for row in np.flatnonzero(games["ending"])[:1]:
+        which = f"position {row}" if len(games) > 1 else "the position"
+        raise UsageError(f"{which} is a finished game: {rules.notation.why_finished(games[row])}")
+
+
+def random_actions(rules: Rules, games: GameArray, seeds: Seeds) -> Actions:
+    """A uniform legal action for each game, and 0 for a finished one."""
+    actions = np.empty(len(games), np.int64)
+    rules.fill_samples(games, seeds.copy(), actions)
+    return actions

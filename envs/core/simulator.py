@@ -1,20 +1,24 @@
-"""Many games of one kind, with their random streams. Every env is a thin adapter over one of these."""
+"""Many games of one kind, with their starts and random streams. Every env is a thin adapter over this."""
 
 import contextlib
 import copy
+import functools
+import itertools
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Annotated, Any, ClassVar, NamedTuple, Self, TypedDict
+from concurrent.futures import ThreadPoolExecutor
+from typing import Annotated, Any, ClassVar, NamedTuple, Self, TypeAlias, TypedDict
 
 import numpy as np
 
 from marblegym.envs.core import bits
-from marblegym.envs.core.actions import check_actions, refuse_finished, refuse_illegal
 from marblegym.envs.core.arrays import (
     MAX_GAMES,
     NOBODY,
     Actions,
+    Array,
     Flags,
-    Games,
+    GameArray,
     Masks,
     Observations,
     Rewards,
@@ -22,13 +26,101 @@ from marblegym.envs.core.arrays import (
     Seeds,
     copy_games,
 )
+from marblegym.envs.core.bits import scramble_all
 from marblegym.envs.core.jit import kernel
-from marblegym.envs.core.rules import OBSERVATIONS, Rules, ended_by, outcomes, results_of
+from marblegym.envs.core.rules import (
+    OBSERVATIONS,
+    Rules,
+    check_actions,
+    ended_by,
+    outcomes,
+    refuse_finished,
+    refuse_illegal,
+    results_of,
+)
 from marblegym.envs.core.settings import Option, options_of, with_defaults
-from marblegym.envs.core.starts import RandomOpenings, Starts
-from marblegym.envs.core.threads import MAX_THREADS, in_slices
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import check_seed, one_of, whole_number
+
+MAX_THREADS = 64
+MIN_GAMES_PER_THREAD = 65_536  # below this, waking a thread costs more than it saves
+
+
+@functools.cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, because a forked child inherits the pool without its threads."""
+    return ThreadPoolExecutor(MAX_THREADS, "marblegym")
+
+
+def in_slices(threads: int, work: Callable[..., None], shared: tuple[object, ...], *rows: Array) -> None:
+    """Call `work(*shared, *rows)`. Each game has its own random stream, so slicing changes no result."""
+    parts = min(threads, len(rows[0]) // MIN_GAMES_PER_THREAD)
+    if parts <= 1:
+        work(*shared, *rows)
+        return
+    edges = itertools.pairwise(len(rows[0]) * part // parts for part in range(parts + 1))
+    mine, *others = ([array[low:high] for array in rows] for low, high in edges)
+    futures = [_pool(os.getpid()).submit(work, *shared, *arrays) for arrays in others]
+    work(*shared, *mine)
+    for future in futures:
+        future.result()
+
+
+# A start is a function from one seed for each game to those games.
+
+
+Starts: TypeAlias = Callable[[Seeds], GameArray]
+
+
+MAX_OPENING_TURNS = 100
+
+
+def split(seeds: Seeds, purpose: int) -> Seeds:
+    """Other seeds for each `purpose`, so that several choices about one start do not depend on each other."""
+    words = seeds + purpose
+    scramble_all(words)
+    return words
+
+
+def pick(seeds: Seeds, low: int | Array, high: int | Array) -> Array:
+    """A whole number from `low` to `high` for each seed."""
+    numbers: Array = low + seeds % (high - low + 1)
+    return numbers
+
+
+def among(seeds: Seeds, share: float) -> Flags:
+    """True for about that share of the seeds."""
+    return seeds % 10_000 < share * 10_000
+
+
+class ListedStarts:
+    def __init__(self, rules: Rules, games: GameArray) -> None:
+        if not len(games):
+            raise UsageError("give at least one position to start from")
+        refuse_finished(rules, games)
+        self.games, self.keys = games, rules.keys(games, False)
+
+    def __call__(self, seeds: Seeds) -> GameArray:
+        return self.games.take(seeds % len(self.games))
+
+
+class RandomOpenings:
+    """The start, after some uniformly random turns."""
+
+    def __init__(self, rules: Rules, turns: object) -> None:
+        self.rules = rules
+        longest = min(MAX_OPENING_TURNS, 2 * rules.settings.get("max_cycles", MAX_OPENING_TURNS) - 1)
+        self.turns = whole_number("opening_turns", turns, 0, longest)
+
+    def __call__(self, seeds: Seeds) -> GameArray:
+        games = self.rules.openings(self.turns, seeds)
+        if games["ending"].any():
+            raise UsageError(f"{self.turns} random opening turns keep finishing the game; use fewer")
+        return games
+
+
+# Many games of one kind, with their random streams. Every env is a thin adapter over one of these.
+
 
 _BYTES_PER_STEP, _LARGEST_KEPT_BLOCK = 1024, 31 << 20
 _NO_SNAPSHOT = contextlib.nullcontext()
@@ -54,7 +146,7 @@ class TwoPlayerOptions(EnvOptions, total=False):
 
 
 @kernel
-def put_games(games: Games, rows: Rows, fresh: Games) -> None:
+def put_games(games: GameArray, rows: Rows, fresh: GameArray) -> None:
     """One fresh game for each of `rows`, or one for all."""
     for index in range(len(rows)):
         games[rows[index]] = fresh[min(index, len(fresh) - 1)]
@@ -106,7 +198,7 @@ class Simulator:
         openings = RandomOpenings(self.rules, self.options.get("opening_turns", 0))
         return openings if openings.turns else None
 
-    def scattered(self, seeds: Seeds) -> Games:
+    def scattered(self, seeds: Seeds) -> GameArray:
         """Positions that play need not reach, with the start's pieces placed at random. Some may be finished.
 
         By default a game has none, and gives its start.
@@ -116,7 +208,7 @@ class Simulator:
     def __copy__(self) -> Self:
         return copy.deepcopy(self)
 
-    def reset(self, seed: Seed = None, position: Games | None = None, rows: Rows | None = None) -> None:
+    def reset(self, seed: Seed = None, position: GameArray | None = None, rows: Rows | None = None) -> None:
         """Seed and restart the games in `rows`. Game i gets `seed + i`. An error changes nothing.
 
         `position` has one game for all, or one for each.
@@ -130,7 +222,7 @@ class Simulator:
             self.seed(seed, rows)
             self.restart(rows, loaded)
 
-    def _load(self, games: Games, rows: Rows) -> Games:
+    def _load(self, games: GameArray, rows: Rows) -> GameArray:
         if len(games) not in (1, self.size):
             raise UsageError(f"got {len(games):,} positions for {self.size:,} games; give one, or one each")
         used = games if len(games) == 1 else games.take(rows)
@@ -171,7 +263,7 @@ class Simulator:
         bits.draw_rows(self.streams[0], rows, words)
         return words
 
-    def restart(self, rows: Rows, position: Games | None = None) -> None:
+    def restart(self, rows: Rows, position: GameArray | None = None) -> None:
         if position is None:
             position = self.rules.start if self.starts is None else self.starts(self.draw(rows))
         put_games(self.games, rows, position)
@@ -188,7 +280,7 @@ class Simulator:
         self.rules.play(self.games, actions)
         return was_playing
 
-    def play_one(self, games: Games, action: int, flat: Observations, mask: Masks) -> int:
+    def play_one(self, games: GameArray, action: int, flat: Observations, mask: Masks) -> int:
         """A whole step of a lone game, with its encoding. Returns who acts next, or NOBODY at the end."""
         self.rules.play(games, np.array([action]))
         self.rules.encode(games, flat[None], mask[None])

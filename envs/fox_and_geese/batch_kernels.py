@@ -3,26 +3,24 @@
 from marblegym.envs.core.arrays import (
     Actions,
     Array,
-    Games,
+    GameArray,
+    GameRow,
     Masks,
     Observations,
     Players,
     Rows,
     Seeds,
-    State,
 )
-from marblegym.envs.core.bits import draw_quickly, scramble
-from marblegym.envs.core.instructions import lowest_bit
+from marblegym.envs.core.bits import draw_quickly, lowest_bit, scramble
 from marblegym.envs.core.jit import inline, kernel
 from marblegym.envs.core.rules import OPENING_ATTEMPTS
-from marblegym.envs.fox_and_geese import state as t
-from marblegym.envs.fox_and_geese.encoding import write_flat
+from marblegym.envs.fox_and_geese import kernels as t
 from marblegym.envs.fox_and_geese.kernels import (
     action_to,
     apply,
     count_actions,
+    decide_ending,
     is_legal,
-    judge,
     list_actions,
     play,
     points,
@@ -30,6 +28,7 @@ from marblegym.envs.fox_and_geese.kernels import (
     side_to_act,
     step_flock,
     winner,
+    write_flat,
     write_mask,
 )
 
@@ -37,7 +36,7 @@ _LANES_BY_ACTION = (1, 2, 0)  # steps are numbered left, right, down
 
 
 @inline
-def reward_for(game: State, side: int, by_points: bool) -> float:
+def reward_for(game: GameRow, side: int, by_points: bool) -> float:
     if game.ending == t.PLAYING:
         return 0.0
     won = winner(game)
@@ -47,7 +46,7 @@ def reward_for(game: State, side: int, by_points: bool) -> float:
 
 
 @kernel
-def play_all(games: Games, actions: Actions, was_playing: Array) -> None:
+def play_all(games: GameArray, actions: Actions, was_playing: Array) -> None:
     for row in range(len(games)):
         was_playing[row] = games[row].ending == t.PLAYING
         if was_playing[row]:
@@ -56,7 +55,7 @@ def play_all(games: Games, actions: Actions, was_playing: Array) -> None:
 
 @kernel
 def settle_all(
-    by_points: bool, games: Games, was_playing: Array, rewards: Array, terminated: Array, truncated: Array
+    by_points: bool, games: GameArray, was_playing: Array, rewards: Array, terminated: Array, truncated: Array
 ) -> None:
     """Both sides' rewards, and the flags, for the games that have just ended."""
     for row in range(len(games)):
@@ -69,7 +68,7 @@ def settle_all(
 
 
 @kernel
-def step_one(games: Games, action: int, flat: Observations, mask: Masks) -> int:
+def step_one(games: GameArray, action: int, flat: Observations, mask: Masks) -> int:
     """A whole step of a single env in one call. Returns the side that acts next, or NOBODY at the end."""
     game = games[0]
     play(game, action)
@@ -79,7 +78,7 @@ def step_one(games: Games, action: int, flat: Observations, mask: Masks) -> int:
 
 
 @kernel
-def successors(action_count: int, games: Games, actions: Actions, after: Games) -> bool:
+def successors(action_count: int, games: GameArray, actions: Actions, after: GameArray) -> bool:
     for row in range(len(games)):
         if not 0 <= actions[row] < action_count:
             return False
@@ -92,7 +91,7 @@ def successors(action_count: int, games: Games, actions: Actions, after: Games) 
 
 
 @kernel
-def count_children(games: Games) -> int:
+def count_children(games: GameArray) -> int:
     count = 0
     for row in range(len(games)):
         count += count_actions(games[row])
@@ -108,7 +107,7 @@ def _sort(numbers: Array) -> None:
 
 
 @kernel
-def expand_all(games: Games, parents: Rows, actions: Actions, children: Games) -> None:
+def expand_all(games: GameArray, parents: Rows, actions: Actions, children: GameArray) -> None:
     """Most children are steps of the flock, whose own loop lets the compiler drop the tests of the phase."""
     count = 0
     for row in range(len(games)):
@@ -120,7 +119,7 @@ def expand_all(games: Games, parents: Rows, actions: Actions, children: Games) -
                     action = action_to(game, lane, lowest_bit(squares))
                     parents[count], actions[count], children[count] = row, action, game
                     step_flock(children[count], action)
-                    judge(children[count])
+                    decide_ending(children[count])
                     count += 1
                     squares &= squares - 1
         else:
@@ -133,27 +132,27 @@ def expand_all(games: Games, parents: Rows, actions: Actions, children: Games) -
 
 
 @kernel
-def winners_all(games: Games, winners: Players) -> None:
+def winners_all(games: GameArray, winners: Players) -> None:
     for row in range(len(games)):
         winners[row] = winner(games[row])
 
 
 @kernel
-def sample_all(games: Games, streams: Seeds, actions: Actions) -> None:
+def sample_all(games: GameArray, streams: Seeds, actions: Actions) -> None:
     for row in range(len(games)):
         actions[row] = random_action(games[row], draw_quickly(streams, row))
 
 
 @kernel
-def judge_all(games: Games) -> None:
+def decide_endings(games: GameArray) -> None:
     for row in range(len(games)):
         if games[row].ending == t.PLAYING:
-            judge(games[row])
+            decide_ending(games[row])
 
 
 @kernel
 def report_rows(
-    games: Games, rows: Rows, places: Rows, scores: Array, forfeits: Array, verdicts: Array
+    games: GameArray, rows: Rows, places: Rows, scores: Array, forfeits: Array, verdicts: Array
 ) -> None:
     """Write points and forfeits in the columns `places`, and winners and endings to `verdicts`."""
     for index in range(len(rows)):
@@ -164,7 +163,7 @@ def report_rows(
 
 
 @kernel
-def open_all(start: Array, turns: int, seeds: Seeds, games: Games) -> None:
+def open_all(start: Array, turns: int, seeds: Seeds, games: GameArray) -> None:
     """Play `turns` random turns from the start, again if they finish the game."""
     for row in range(len(games)):
         seed = seeds[row]

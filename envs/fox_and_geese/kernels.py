@@ -1,25 +1,104 @@
-"""The rules of Fox and Geese, as functions of one game."""
+"""The rules of Fox and Geese as compiled functions: the state, the moves and the observations."""
 
 import numpy as np
 
-from marblegym.envs.core.arrays import Actions, Masks, State
-from marblegym.envs.core.bits import below, nth_bit, only_if, spread
-from marblegym.envs.core.instructions import lowest_bit, packer, popcount
+from marblegym.envs.core.arrays import NOBODY as NOBODY
+from marblegym.envs.core.arrays import Actions, Array, GameArray, GameRow, Keys, Masks, Observations
+from marblegym.envs.core.bits import below, gather, lowest_bit, nth_bit, only_if, packer, popcount, spread
+from marblegym.envs.core.boards import CROSS33, DIRECTIONS, Move
 from marblegym.envs.core.jit import inline, kernel
-from marblegym.envs.fox_and_geese import state as t
+
+GEESE, FOX = 0, 1
+SIDES = ("geese", "fox")
+# A phase's lowest bit is the side that acts; `kernels.side_to_act` reads it.
+FLOCK_MOVES, FOX_MOVES, HUFF, CHAIN = range(4)
+SIDE_OF_PHASE = (GEESE, FOX, GEESE, FOX)
+PLAYING, NEST_ROBBED, FOX_TRAPPED, GEESE_CAPTURED, ESCAPED, GEESE_BLOCKED, TURN_LIMIT, FORFEITED = range(8)
+REASONS = (
+    None,
+    "nest_robbed",
+    "fox_trapped",
+    "geese_captured",
+    "escaped",
+    "geese_blocked",
+    "turn_limit",
+    "illegal_action",
+)
+WINNER_OF_ENDING = np.array([NOBODY, FOX, GEESE, FOX, GEESE, FOX, NOBODY, NOBODY], np.int8)
+CAPTURES_TO_WIN = 12
+EGG_POINTS = 7
+SHUTTLE_LIMIT = 3
+
+GAME = np.dtype(
+    [
+        ("flock", np.int64),  # the geese and the egg
+        ("egg", np.int64),  # 0 in the plain game
+        ("fox", np.int64),
+        ("home", np.int64),  # where a goose may be added; 0 without huffing
+        # The legal actions as sets of target squares. The flock has one each for down, left and right;
+        # the fox, and geese who huff, need only the first.
+        ("lanes", np.int64, 3),
+        ("turns", np.int32),
+        ("max_turns", np.int32),
+        ("last_step", np.int16, 2),  # by side: the action of its last step
+        ("shuttles", np.int8, 2),  # by side: steps in a row between those two holes, at most 3
+        ("last_action", np.int16),
+        ("captured", np.int8),
+        ("phase", np.int8),
+        ("ending", np.int8),
+    ],
+    align=True,
+)
+
+SQUARE_OF_HOLE = np.array([8 * row + column for row, column in CROSS33.cells], np.int64)
+BOARD = sum(1 << int(square) for square in SQUARE_OF_HOLE)
+HOLE_OF_SQUARE = np.zeros(64, np.int8)
+HOLE_OF_SQUARE[SQUARE_OF_HOLE] = np.arange(len(CROSS33))
+MIRROR = np.array([CROSS33.index[row, 6 - column] for row, column in CROSS33.cells])  # by hole
+LAST_ROW = BOARD >> 48 << 48
+LAST_TWO_ROWS = BOARD >> 40 << 40
+
+_EIGHT_WAYS = tuple(sorted((*DIRECTIONS["square"], (-1, -1), (-1, 1), (1, -1), (1, 1))))
+# Steps are ordered by direction (up, left, right, down), so a set of targets packs straight into a mask.
+STEPS = [
+    Move(origin, None, target) for way in DIRECTIONS["square"] for origin, target in CROSS33.lines(2, (way,))
+]
+STEPS_EACH_WAY = len(STEPS) // 4
+_CAPTURES = [Move(*line) for line in CROSS33.lines(3, _EIGHT_WAYS)]
+# Adding a goose comes after these, so that they have the same numbers under every variation.
+FIXED_MOVES = (*STEPS, *_CAPTURES, Move())
+FIRST_CAPTURE = len(STEPS)
+PASS = len(FIXED_MOVES) - 1
+FIRST_ADDITION = PASS + 1
+PASS_SQUARE = 63  # off the board; stands for `pass` among the squares that a side may choose
+
+
+def _squares(holes: list[int | None]) -> Array:
+    return np.array([PASS_SQUARE if hole is None else SQUARE_OF_HOLE[hole] for hole in holes], np.int8)
+
+
+ORIGIN = _squares([move.origin for move in FIXED_MOVES])
+OVER = _squares([move.over for move in FIXED_MOVES])
+TARGET = _squares([move.target for move in FIXED_MOVES])
+ACTION_BETWEEN = np.full((64, 64), PASS, np.int16)  # indexed by origin and target square
+ACTION_BETWEEN[ORIGIN, TARGET] = np.arange(len(FIXED_MOVES))
+
+
+# The rules of Fox and Geese, as functions of one game.
+
 
 MAX_CHOICES = 52  # each of the board's 52 edges carries at most one legal step
-_PASS_BIT = -(1 << t.PASS_SQUARE)
+_PASS_BIT = -(1 << PASS_SQUARE)
 _TO_ORIGIN = np.array([-8, 1, -1])  # from the target of a step down, left or right
-_LANE = (t.ORIGIN - t.TARGET == 1) + 2 * (t.ORIGIN - t.TARGET == -1)
-_REVERSE = t.ACTION_BETWEEN[t.TARGET, t.ORIGIN]
+_LANE = (ORIGIN - TARGET == 1) + 2 * (ORIGIN - TARGET == -1)
+_REVERSE = ACTION_BETWEEN[TARGET, ORIGIN]
 _pack_up, _pack_left, _pack_right, _pack_down = (
-    packer(t.BOARD & moved) for moved in (t.BOARD >> 8, t.BOARD >> 1, t.BOARD << 1, t.BOARD << 8)
+    packer(BOARD & moved) for moved in (BOARD >> 8, BOARD >> 1, BOARD << 1, BOARD << 8)
 )
 
 
 @inline
-def side_to_act(game: State) -> int:
+def side_to_act(game: GameRow) -> int:
     return int(game.phase & 1)
 
 
@@ -33,12 +112,12 @@ def mirrored(squares: int) -> int:
 
 @inline
 def neighbours(squares: int) -> int:
-    return (squares << 8 | squares >> 8 | squares << 1 | squares >> 1) & t.BOARD
+    return (squares << 8 | squares >> 8 | squares << 1 | squares >> 1) & BOARD
 
 
 @inline
-def empty_squares(game: State) -> int:
-    return int(t.BOARD & ~(game.flock | game.fox))
+def empty_squares(game: GameRow) -> int:
+    return int(BOARD & ~(game.flock | game.fox))
 
 
 @inline
@@ -47,47 +126,47 @@ def landings(fox: int, flock: int) -> int:
     beyond = 0
     for shift in (1, 7, 8, 9):
         beyond |= (fox << shift & flock) << shift | (fox >> shift & flock) >> shift
-    return beyond & t.BOARD & ~flock
+    return beyond & BOARD & ~flock
 
 
 @inline
 def capturing_squares(flock: int) -> int:
     """`landings` the other way round: the empty squares from which a fox could capture."""
-    empty, origins = t.BOARD & ~flock, 0
+    empty, origins = BOARD & ~flock, 0
     for shift in (1, 7, 8, 9):
         origins |= (empty >> shift & flock) >> shift | (empty << shift & flock) << shift
     return origins & empty
 
 
 @inline
-def fox_targets(game: State) -> int:
+def fox_targets(game: GameRow) -> int:
     return int(neighbours(game.fox) & ~game.flock | landings(game.fox, game.flock))
 
 
 @inline
-def flock_targets(game: State) -> tuple[int, int, int]:
+def flock_targets(game: GameRow) -> tuple[int, int, int]:
     """The squares that the flock can reach by a step down, left and right."""
     empty = empty_squares(game)
     return game.flock << 8 & empty, game.flock >> 1 & empty, game.flock << 1 & empty
 
 
 @inline
-def count_actions(game: State) -> int:
+def count_actions(game: GameRow) -> int:
     return int(popcount(game.lanes[0]) + popcount(game.lanes[1]) + popcount(game.lanes[2]))
 
 
 @inline
-def action_to(game: State, lane: int, square: int) -> int:
+def action_to(game: GameRow, lane: int, square: int) -> int:
     """The action that reaches `square` in set number `lane` of `game.lanes`."""
-    origin = only_if(game.phase == t.FLOCK_MOVES, square + _TO_ORIGIN[lane])
-    origin |= only_if(side_to_act(game) == t.FOX, lowest_bit(game.fox))
-    adds = (game.phase == t.HUFF) & (square != t.PASS_SQUARE)
-    addition = t.FIRST_ADDITION + popcount(game.home & ((1 << square) - 1))
-    return only_if(adds, addition) | only_if(not adds, t.ACTION_BETWEEN[origin & 63, square & 63])
+    origin = only_if(game.phase == FLOCK_MOVES, square + _TO_ORIGIN[lane])
+    origin |= only_if(side_to_act(game) == FOX, lowest_bit(game.fox))
+    adds = (game.phase == HUFF) & (square != PASS_SQUARE)
+    addition = FIRST_ADDITION + popcount(game.home & ((1 << square) - 1))
+    return only_if(adds, addition) | only_if(not adds, ACTION_BETWEEN[origin & 63, square & 63])
 
 
 @kernel
-def list_actions(game: State, actions: Actions) -> int:
+def list_actions(game: GameRow, actions: Actions) -> int:
     """Write the legal actions into `actions` and return their number."""
     count = 0
     for lane in range(3):
@@ -100,17 +179,17 @@ def list_actions(game: State, actions: Actions) -> int:
 
 
 @inline
-def write_mask(game: State, mask: Masks) -> None:
+def write_mask(game: GameRow, mask: Masks) -> None:
     """Steps, which are most actions, are packed without a loop."""
-    first, fox = game.lanes[0], only_if(game.phase == t.FOX_MOVES, game.fox)
-    up, down = first & fox >> 8, first & (fox << 8 | only_if(game.phase == t.FLOCK_MOVES, -1))
+    first, fox = game.lanes[0], only_if(game.phase == FOX_MOVES, game.fox)
+    up, down = first & fox >> 8, first & (fox << 8 | only_if(game.phase == FLOCK_MOVES, -1))
     left, right = game.lanes[1] | first & fox >> 1, game.lanes[2] | first & fox << 1
-    half = 2 * t.STEPS_EACH_WAY
-    spread(_pack_up(up) | _pack_left(left) << t.STEPS_EACH_WAY, half, mask, 0)
-    spread(_pack_right(right) | _pack_down(down) << t.STEPS_EACH_WAY, half, mask, half)
-    for offset in range(t.FIRST_CAPTURE, t.FIRST_ADDITION, 64):
-        spread(0, min(64, t.FIRST_ADDITION - offset), mask, offset)
-    spread(0, len(mask) - t.FIRST_ADDITION, mask, t.FIRST_ADDITION)
+    half = 2 * STEPS_EACH_WAY
+    spread(_pack_up(up) | _pack_left(left) << STEPS_EACH_WAY, half, mask, 0)
+    spread(_pack_right(right) | _pack_down(down) << STEPS_EACH_WAY, half, mask, half)
+    for offset in range(FIRST_CAPTURE, FIRST_ADDITION, 64):
+        spread(0, min(64, FIRST_ADDITION - offset), mask, offset)
+    spread(0, len(mask) - FIRST_ADDITION, mask, FIRST_ADDITION)
     others = first & ~(down | neighbours(fox))
     while others:
         mask[action_to(game, 0, lowest_bit(others))] = 1
@@ -118,21 +197,21 @@ def write_mask(game: State, mask: Masks) -> None:
 
 
 @inline
-def target_square(game: State, action: int) -> int:
-    return int(t.TARGET[action]) if action <= t.PASS else nth_bit(game.home, action - t.FIRST_ADDITION)
+def target_square(game: GameRow, action: int) -> int:
+    return int(TARGET[action]) if action <= PASS else nth_bit(game.home, action - FIRST_ADDITION)
 
 
 @inline
-def is_legal(game: State, action: int) -> bool:
+def is_legal(game: GameRow, action: int) -> bool:
     square, lane = (
         target_square(game, action),
-        only_if(game.phase == t.FLOCK_MOVES, _LANE[min(action, t.PASS)]),
+        only_if(game.phase == FLOCK_MOVES, _LANE[min(action, PASS)]),
     )
     return bool((game.lanes[lane & 3] >> square & 1) & (action_to(game, lane, square) == action))
 
 
 @inline
-def random_action(game: State, seed: int) -> int:
+def random_action(game: GameRow, seed: int) -> int:
     in_first, in_second, count = popcount(game.lanes[0]), popcount(game.lanes[1]), count_actions(game)
     rank = below(seed, count)
     past_first, past_second = rank >= in_first, rank >= in_first + in_second
@@ -142,134 +221,259 @@ def random_action(game: State, seed: int) -> int:
 
 
 @inline
-def _offer(game: State, first: int, left: int, right: int) -> None:
+def _offer(game: GameRow, first: int, left: int, right: int) -> None:
     game.lanes[0], game.lanes[1], game.lanes[2] = first, left, right
 
 
 @inline
-def _finish(game: State, ending: int) -> None:
+def _finish(game: GameRow, ending: int) -> None:
     game.ending = ending
     _offer(game, 0, 0, 0)
 
 
 @inline
-def _ban_shuttle(game: State, side: int) -> None:
-    if game.shuttles[side] == t.SHUTTLE_LIMIT and count_actions(game) > 1:
+def _ban_shuttle(game: GameRow, side: int) -> None:
+    if game.shuttles[side] == SHUTTLE_LIMIT and count_actions(game) > 1:
         last = game.last_step[side]
-        lane = 0 if side == t.FOX else _LANE[_REVERSE[last]]
-        game.lanes[lane] &= ~(1 << t.ORIGIN[last])
+        lane = 0 if side == FOX else _LANE[_REVERSE[last]]
+        game.lanes[lane] &= ~(1 << ORIGIN[last])
 
 
 @inline
-def judge(game: State) -> None:
+def decide_ending(game: GameRow) -> None:
     """Find the legal actions of an unfinished game, and end it if it is over before the next one."""
-    enough = game.captured >= t.CAPTURES_TO_WIN
-    if game.phase == t.FOX_MOVES:
+    enough = game.captured >= CAPTURES_TO_WIN
+    if game.phase == FOX_MOVES:
         _offer(game, fox_targets(game), 0, 0)
-        _ban_shuttle(game, t.FOX)
+        _ban_shuttle(game, FOX)
         if game.lanes[0] == 0:
-            _finish(game, t.FOX_TRAPPED)
+            _finish(game, FOX_TRAPPED)
         elif enough:
-            _finish(game, t.GEESE_CAPTURED)
-        elif game.flock & t.LAST_TWO_ROWS == t.LAST_TWO_ROWS and game.egg & t.LAST_ROW:
-            _finish(game, t.ESCAPED)
-    elif game.phase == t.FLOCK_MOVES:
+            _finish(game, GEESE_CAPTURED)
+        elif game.flock & LAST_TWO_ROWS == LAST_TWO_ROWS and game.egg & LAST_ROW:
+            _finish(game, ESCAPED)
+    elif game.phase == FLOCK_MOVES:
         down, left, right = flock_targets(game)
         _offer(game, down, left, right)
-        _ban_shuttle(game, t.GEESE)
+        _ban_shuttle(game, GEESE)
         if down | left | right == 0:
-            _finish(game, t.GEESE_CAPTURED if enough else t.GEESE_BLOCKED)
-    elif game.phase == t.HUFF:
+            _finish(game, GEESE_CAPTURED if enough else GEESE_BLOCKED)
+    elif game.phase == HUFF:
         _offer(game, game.home & empty_squares(game) | _PASS_BIT, 0, 0)
     else:
         _offer(game, landings(game.fox, game.flock) | _PASS_BIT, 0, 0)
-    if game.turns >= game.max_turns and game.ending == t.PLAYING:
-        _finish(game, t.TURN_LIMIT)
+    if game.turns >= game.max_turns and game.ending == PLAYING:
+        _finish(game, TURN_LIMIT)
 
 
 @inline
-def _count_shuttle(game: State, side: int, action: int) -> None:
+def _count_shuttle(game: GameRow, side: int, action: int) -> None:
     back = action == _REVERSE[game.last_step[side]]
-    game.shuttles[side] = min(only_if(back, game.shuttles[side]) + 1, t.SHUTTLE_LIMIT)
+    game.shuttles[side] = min(only_if(back, game.shuttles[side]) + 1, SHUTTLE_LIMIT)
     game.last_step[side] = action
 
 
 @inline
-def _end_fox_turn(game: State, huffed: bool) -> None:
+def _end_fox_turn(game: GameRow, huffed: bool) -> None:
     game.turns += 1
-    game.phase = t.HUFF if huffed and game.home & empty_squares(game) else t.FLOCK_MOVES
+    game.phase = HUFF if huffed and game.home & empty_squares(game) else FLOCK_MOVES
 
 
 @inline
-def _capture(game: State, action: int) -> None:
-    victim = 1 << t.OVER[action]
-    game.fox = 1 << t.TARGET[action]
+def _capture(game: GameRow, action: int) -> None:
+    victim = 1 << OVER[action]
+    game.fox = 1 << TARGET[action]
     game.flock ^= victim
-    game.shuttles[t.FOX] = 0
-    game.last_step[t.FOX] = 0
+    game.shuttles[FOX] = 0
+    game.last_step[FOX] = 0
     if victim == game.egg:
         game.egg = 0
-        _finish(game, t.NEST_ROBBED)
+        _finish(game, NEST_ROBBED)
         return
     game.captured += 1
     if landings(game.fox, game.flock):
-        game.phase = t.CHAIN
+        game.phase = CHAIN
     else:
         _end_fox_turn(game, False)
 
 
 @inline
-def step_flock(game: State, action: int) -> None:
-    """`apply` for a step of the flock, but for `judge`."""
-    origin, target = 1 << t.ORIGIN[action], 1 << t.TARGET[action]
+def step_flock(game: GameRow, action: int) -> None:
+    """`apply` for a step of the flock, but for `decide_ending`."""
+    origin, target = 1 << ORIGIN[action], 1 << TARGET[action]
     game.flock ^= origin | target
     game.egg ^= only_if(game.egg == origin, origin | target)
-    _count_shuttle(game, t.GEESE, action)
+    _count_shuttle(game, GEESE, action)
     game.last_action = action
     game.turns += 1
-    game.phase = t.FOX_MOVES
+    game.phase = FOX_MOVES
 
 
 @inline
-def apply(game: State, action: int) -> None:
+def apply(game: GameRow, action: int) -> None:
     """Play an action that is known to be legal."""
     game.last_action = action
-    if game.phase == t.FLOCK_MOVES:
+    if game.phase == FLOCK_MOVES:
         step_flock(game, action)
-    elif game.phase == t.HUFF:
-        if action != t.PASS:
+    elif game.phase == HUFF:
+        if action != PASS:
             game.flock |= 1 << target_square(game, action)
-        game.phase = t.FLOCK_MOVES
-    elif action == t.PASS:
+        game.phase = FLOCK_MOVES
+    elif action == PASS:
         _end_fox_turn(game, True)
-    elif action >= t.FIRST_CAPTURE:
+    elif action >= FIRST_CAPTURE:
         _capture(game, action)
     else:
         could_capture = landings(game.fox, game.flock) != 0
-        game.fox = 1 << t.TARGET[action]
-        _count_shuttle(game, t.FOX, action)
+        game.fox = 1 << TARGET[action]
+        _count_shuttle(game, FOX, action)
         _end_fox_turn(game, could_capture)
-    if game.ending == t.PLAYING:
-        judge(game)
+    if game.ending == PLAYING:
+        decide_ending(game)
 
 
 @inline
-def play(game: State, action: int) -> None:
+def play(game: GameRow, action: int) -> None:
     """Play any action of the action space. An illegal one forfeits the game."""
     if is_legal(game, action):
         apply(game, action)
     else:
-        _finish(game, t.FORFEITED)
+        _finish(game, FORFEITED)
 
 
 @inline
-def winner(game: State) -> int:
-    return int(1 - side_to_act(game) if game.ending == t.FORFEITED else t.WINNER_OF_ENDING[game.ending])
+def winner(game: GameRow) -> int:
+    return int(1 - side_to_act(game) if game.ending == FORFEITED else WINNER_OF_ENDING[game.ending])
 
 
 @inline
-def points(game: State, side: int) -> int:
+def points(game: GameRow, side: int) -> int:
     """The fox scores the pieces captured, and the flock those on the board."""
-    if side == t.FOX:
-        return int(game.captured + t.EGG_POINTS * (game.ending == t.NEST_ROBBED))
-    return int(popcount(game.flock) + (t.EGG_POINTS - 1) * (game.egg != 0))
+    if side == FOX:
+        return int(game.captured + EGG_POINTS * (game.ending == NEST_ROBBED))
+    return int(popcount(game.flock) + (EGG_POINTS - 1) * (game.egg != 0))
+
+
+# Fox and Geese as numbers: observations, whose layout docs/fox-and-geese.md gives, and keys.
+
+
+HOLES = 33
+MAX_CAPTURED = 60  # in a loaded position; one more chain still fits in int8
+_CAPTURE_FLAGS = 24
+_STATUS_FLAGS = 4 + _CAPTURE_FLAGS + 2 * 7
+_STEP_SHIFTS = (-8, -1, 1, 8)
+_DIRECTION = np.array([_STEP_SHIFTS.index(shift) for shift in (TARGET - ORIGIN)[:FIRST_CAPTURE]], np.int8)
+FLAT_HIGH = np.ones(4 * HOLES + _STATUS_FLAGS, np.int8)
+PLANES_HIGH = np.array([1] * 8 + [127] + [SHUTTLE_LIMIT] * 3, np.int8).repeat(49).reshape(-1, 7, 7)
+_MIRRORED_STEP = ACTION_BETWEEN[
+    tuple(ends[:FIRST_CAPTURE] + 6 - 2 * (ends[:FIRST_CAPTURE] % 8) for ends in (ORIGIN, TARGET))
+]
+_FLOCK_SHUTTLES, _FOX_SHUTTLES = 1 + 3 * FIRST_CAPTURE, 1 + 3 * 4  # none, or a step and a count
+to_holes = packer(BOARD)  # closes the gaps between the rows, so that bit i is hole i
+
+
+@inline
+def _read_squares(flat: Observations, plane: int) -> int:
+    squares = 0
+    for hole in range(HOLES):
+        squares |= (flat[plane * HOLES + hole] != 0) << SQUARE_OF_HOLE[hole]
+    return squares
+
+
+@inline
+def _shuttle_flags(game: GameRow, side: int) -> int:
+    """Four flags for the direction of the side's last step, and three for how often it has shuttled."""
+    count = game.shuttles[side]
+    return int((count > 0) << _DIRECTION[game.last_step[side]] | ((1 << count) - 1) << 4)
+
+
+@inline
+def write_flat(game: GameRow, flat: Observations) -> None:
+    stepped_to = (game.shuttles[GEESE] > 0) << TARGET[game.last_step[GEESE]]
+    spread(to_holes(game.flock & ~game.egg), HOLES, flat, 0)
+    spread(to_holes(game.egg), HOLES, flat, HOLES)
+    spread(to_holes(game.fox), HOLES, flat, 2 * HOLES)
+    spread(to_holes(stepped_to), HOLES, flat, 3 * HOLES)
+    captured = (1 << min(game.captured, _CAPTURE_FLAGS)) - 1
+    shuttles = _shuttle_flags(game, GEESE) | _shuttle_flags(game, FOX) << 7
+    spread(1 << game.phase | captured << 4 | shuttles << (4 + _CAPTURE_FLAGS), _STATUS_FLAGS, flat, 4 * HOLES)
+
+
+@inline
+def _count_flags(flat: Observations, offset: int, count: int) -> int:
+    return int(lowest_bit(~gather(flat, offset, count)))
+
+
+@kernel
+def decode_flat(flats: Observations, games: GameArray) -> None:
+    """Set `games`, copies of the start, to the positions that unfinished games' observations show."""
+    for row in range(len(games)):
+        game, flat = games[row], flats[row]
+        game.egg, game.fox = _read_squares(flat, 1), _read_squares(flat, 2)
+        game.flock = _read_squares(flat, 0) | game.egg
+        game.phase = lowest_bit(gather(flat, 4 * HOLES, 4)) & 3
+        game.captured = _count_flags(flat, 4 * HOLES + 4, _CAPTURE_FLAGS)
+        for side, stepped_to in enumerate((_read_squares(flat, 3), game.fox)):
+            offset = 4 * HOLES + 4 + _CAPTURE_FLAGS + 7 * side
+            target = lowest_bit(stepped_to) & 63
+            origin = (target - _STEP_SHIFTS[lowest_bit(gather(flat, offset, 4)) & 3]) & 63
+            step = ACTION_BETWEEN[origin, target]
+            game.shuttles[side] = _count_flags(flat, offset + 4, 3) * (step < FIRST_CAPTURE)
+            game.last_step[side] = step if game.shuttles[side] else 0
+        decide_ending(game)
+
+
+@kernel
+def encode_flat(games: GameArray, flats: Observations, masks: Masks) -> None:
+    for row in range(len(games)):
+        write_flat(games[row], flats[row])
+        write_mask(games[row], masks[row])
+
+
+@kernel
+def encode_planes(games: GameArray, planes: Observations, masks: Masks) -> None:
+    for row in range(len(games)):
+        game = games[row]
+        flock_step, fox_step = game.last_step[GEESE], game.last_step[FOX]
+        layers = (
+            (game.flock & ~game.egg, 1),
+            (game.egg, 1),
+            (game.fox, 1),
+            (BOARD, 1),
+            (-1, int(game.phase == FLOCK_MOVES)),
+            (-1, int(game.phase == FOX_MOVES)),
+            (-1, int(game.phase == HUFF)),
+            (-1, int(game.phase == CHAIN)),
+            (-1, game.captured + 0),
+            (1 << ORIGIN[flock_step], game.shuttles[GEESE] + 0),
+            (1 << TARGET[flock_step], game.shuttles[GEESE] + 0),
+            (1 << ORIGIN[fox_step], game.shuttles[FOX] + 0),
+        )
+        for plane, (squares, value) in enumerate(layers):
+            for y in range(7):
+                for x in range(7):
+                    planes[row, plane, y, x] = value * (squares >> (8 * y + x) & 1)
+        write_mask(game, masks[row])
+
+
+@inline
+def position_key(game: GameRow, mirror: bool) -> int:
+    """The flock takes 33 bits, and the rest is a mixed-radix number that fits the other 31."""
+    flock, egg, fox = game.flock, game.egg, game.fox
+    flock_step, fox_step = game.last_step[GEESE], game.last_step[FOX]
+    if mirror:
+        flock, egg, fox = mirrored(flock), mirrored(egg), mirrored(fox)
+        flock_step, fox_step = _MIRRORED_STEP[flock_step], _MIRRORED_STEP[fox_step]
+    flock_count, fox_count = game.shuttles[GEESE], game.shuttles[FOX]
+    rest = (game.captured * 4 + game.phase) * HOLES + lowest_bit(to_holes(fox))
+    rest = rest * (HOLES + 1) + min(lowest_bit(to_holes(egg)), HOLES)
+    rest = rest * _FLOCK_SHUTTLES + only_if(flock_count > 0, 3 * flock_step + flock_count)
+    rest = rest * _FOX_SHUTTLES + only_if(fox_count > 0, 3 * _DIRECTION[fox_step] + fox_count)
+    return int(rest << HOLES | to_holes(flock))
+
+
+@kernel
+def fill_keys(games: GameArray, fold_mirror: bool, keys: Keys) -> None:
+    for row in range(len(games)):
+        key = position_key(games[row], False)
+        keys[row] = min(key, position_key(games[row], True)) if fold_mirror else key

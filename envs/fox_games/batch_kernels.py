@@ -5,24 +5,23 @@ from marblegym.envs.core.arrays import (
     Actions,
     Array,
     Entry,
-    Games,
+    GameArray,
+    GameRow,
     Keys,
     Masks,
     Observations,
     Players,
     Rows,
     Seeds,
-    State,
 )
-from marblegym.envs.core.bits import draw_quickly, only_if, spread
-from marblegym.envs.core.instructions import lowest_bit
+from marblegym.envs.core.bits import draw_quickly, lowest_bit, only_if, spread
 from marblegym.envs.core.jit import inline, kernel
 from marblegym.envs.fox_games import kernels
-from marblegym.envs.fox_games import state as t
+from marblegym.envs.fox_games import kernels as t
 
 
 @kernel
-def play_all(tables: Array, games: Games, actions: Actions, was_playing: Array) -> None:
+def play_all(tables: Array, games: GameArray, actions: Actions, was_playing: Array) -> None:
     for row in range(len(games)):
         was_playing[row] = games[row].ending == t.PLAYING
         if was_playing[row]:
@@ -30,14 +29,16 @@ def play_all(tables: Array, games: Games, actions: Actions, was_playing: Array) 
 
 
 @kernel
-def judge_all(tables: Array, games: Games) -> None:
+def decide_endings(tables: Array, games: GameArray) -> None:
     for row in range(len(games)):
         if games[row].ending == t.PLAYING:
-            kernels.judge(tables[0], games[row])
+            kernels.decide_ending(tables[0], games[row])
 
 
 @kernel
-def settle_all(games: Games, was_playing: Array, rewards: Array, terminated: Array, truncated: Array) -> None:
+def settle_all(
+    games: GameArray, was_playing: Array, rewards: Array, terminated: Array, truncated: Array
+) -> None:
     for row in range(len(games)):
         ended = was_playing[row] and games[row].ending != t.PLAYING
         truncated[row] = ended and games[row].ending == t.TURN_LIMIT
@@ -47,7 +48,7 @@ def settle_all(games: Games, was_playing: Array, rewards: Array, terminated: Arr
 
 
 @kernel
-def successors(tables: Array, games: Games, actions: Actions, after: Games) -> bool:
+def successors(tables: Array, games: GameArray, actions: Actions, after: GameArray) -> bool:
     for row in range(len(games)):
         if not 0 <= actions[row] < tables[0].actions:
             return False
@@ -60,7 +61,7 @@ def successors(tables: Array, games: Games, actions: Actions, after: Games) -> b
 
 
 @kernel
-def expand_all(tables: Array, games: Games, parents: Rows, actions: Actions, children: Games) -> None:
+def expand_all(tables: Array, games: GameArray, parents: Rows, actions: Actions, children: GameArray) -> None:
     count = 0
     for row in range(len(games)):
         for word in range(len(games[row].legal)):
@@ -77,19 +78,19 @@ def expand_all(tables: Array, games: Games, parents: Rows, actions: Actions, chi
 
 
 @kernel
-def sample_all(games: Games, streams: Seeds, actions: Actions) -> None:
+def sample_all(games: GameArray, streams: Seeds, actions: Actions) -> None:
     for row in range(len(games)):
         actions[row] = kernels.random_action(games[row], draw_quickly(streams, row))
 
 
 @kernel
-def winners_all(games: Games, winners: Players) -> None:
+def winners_all(games: GameArray, winners: Players) -> None:
     for row in range(len(games)):
         winners[row] = kernels.winner(games[row])
 
 
 @inline
-def encode_one(table: Entry, game: State, flat: Observations, mask: Masks) -> None:
+def encode_one(table: Entry, game: GameRow, flat: Observations, mask: Masks) -> None:
     """The geese, the foxes, the fox in a chain if there are captures, and whether the fox acts."""
     points, actions = table.points, table.actions
     spread(game.geese, points, flat, 0)
@@ -102,13 +103,13 @@ def encode_one(table: Entry, game: State, flat: Observations, mask: Masks) -> No
 
 
 @kernel
-def encode_flat(tables: Array, games: Games, flats: Observations, masks: Masks) -> None:
+def encode_flat(tables: Array, games: GameArray, flats: Observations, masks: Masks) -> None:
     for row in range(len(games)):
         encode_one(tables[0], games[row], flats[row], masks[row])
 
 
 @kernel
-def step_one(tables: Array, games: Games, action: int, flat: Observations, mask: Masks) -> int:
+def step_one(tables: Array, games: GameArray, action: int, flat: Observations, mask: Masks) -> int:
     """A whole step of a single env in one call. Returns the side that acts next, or NOBODY at the end."""
     game = games[0]
     kernels.play(tables[0], game, action)
@@ -126,7 +127,7 @@ def _image(bits: int, images: Array) -> int:
 
 
 @kernel
-def fill_keys(tables: Array, symmetries: Array, games: Games, keys: Keys) -> None:
+def fill_keys(tables: Array, symmetries: Array, games: GameArray, keys: Keys) -> None:
     """The least key of each game and its images. A row of `symmetries` says where each point goes."""
     for row in range(len(games)):
         game = games[row]

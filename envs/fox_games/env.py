@@ -1,11 +1,54 @@
-"""A fox game with both sides driven by the caller: for PettingZoo, or many games in a batch."""
+"""A fox game with both sides driven by the caller: for PettingZoo, or many at once."""
 
 from typing import Unpack
 
+import numpy as np
+
 from marblegym.envs.adapters.batch import TwoSidedBatch
 from marblegym.envs.adapters.pettingzoo_env import AecEnv, ParallelEnv, metadata_for
+from marblegym.envs.core.arrays import Actions, Flags, GameArray, Masks, Observations, Rewards, Seeds
 from marblegym.envs.core.settings import documented_like, lists_options, spells_out
-from marblegym.envs.fox_games.simulator import FoxGameOptions, FoxGameSimulator
+from marblegym.envs.core.simulator import Simulator, TwoPlayerOptions, in_slices
+from marblegym.envs.fox_games import batch_kernels
+from marblegym.envs.fox_games.rules import FoxGame, FoxGameSettings
+
+
+class FoxGameOptions(FoxGameSettings, TwoPlayerOptions, total=False):
+    pass
+
+
+class FoxGameSimulator(Simulator):
+    rules_type, options_type = FoxGame, FoxGameOptions
+    rules: FoxGame
+
+    def scattered(self, seeds: Seeds) -> GameArray:
+        pieces = np.array(list(self.rules.variant.pieces))
+        shuffled = np.random.default_rng(seeds.view(np.uint64)[:1]).permuted(
+            np.tile(pieces, (len(seeds), 1)), axis=1
+        )
+        points = 1 << np.arange(len(pieces))
+        games = self.rules.start.repeat(len(seeds))
+        games["geese"], games["foxes"] = (shuffled == "G") @ points, (shuffled == "F") @ points
+        games["side"] = seeds & 1
+        return self.rules.with_endings(games)
+
+    def play(self, actions: Actions) -> Flags:
+        was_playing = np.empty(self.size, bool)
+        in_slices(
+            self.threads, batch_kernels.play_all, (self.rules.tables,), self.games, actions, was_playing
+        )
+        return was_playing
+
+    def play_one(self, games: GameArray, action: int, flat: Observations, mask: Masks) -> int:
+        return batch_kernels.step_one(self.rules.tables, games, action, flat, mask)
+
+    def settle(self, was_playing: Flags) -> tuple[Rewards, Flags, Flags]:
+        outputs = np.empty((self.size, 2), np.float32), np.empty(self.size, bool), np.empty(self.size, bool)
+        in_slices(self.threads, batch_kernels.settle_all, (), self.games, was_playing, *outputs)
+        return outputs
+
+
+# A fox game with both sides driven by the caller: for PettingZoo, or many games in a batch.
 
 
 @lists_options

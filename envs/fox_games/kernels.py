@@ -1,10 +1,148 @@
-"""The rules of every fox game, for one game. `table` is the element that `state.build_tables` fills."""
+"""The rules of every fox game as compiled functions, over tables that describe the variant."""
 
-from marblegym.envs.core.arrays import Array, Entry, State
-from marblegym.envs.core.bits import below, nth_bit, only_if, scramble
-from marblegym.envs.core.instructions import lowest_bit, popcount
+import functools
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from marblegym.envs.core.arrays import NOBODY, Array, Entry, GameRow
+from marblegym.envs.core.bits import below, bitboard, lowest_bit, nth_bit, only_if, popcount, scramble, signed
+from marblegym.envs.core.boards import MAX_HOLES, NEIGHBOURS, Move
 from marblegym.envs.core.jit import inline
-from marblegym.envs.fox_games import state as t
+from marblegym.envs.fox_games.variant import STEPS, Variant
+
+GEESE, FOX = 0, 1
+NO_CHAIN = -1
+PLAYING, GEESE_CAPTURED, FOX_AT_GOAL, FORTRESS_FILLED, FOX_TRAPPED, GEESE_BLOCKED, TURN_LIMIT, FORFEITED = (
+    range(8)
+)
+REASONS = (
+    *(None, "geese_captured", "fox_at_goal", "fortress_filled"),
+    *("fox_trapped", "geese_blocked", "turn_limit", "illegal_action"),
+)
+WINNER = np.array([NOBODY, FOX, FOX, GEESE, GEESE, FOX, NOBODY], np.int8)  # by ending, except for a forfeit
+# Of 64 actions each. The kernels are compiled for each size, so that their loops over words unroll.
+# The last holds any variant: a point has at most 8 steps and 8 jumps, and the edges leave room for the pass.
+_WORD_COUNTS = 4, 12, 2 * len(NEIGHBOURS) * MAX_HOLES // 64
+
+
+# Numba finds a kernel at once for a dtype that it has seen, but compares an equal one field by field.
+@functools.cache
+def game_dtype(words: int) -> np.dtype[Any]:
+    return np.dtype(
+        [
+            ("geese", np.int64),
+            ("foxes", np.int64),
+            ("legal", np.int64, words),
+            ("turns", np.int32),
+            ("choices", np.int16),  # the number of legal actions
+            ("last_action", np.int16),
+            ("side", np.int8),
+            ("chain", np.int8),  # the point of the fox that has just captured and can again, or NO_CHAIN
+            ("ending", np.int8),
+        ],
+        align=True,
+    )
+
+
+@functools.cache
+def _table_dtype(words: int) -> np.dtype[Any]:
+    numbers = (
+        "points",
+        "actions",
+        "all_points",
+        "fortress",
+        "fox_goal",
+        "too_few_geese",
+        "max_turns",
+        "compulsory",
+    )
+    return np.dtype(
+        [
+            *((name, np.int64) for name in (*numbers, "fox_placements", "phases", "keys_are_hashed")),
+            *((name, np.int64, (2, words)) for name in ("steps", "jumps")),  # by side, as sets of actions
+            ("passes", np.int64, words),
+            # By byte of a bitboard and its value: the actions that begin on, cross or end on its points.
+            *((name, np.int64, (8, 256, words)) for name in ("leaving", "crossing", "entering")),
+            ("moved", np.int64, 64 * words),  # the two points that an action changes for its side
+            ("captured", np.int64, 64 * words),
+            ("origin", np.int8, 64 * words),
+            ("target", np.int8, 64 * words),
+            ("binomials", np.int64, (65, 65)),
+            ("first_rank", np.int64, 65),  # by the number of geese
+        ],
+        align=True,
+    )
+
+
+def _goes(variant: Variant, move: Move, side: int) -> bool:
+    """Whether the move runs in one of the side's directions."""
+    assert move.origin is not None and move.target is not None
+    rows = variant.board.cells[move.target][0] - variant.board.cells[move.origin][0]
+    return any(STEPS[step] == np.sign(rows) for step in (variant.geese_steps, variant.fox_steps)[side])
+
+
+@functools.lru_cache(maxsize=16)
+def moves_by_side(variant: Variant) -> tuple[tuple[Move, ...], tuple[Move, ...]]:
+    steps = [Move(origin, None, target) for origin, target in variant.board.lines(2)]
+    jumps = [] if variant.captures == "none" else [Move(*line) for line in variant.board.lines(3)]
+    geese = tuple(move for move in steps if _goes(variant, move, GEESE))
+    fox = tuple(move for move in steps + jumps if _goes(variant, move, FOX))
+    return geese, fox
+
+
+def list_moves(variant: Variant) -> tuple[Move, ...]:
+    geese, fox = moves_by_side(variant)
+    ordered = sorted({*geese, *fox}, key=lambda move: (move.over is not None, move.origin, move.target))
+    return (*ordered, *[Move()] * (variant.captures == "optional"))
+
+
+@functools.lru_cache(maxsize=16)
+def build_tables(variant: Variant, max_cycles: int) -> Array:
+    moves, points = list_moves(variant), len(variant.board)
+    words = min(count for count in _WORD_COUNTS if len(moves) <= 64 * count)
+    tables = np.zeros(1, _table_dtype(words))
+    table = tables[0]
+
+    def action_set(chosen: Iterable[Move]) -> list[int]:
+        bits = sum(1 << moves.index(move) for move in chosen)
+        return [signed(bits >> 64 * word) for word in range(words)]
+
+    table["points"], table["actions"], table["all_points"] = points, len(moves), bitboard(range(points))
+    table["fortress"], table["fox_goal"] = bitboard(variant.fortress), bitboard(variant.fox_goal)
+    table["too_few_geese"], table["max_turns"] = variant.too_few_geese, 2 * max_cycles
+    table["compulsory"], table["passes"] = variant.captures == "compulsory", action_set({Move()} & set(moves))
+    for side, own in enumerate(moves_by_side(variant)):
+        table["steps"][side] = action_set(move for move in own if move.over is None)
+        table["jumps"][side] = action_set(move for move in own if move.over is not None)
+    for role, name in enumerate(("leaving", "crossing", "entering")):
+        for point in range(points):
+            touching = action_set(move for move in moves if move[role] == point)
+            table[name][point // 8, np.arange(256) >> point % 8 & 1 == 1] |= np.array(touching, np.int64)
+    for action, (origin, over, target) in enumerate(moves):
+        if origin is not None and target is not None:
+            table["moved"][action], table["captured"][action] = (
+                bitboard([origin, target]),
+                0 if over is None else bitboard([over]),
+            )
+            table["origin"][action], table["target"][action] = origin, target
+    _add_key_tables(table, variant)
+    return tables
+
+
+def _add_key_tables(table: Any, variant: Variant) -> None:
+    """A key is a mixed-radix number of the geese's rank, the foxes' rank, and who acts."""
+    points, geese, foxes = len(variant.board), variant.pieces.count("G"), variant.pieces.count("F")
+    table["binomials"] = [[math.comb(n, k) for k in range(65)] for n in range(65)]
+    firsts = [sum(math.comb(points, fewer) for fewer in range(count)) for count in range(geese + 2)]
+    table["first_rank"][: geese + 1] = [signed(first) for first in firsts[:-1]]
+    table["fox_placements"], table["phases"] = math.comb(points, foxes), 2 + foxes
+    table["keys_are_hashed"] = firsts[-1] * math.comb(points, foxes) * (2 + foxes) > 1 << 64
+
+
+# The rules of every fox game, for one game. `table` is the element that `state.build_tables` fills.
 
 
 @inline
@@ -20,13 +158,13 @@ def _actions_on(by_byte: Array, points: int, bits: int, word: int) -> int:
 
 
 @inline
-def _list_legal(table: Entry, game: State, movers: int, may_step: bool) -> None:
+def _list_legal(table: Entry, game: GameRow, movers: int, may_step: bool) -> None:
     empty, side, jumps = table.all_points & ~game.geese & ~game.foxes, game.side, 0
     for word in range(len(game.legal)):
         legal = _actions_on(table.leaving, table.points, movers, word)
         legal &= _actions_on(table.entering, table.points, empty, word)
         allowed = only_if(may_step, table.steps[side, word])
-        if table.jumps[t.FOX, word]:
+        if table.jumps[FOX, word]:
             allowed |= table.jumps[side, word] & _actions_on(table.crossing, table.points, game.geese, word)
         game.legal[word] = legal & allowed
         jumps |= game.legal[word] & table.jumps[side, word]
@@ -37,66 +175,66 @@ def _list_legal(table: Entry, game: State, movers: int, may_step: bool) -> None:
 
 
 @inline
-def finish(game: State, ending: int) -> None:
+def finish(game: GameRow, ending: int) -> None:
     game.ending, game.choices = ending, 0
     for word in range(len(game.legal)):
         game.legal[word] = 0
 
 
 @inline
-def judge(table: Entry, game: State) -> None:
+def decide_ending(table: Entry, game: GameRow) -> None:
     """From the pieces, the side and the chain: whether that goes on, the legal actions and the ending."""
     too_few, at_goal = popcount(game.geese) <= table.too_few_geese, game.foxes & table.fox_goal
-    if game.chain != t.NO_CHAIN:
+    if game.chain != NO_CHAIN:
         _list_legal(table, game, 1 << game.chain, False)
         if game.choices and not (too_few or at_goal):
             for word in range(len(game.legal)):
                 game.legal[word] |= table.passes[word]
                 game.choices += table.passes[word] != 0
             return
-        game.chain, game.side, game.turns = t.NO_CHAIN, t.GEESE, game.turns + 1
+        game.chain, game.side, game.turns = NO_CHAIN, GEESE, game.turns + 1
     _list_legal(
-        table, game, only_if(game.side == t.FOX, game.foxes) | only_if(game.side == t.GEESE, game.geese), True
+        table, game, only_if(game.side == FOX, game.foxes) | only_if(game.side == GEESE, game.geese), True
     )
     if too_few or at_goal:
-        finish(game, t.GEESE_CAPTURED if too_few else t.FOX_AT_GOAL)
+        finish(game, GEESE_CAPTURED if too_few else FOX_AT_GOAL)
     elif table.fortress and not table.fortress & ~game.geese:
-        finish(game, t.FORTRESS_FILLED)
+        finish(game, FORTRESS_FILLED)
     elif not game.choices:
-        finish(game, t.FOX_TRAPPED if game.side == t.FOX else t.GEESE_BLOCKED)
+        finish(game, FOX_TRAPPED if game.side == FOX else GEESE_BLOCKED)
     elif game.turns >= table.max_turns:
-        finish(game, t.TURN_LIMIT)
+        finish(game, TURN_LIMIT)
 
 
 @inline
-def apply(table: Entry, game: State, action: int) -> None:
+def apply(table: Entry, game: GameRow, action: int) -> None:
     """Play a legal action."""
     moved, captured = table.moved[action], table.captured[action]
-    game.foxes ^= only_if(game.side == t.FOX, moved)
-    game.geese ^= only_if(game.side == t.GEESE, moved) | captured
+    game.foxes ^= only_if(game.side == FOX, moved)
+    game.geese ^= only_if(game.side == GEESE, moved) | captured
     game.last_action = action
     if captured:
         game.chain = table.target[action]
     else:
-        game.chain, game.side, game.turns = t.NO_CHAIN, 1 - game.side, game.turns + 1
-    judge(table, game)
+        game.chain, game.side, game.turns = NO_CHAIN, 1 - game.side, game.turns + 1
+    decide_ending(table, game)
 
 
 @inline
-def is_legal(game: State, action: int) -> bool:
+def is_legal(game: GameRow, action: int) -> bool:
     return bool(game.legal[action >> 6] >> (action & 63) & 1)
 
 
 @inline
-def play(table: Entry, game: State, action: int) -> None:
+def play(table: Entry, game: GameRow, action: int) -> None:
     if is_legal(game, action):
         apply(table, game, action)
     else:
-        finish(game, t.FORFEITED)
+        finish(game, FORFEITED)
 
 
 @inline
-def nth_action(game: State, rank: int) -> int:
+def nth_action(game: GameRow, rank: int) -> int:
     """Legal action number `rank`, found without a branch."""
     bits, first, left = 0, 0, rank
     for word in range(len(game.legal)):
@@ -112,13 +250,13 @@ def nth_action(game: State, rank: int) -> int:
 
 
 @inline
-def random_action(game: State, word: int) -> int:
+def random_action(game: GameRow, word: int) -> int:
     return nth_action(game, below(word, game.choices)) if game.choices else 0
 
 
 @inline
-def winner(game: State) -> int:
-    return int(1 - game.side if game.ending == t.FORFEITED else t.WINNER[game.ending])
+def winner(game: GameRow) -> int:
+    return int(1 - game.side if game.ending == FORFEITED else WINNER[game.ending])
 
 
 @inline

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from marblegym.envs.core.boards import MAX_HOLES, MAX_SIDE, Board, Cell
-from marblegym.envs.core.notation import listed
+from marblegym.envs.core.rules import listed
 from marblegym.envs.support.errors import UsageError, WrongTypeError
 from marblegym.envs.support.text import STROKE, one_of, quote, tidy, unknown, whole_number
 

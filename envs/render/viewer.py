@@ -1,15 +1,44 @@
-"""The three render modes."""
+"""A game as text, and the three render modes."""
 
 import warnings
 from typing import Any
 
 import numpy as np
 
-from marblegym.envs.core.arrays import Array, State
+from marblegym.envs.core.arrays import Array, GameArray, GameRow
 from marblegym.envs.core.rules import Rules
-from marblegym.envs.render.text import render_text
-from marblegym.envs.support.extras import require
+from marblegym.envs.support.errors import require
 from marblegym.envs.support.text import one_of
+
+
+def diagram(rules: Rules, game: GameRow) -> list[str]:
+    """The board with its coordinates. On a hex board a letter names the line that slants down to the left."""
+    board, pieces = rules.board, rules.notation.pieces(game)
+    slant = int(board.lattice == "hex")
+    spots = {(row, 2 * column - slant * row): pieces[hole] for hole, (row, column) in enumerate(board.cells)}
+    for column in {column for _, column in board.cells}:
+        above = min(row for row, other in board.cells if other == column) - 1 if slant else -1
+        spots[above, 2 * column - slant * above] = chr(ord("a") + column)
+    left, right = min(x for _, x in spots), max(x for _, x in spots)
+    return [
+        f"{row + 1 or '':>2} " + "".join(spots.get((row, x), " ") for x in range(left, right + 1)).rstrip()
+        for row in range(-1, board.shape[0])
+    ]
+
+
+def render_text(rules: Rules, game: GameRow) -> str:
+    last = f" (last: {rules.notation.move_names[game['last_action']]})" if game["last_action"] >= 0 else ""
+    return "\n".join([*diagram(rules, game), rules.notation.caption(game) + last, ""])
+
+
+def understood(rules: Rules, games: GameArray) -> str:
+    """The board, the goal and the first of `games`, as they were read. It can be pasted back."""
+    which = "" if len(games) == 1 else f"{len(games):,} positions, beginning with this one, on "
+    return "\n".join([f"Read as {which}{rules.notation.summary()}:", render_text(rules, games[0])])
+
+
+# The three render modes.
+
 
 RENDER_MODES = ("human", "ansi", "rgb_array")
 FRAMES_PER_SECOND = 4
@@ -29,7 +58,9 @@ class Viewer:
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_clock": None}
 
-    def render(self, rules: Rules, game: State, fps: float | None = FRAMES_PER_SECOND) -> str | Array | None:
+    def render(
+        self, rules: Rules, game: GameRow, fps: float | None = FRAMES_PER_SECOND
+    ) -> str | Array | None:
         """A window shows at most `fps` frames a second; 0 or None sets no limit."""
         if self.mode is None:
             warnings.warn("render() needs a render_mode, given when the env is made", stacklevel=4)

@@ -3,12 +3,11 @@
 The hot loops are each compiled twice: for any board, and with the sizes of `cross33` as constants.
 """
 
-from marblegym.envs.core.arrays import Actions, Array, Bitboards, Games, Masks, Observations, Rows, Seeds
-from marblegym.envs.core.bits import draw_quickly, only_if, spread
-from marblegym.envs.core.instructions import lowest_bit, popcount
+from marblegym.envs.core.arrays import Actions, Array, Bitboards, GameArray, Masks, Observations, Rows, Seeds
+from marblegym.envs.core.bits import draw_quickly, lowest_bit, only_if, popcount, spread
 from marblegym.envs.core.jit import inline, kernel
 from marblegym.envs.solitaire import kernels as rules
-from marblegym.envs.solitaire.state import (
+from marblegym.envs.solitaire.kernels import (
     FORFEITED,
     PERFECT,
     PLAYING,
@@ -23,7 +22,7 @@ _ACTION_BITS = 511  # masking an index shows Numba that it is not negative, whic
 
 @inline
 def _step(
-    board: JumpTable, jump_reward: float, games: Games, actions: Actions, rewards: Array, ended: Array
+    board: JumpTable, jump_reward: float, games: GameArray, actions: Actions, rewards: Array, ended: Array
 ) -> None:
     for row in range(len(games)):
         game = games[row]
@@ -36,7 +35,7 @@ def _step(
 
 @kernel
 def step_all(
-    tables: Array, jump_reward: float, games: Games, actions: Actions, rewards: Array, ended: Array
+    tables: Array, jump_reward: float, games: GameArray, actions: Actions, rewards: Array, ended: Array
 ) -> None:
     """Finished games are skipped, with no reward and no flag."""
     if is_standard(tables):
@@ -46,13 +45,13 @@ def step_all(
 
 
 @inline
-def _sample(board: JumpTable, games: Games, streams: Seeds, actions: Actions) -> None:
+def _sample(board: JumpTable, games: GameArray, streams: Seeds, actions: Actions) -> None:
     for row in range(len(games)):
         actions[row] = rules.random_action(board, games[row], draw_quickly(streams, row))
 
 
 @kernel
-def sample_all(tables: Array, games: Games, streams: Seeds, actions: Actions) -> None:
+def sample_all(tables: Array, games: GameArray, streams: Seeds, actions: Actions) -> None:
     if is_standard(tables):
         _sample(standard_table(tables), games, streams, actions)
     else:
@@ -60,7 +59,7 @@ def sample_all(tables: Array, games: Games, streams: Seeds, actions: Actions) ->
 
 
 @kernel
-def successors(tables: Array, games: Games, actions: Actions, after: Games) -> bool:
+def successors(tables: Array, games: GameArray, actions: Actions, after: GameArray) -> bool:
     for row in range(len(games)):
         if not 0 <= actions[row] < tables[0].jumps:
             return False
@@ -73,7 +72,7 @@ def successors(tables: Array, games: Games, actions: Actions, after: Games) -> b
 
 
 @kernel
-def expand_all(tables: Array, games: Games, parents: Rows, actions: Actions, children: Games) -> None:
+def expand_all(tables: Array, games: GameArray, parents: Rows, actions: Actions, children: GameArray) -> None:
     board, count = jump_table(tables), 0
     for row in range(len(games)):
         for word in range(rules.word_count(board)):
@@ -88,7 +87,7 @@ def expand_all(tables: Array, games: Games, parents: Rows, actions: Actions, chi
 
 @kernel
 def step_one(
-    tables: Array, jump_reward: float, games: Games, action: int, flat: Observations, mask: Masks
+    tables: Array, jump_reward: float, games: GameArray, action: int, flat: Observations, mask: Masks
 ) -> tuple[float, bool, bool]:
     """A whole step of a single env in one call, since a call costs more than the step. None is truncated."""
     board, game = jump_table(tables), games[0]
@@ -99,14 +98,16 @@ def step_one(
 
 
 @kernel
-def load_all(tables: Array, marbles: Bitboards, games: Games) -> None:
+def load_all(tables: Array, marbles: Bitboards, games: GameArray) -> None:
     for row in range(len(games)):
         games[row].last_action = games[row].landed = -1
         rules.set_marbles(jump_table(tables), games[row], marbles[row])
 
 
 @kernel
-def report_rows(games: Games, rows: Rows, places: Rows, counts: Array, flags: Array, ranks: Array) -> None:
+def report_rows(
+    games: GameArray, rows: Rows, places: Rows, counts: Array, flags: Array, ranks: Array
+) -> None:
     """In the columns `places`: marbles left and moves to `counts`, perfect and forfeited to `flags`."""
     for index in range(len(rows)):
         game, place = games[rows[index]], places[index]

@@ -1,10 +1,107 @@
-"""The rules of Marble Solitaire. Bit i of `marbles` is hole i; a table describes the board."""
+"""The rules of Marble Solitaire as compiled functions: the state, the jumps and the observations."""
 
-from marblegym.envs.core.arrays import Masks, State
-from marblegym.envs.core.bits import below, nth_bit, only_if, spread
-from marblegym.envs.core.instructions import opaque, popcount
-from marblegym.envs.core.jit import inline
-from marblegym.envs.solitaire.state import FORFEITED, PERFECT, PLAYING, STUCK, WORDS, JumpTable
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from marblegym.envs.core.arrays import Array, Bitboards, GameArray, GameRow, Masks, Observations
+from marblegym.envs.core.bits import below, bitboard, nth_bit, only_if, opaque, popcount, spread
+from marblegym.envs.core.boards import Board
+from marblegym.envs.core.jit import inline, kernel
+
+WORDS = 5  # no board of 64 holes has more than 5 * 64 jumps
+_STANDARD_HOLES, _STANDARD_JUMPS = 33, 76
+PLAYING, STUCK, PERFECT, FORFEITED = range(4)
+REASONS = (None, "stuck", "perfect", "illegal_action")
+
+GAME = np.dtype(
+    [
+        ("marbles", np.int64),
+        ("legal", np.int64, WORDS),  # one bit for each action
+        ("choices", np.int16),  # the number of legal actions
+        ("last_action", np.int16),
+        ("moves", np.int16),
+        ("landed", np.int8),  # where the last jump ended, or -1
+        ("ending", np.int8),
+    ],
+    align=True,
+)
+TABLE = np.dtype(
+    [
+        ("holes", np.int64),
+        ("jumps", np.int64),
+        ("all_holes", np.int64),
+        ("goals", np.int64),  # the holes on which a last marble wins
+        ("symmetries", np.int64),
+        ("origin", np.int8, WORDS * 64),
+        ("target", np.int8, WORDS * 64),
+        ("flips", np.int64, WORDS * 64),  # the three holes that a jump changes
+        ("cell", np.int16, 64),  # where a hole is in a flattened plane
+        ("fits", np.int64, (WORDS, 8, 256)),  # the jumps that one byte of the board does not rule out
+        ("images", np.int64, (12, 8, 256)),  # one byte of the board under each symmetry
+    ],
+    align=True,
+)
+
+
+class JumpTable(NamedTuple):
+    """A table with its sizes in registers. Where they are constants, every loop over them unrolls."""
+
+    tables: Array  # one element
+    holes: int
+    jumps: int
+
+
+@inline
+def jump_table(tables: Array) -> JumpTable:
+    return JumpTable(tables, tables[0].holes, tables[0].jumps)
+
+
+@inline
+def is_standard(tables: Array) -> bool:
+    return bool(tables[0].holes == _STANDARD_HOLES and tables[0].jumps == _STANDARD_JUMPS)
+
+
+@inline
+def standard_table(tables: Array) -> JumpTable:
+    """For a board with the sizes of `cross33`, which are constants here."""
+    return JumpTable(tables, _STANDARD_HOLES, _STANDARD_JUMPS)
+
+
+def count_marbles(marbles: Bitboards) -> Array:
+    counts: Array = np.bitwise_count(marbles.view(np.uint64)).astype(np.int64)
+    return counts
+
+
+def goal_symmetries(board: Board, goal: int | None) -> list[tuple[int, ...]]:
+    return [holes for holes in board.symmetries if goal is None or holes[goal] == goal]
+
+
+@functools.lru_cache(maxsize=32)
+def build_tables(board: Board, goal: int | None) -> Array:
+    tables = np.zeros(1, TABLE)
+    table, jumps, symmetries = tables[0], board.lines(3), goal_symmetries(board, goal)
+    table["holes"], table["jumps"], table["symmetries"] = len(board), len(jumps), len(symmetries)
+    table["all_holes"] = bitboard(range(len(board)))
+    table["goals"] = table["all_holes"] if goal is None else bitboard([goal])
+    table["cell"][: len(board)] = [row * board.shape[1] + column for row, column in board.cells]
+    filled = (np.arange(256) >> np.arange(8)[:, None] & 1).astype(bool)  # (bit, byte value)
+    fits = np.zeros((8, 256, WORDS * 64), bool)
+    for action, (origin, over, target) in enumerate(jumps):
+        table["origin"][action], table["target"][action] = origin, target
+        table["flips"][action] = bitboard([origin, over, target])
+        fits[:, :, action] = True
+        for hole, needed in ((origin, True), (over, True), (target, False)):
+            fits[hole // 8, :, action] &= filled[hole % 8] == needed
+    table["fits"] = np.packbits(fits, axis=2, bitorder="little").view("<i8").transpose(2, 0, 1)
+    for number, holes in enumerate(symmetries):
+        for hole, moved in enumerate(holes):
+            table["images"][number, hole // 8] |= filled[hole % 8] * np.int64(bitboard([moved]))
+    return tables
+
+
+# The rules of Marble Solitaire. Bit i of `marbles` is hole i; a table describes the board.
 
 
 @inline
@@ -48,7 +145,7 @@ def canonical(board: JumpTable, marbles: int) -> int:
 
 
 @inline
-def set_marbles(board: JumpTable, game: State, marbles: int) -> None:
+def set_marbles(board: JumpTable, game: GameRow, marbles: int) -> None:
     """Place the marbles, find the legal jumps, and end the game if there are none."""
     choices = 0
     for word in range(word_count(board)):
@@ -63,7 +160,7 @@ def set_marbles(board: JumpTable, game: State, marbles: int) -> None:
 
 
 @inline
-def play(board: JumpTable, game: State, action: int) -> None:
+def play(board: JumpTable, game: GameRow, action: int) -> None:
     """Make one jump. It starts a new move unless the marble that jumped last jumps again."""
     if not game.legal[action >> 6] >> (action & 63) & 1:
         for word in range(WORDS):
@@ -77,7 +174,7 @@ def play(board: JumpTable, game: State, action: int) -> None:
 
 
 @inline
-def random_action(board: JumpTable, game: State, seed: int) -> int:
+def random_action(board: JumpTable, game: GameRow, seed: int) -> int:
     if game.choices == 0:
         return 0
     rank = below(seed, game.choices)
@@ -92,13 +189,45 @@ def random_action(board: JumpTable, game: State, seed: int) -> int:
 
 
 @inline
-def write_mask(board: JumpTable, game: State, mask: Masks) -> None:
+def write_mask(board: JumpTable, game: GameRow, mask: Masks) -> None:
     for word in range(word_count(board)):
         spread(game.legal[word], min(64, board.jumps - 64 * word), mask, 64 * word)
 
 
 @inline
-def reward_for(game: State, jump_reward: float) -> float:
+def reward_for(game: GameRow, jump_reward: float) -> float:
     if game.ending < PERFECT:
         return jump_reward
     return jump_reward + 1.0 if game.ending == PERFECT else -1.0
+
+
+# Observations of Marble Solitaire. docs/solitaire.md gives their layout.
+
+
+@inline
+def _encode(board: JumpTable, games: GameArray, flats: Observations, masks: Masks) -> None:
+    for row in range(len(games)):
+        spread(games[row].marbles, board.holes, flats[row], 0)
+        write_mask(board, games[row], masks[row])
+
+
+@kernel
+def encode_flat(tables: Array, games: GameArray, flats: Observations, masks: Masks) -> None:
+    if is_standard(tables):
+        _encode(standard_table(tables), games, flats, masks)
+    else:
+        _encode(jump_table(tables), games, flats, masks)
+
+
+@kernel
+def encode_planes(tables: Array, games: GameArray, planes: Observations, masks: Masks) -> None:
+    """`planes` is (games, 3, cells): marbles, empty holes, goal."""
+    table = tables[0]
+    for row in range(len(games)):
+        for plane in range(3):
+            for cell in range(planes.shape[2]):
+                planes[row, plane, cell] = 0
+        for hole in range(table.holes):
+            planes[row, 1 - (games[row].marbles >> hole & 1), table.cell[hole]] = 1
+            planes[row, 2, table.cell[hole]] = table.goals >> hole & 1
+        write_mask(jump_table(tables), games[row], masks[row])

@@ -1,35 +1,130 @@
-"""Marble Solitaire on one board: its settings around the kernels."""
+"""Marble Solitaire on one board: its settings, its `Rules` around the kernels, and its notation."""
 
-from typing import Any, Unpack
+import itertools
+import re
+from collections.abc import Sequence
+from typing import Annotated, Any, ClassVar, TypedDict, Unpack
 
 import numpy as np
 
-from marblegym.envs.core.actions import refuse_finished
 from marblegym.envs.core.arrays import (
     NOBODY,
     Actions,
     Array,
     Bitboards,
-    Games,
+    GameArray,
+    GameRow,
     Keys,
     Masks,
     Observations,
     Players,
     Rows,
     Seeds,
-    State,
     place_words,
 )
-from marblegym.envs.core.boards import CROSS33, Move, find_board
-from marblegym.envs.core.rules import Rules, Symmetry, symmetry_of
-from marblegym.envs.core.settings import options_of, with_defaults
+from marblegym.envs.core.boards import BOARDS, CROSS33, MAX_HOLES, Move, find_board
+from marblegym.envs.core.rules import Notation, Rules, Symmetry, bitboards_of, refuse_finished, symmetry_of
+from marblegym.envs.core.settings import Option, options_of, with_defaults
 from marblegym.envs.solitaire import batch_kernels as batched
-from marblegym.envs.solitaire import encoding, state
-from marblegym.envs.solitaire import kernels as kernels
-from marblegym.envs.solitaire.notation import GRADES, STRICT_GRADES, SolitaireNotation
-from marblegym.envs.solitaire.settings import SolitaireSettings
+from marblegym.envs.solitaire import kernels
 from marblegym.envs.support.errors import UsageError
-from marblegym.envs.support.text import tidy
+from marblegym.envs.support.text import counted, tidy
+
+_BOARDS = {name: name for name in BOARDS}
+PUZZLES = {
+    "cross": ".../.o./..ooo../...o.../...o.../.../...",
+    "plus": ".../.o./...o.../.ooooo./...o.../.o./...",
+    "fireplace": "ooo/ooo/..ooo../..o.o../......./.../...",
+    "pyramid": ".../.o./..ooo../.ooooo./ooooooo/.../...",
+    "arrow": ".o./ooo/.ooooo./...o.../...o.../ooo/ooo",
+    "diamond": ".o./ooo/.ooooo./ooo.ooo/.ooooo./ooo/.o.",
+}
+
+
+class SolitaireSettings(TypedDict, total=False):
+    board: Annotated[str, Option("cross33", "a board's name, or a drawing", "board", "board", _BOARDS)]
+    lattice: Annotated[str | None, Option(None, '"hex" gives a drawn board six directions', "board")]
+    empty: Annotated[str | None, Option(None, "the hole that starts empty, if not the board's", "start")]
+    goal: Annotated[str | None, Option(None, 'where the last marble must end: a hole, or "any"')]
+    start: Annotated[
+        str | None, Option(None, "a puzzle's name or a position, for every game", "start", "puzzle", PUZZLES)
+    ]
+
+
+# Solitaire in words: positions, puzzles, moves and grades.
+
+
+# Both are indexed by the marbles left, with 0 standing for one marble on the goal.
+GRADES = np.array(["perfect"] + ["excellent"] * 3 + ["good"] * 3 + ["try again"] * (MAX_HOLES - 6))
+STRICT_GRADES = np.array(["perfect", "good"] + ["fair"] * 3 + ["failure"] * (MAX_HOLES - 4))
+
+
+class SolitaireNotation(Notation):
+    rules: "Solitaire"
+    symbols, position_names, jump_sign = "o.", PUZZLES, "-"
+    symbol_words: ClassVar = {"marble": "o", "peg": "o"}
+
+    def pieces(self, game: GameRow) -> str:
+        digits = f"{int(game['marbles']) % (1 << 64):0{len(self.board)}b}"
+        return digits[::-1].replace("0", ".").replace("1", "o")
+
+    def position(self, pieces: str, status: list[str]) -> GameArray:
+        return self.positions([pieces], [status])
+
+    def positions(self, pieces: Sequence[str], statuses: Sequence[list[str]]) -> GameArray:
+        return self.rules.load(bitboards_of(pieces, "o", 1 << np.arange(len(self.board))))
+
+    def parse_move(self, move: str) -> list[int]:
+        if not re.fullmatch(r"[a-z]\d+([-x]?[a-z]\d+)+", move):
+            return super().parse_move(move)
+        holes = [self.board.names[self.board.hole(name)] for name in re.findall(r"[-x]??([a-z]\d+)", move)]
+        jumps = [f"{origin}-{target}" for origin, target in itertools.pairwise(holes)]
+        for jump in jumps:
+            if jump not in self.move_names:
+                raise UsageError(f"{jump} is not a jump: a marble moves two holes along a line")
+        return [self.move_names.index(jump) for jump in jumps]
+
+    def summary(self) -> str:
+        goal = "any hole" if self.rules.goal is None else self.board.names[self.rules.goal]
+        return f"{self.board.label} ({len(self.board)} holes, {self.board.lattice}), with the goal {goal}"
+
+    def how_to_play(self) -> list[str]:
+        if self.board.lattice == "hex":
+            lines = "in any of six directions: the two holes share their row number, or share their letter, "
+            lines += "or letter and number rise together"
+        else:
+            lines = "along a row or a column, never diagonally"
+        goal = "any hole" if self.rules.goal is None else self.board.names[self.rules.goal]
+        return [
+            "This is Marble Solitaire, for one player. A marble is o, and an empty hole is a dot.",
+            f"A marble jumps over a neighbouring marble into the empty hole directly beyond, {lines}. "
+            "The marble that was jumped over is removed.",
+            f"The game ends when no jump is left. You win if a single marble is then left, on {goal}.",
+            f"A jump is written from hole to hole, as in {self.move_names[0]}.",
+        ]
+
+    def caption(self, game: GameRow) -> str:
+        result = self.rules.result(game)
+        progress = f"{counted(result['marbles_left'], 'marble')} left, {counted(result['moves'], 'move')}"
+        return f"{progress}: {result['grade']}" if game["ending"] else progress
+
+    def why_illegal(self, game: GameRow, action: int) -> str:
+        names, pieces, (origin, over, target) = (
+            self.board.names,
+            self.pieces(game),
+            self.board.lines(3)[action],
+        )
+        if pieces[origin] == ".":
+            return f"there is no marble on {names[origin]}"
+        if pieces[over] == ".":
+            return f"there is no marble on {names[over]} to jump over"
+        return f"{names[target]} is not empty"
+
+    def why_finished(self, game: GameRow) -> str:
+        return "no jump is possible"
+
+
+# Marble Solitaire on one board: its settings around the kernels.
 
 
 class Solitaire(Rules):
@@ -37,7 +132,7 @@ class Solitaire(Rules):
     title = "Marble Solitaire"
     env_id = "marblegym/Solitaire-v0"
     players = ("player",)
-    reasons = state.REASONS
+    reasons = kernels.REASONS
     settings_type, notation_type = SolitaireSettings, SolitaireNotation
     may_start_finished = False
 
@@ -48,7 +143,7 @@ class Solitaire(Rules):
         vacant = self.board.empty if empty is None else (self.board.hole(empty),)
         self.goal = self._find_goal(goal, vacant)
         self.marked_holes = () if self.goal is None else (self.goal,)
-        self.tables = state.build_tables(self.board, self.goal)
+        self.tables = kernels.build_tables(self.board, self.goal)
         self.moves = tuple(Move(*jump) for jump in self.board.lines(3))
         self._highs = {
             "flat": np.ones(len(self.board), np.int8),
@@ -83,9 +178,9 @@ class Solitaire(Rules):
         """Whether this is `cross33` with the goal d4, whatever the start."""
         return self.board.cells == CROSS33.cells and (self.board.lattice, self.goal) == ("square", 16)
 
-    def load(self, marbles: Bitboards) -> Games:
+    def load(self, marbles: Bitboards) -> GameArray:
         """New games from int64 bitboards."""
-        games = np.zeros(len(marbles), state.GAME)
+        games = np.zeros(len(marbles), kernels.GAME)
         batched.load_all(self.tables, marbles & self.tables["all_holes"], games)
         return games
 
@@ -94,16 +189,16 @@ class Solitaire(Rules):
         batched.canonical_all(self.tables, np.ascontiguousarray(marbles), smallest)
         return smallest
 
-    def to_act(self, games: Games) -> Players:
+    def to_act(self, games: GameArray) -> Players:
         return np.zeros(len(games), np.int8)
 
-    def keys(self, games: Games, symmetric: bool) -> Keys:
+    def keys(self, games: GameArray, symmetric: bool) -> Keys:
         return self.canonical(games["marbles"]) if symmetric else games["marbles"].copy()
 
     def symmetries(self) -> list[Symmetry]:
-        return [symmetry_of(self, holes) for holes in state.goal_symmetries(self.board, self.goal)]
+        return [symmetry_of(self, holes) for holes in kernels.goal_symmetries(self.board, self.goal)]
 
-    def transform(self, games: Games, symmetry: Symmetry) -> Games:
+    def transform(self, games: GameArray, symmetry: Symmetry) -> GameArray:
         filled = games["marbles"][:, None] >> np.arange(len(self.board)) & 1
         images = self.load(np.bitwise_or.reduce(filled << symmetry.holes, axis=1))
         images["moves"] = games["moves"]
@@ -116,35 +211,35 @@ class Solitaire(Rules):
     def observation_high(self, observation: str) -> Array:
         return self._highs[observation]
 
-    def encode(self, games: Games, observations: Observations, masks: Masks) -> None:
+    def encode(self, games: GameArray, observations: Observations, masks: Masks) -> None:
         if observations.ndim == 2:
-            encoding.encode_flat(self.tables, games, observations, masks)
+            kernels.encode_flat(self.tables, games, observations, masks)
         else:
             cells = self.board.shape[0] * self.board.shape[1]
-            encoding.encode_planes(self.tables, games, observations.reshape(-1, 3, cells), masks)
+            kernels.encode_planes(self.tables, games, observations.reshape(-1, 3, cells), masks)
 
-    def play(self, games: Games, actions: Actions) -> None:
+    def play(self, games: GameArray, actions: Actions) -> None:
         count = len(games)
         batched.step_all(self.tables, 0.0, games, actions, np.empty(count, np.float32), np.empty(count, bool))
 
-    def fill_successors(self, games: Games, actions: Actions, after: Games) -> bool:
+    def fill_successors(self, games: GameArray, actions: Actions, after: GameArray) -> bool:
         return batched.successors(self.tables, games, actions, after)
 
-    def children(self, games: Games) -> tuple[Rows, Actions, Games]:
+    def children(self, games: GameArray) -> tuple[Rows, Actions, GameArray]:
         count = int(games["choices"].sum())
-        found = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count, state.GAME)
+        found = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count, kernels.GAME)
         batched.expand_all(self.tables, games, *found)
         return found
 
-    def winners(self, games: Games) -> Players:
-        return np.where(games["ending"] == state.PERFECT, np.int8(0), np.int8(NOBODY))
+    def winners(self, games: GameArray) -> Players:
+        return np.where(games["ending"] == kernels.PERFECT, np.int8(0), np.int8(NOBODY))
 
-    def fill_samples(self, games: Games, streams: Seeds, actions: Actions) -> None:
+    def fill_samples(self, games: GameArray, streams: Seeds, actions: Actions) -> None:
         batched.sample_all(self.tables, games, streams, actions)
 
-    def result(self, game: State) -> dict[str, Any]:
+    def result(self, game: GameRow) -> dict[str, Any]:
         left = (int(game["marbles"]) % (1 << 64)).bit_count()
-        perfect = int(game["ending"]) == state.PERFECT
+        perfect = int(game["ending"]) == kernels.PERFECT
         rank = 0 if perfect else left or -1  # a board with no marble gets the worst grade
         return {
             "marbles_left": left,
@@ -152,10 +247,10 @@ class Solitaire(Rules):
             "grade": GRADES.item(rank),
             "strict_grade": STRICT_GRADES.item(rank),
             "is_success": perfect,
-            "illegal_action": int(game["ending"]) == state.FORFEITED,
+            "illegal_action": int(game["ending"]) == kernels.FORFEITED,
         }
 
-    def results(self, games: Games, rows: Rows, places: Rows, length: int) -> dict[str, Any]:
+    def results(self, games: GameArray, rows: Rows, places: Rows, length: int) -> dict[str, Any]:
         counts, flags, ranks = (
             np.zeros((2, length), np.int64),
             np.zeros((2, length), bool),

@@ -1,22 +1,166 @@
-"""Random solitaire positions that can be won, made by un-jumping from the goal."""
+"""Random solitaire starts: which can be won, which are held out of training, and how they are made."""
 
 import functools
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from marblegym.envs.core.arrays import Array, Games, Seeds
-from marblegym.envs.core.bits import below, nth_bit, scramble
-from marblegym.envs.core.instructions import popcount
-from marblegym.envs.core.jit import kernel
-from marblegym.envs.core.starts import pick
-from marblegym.envs.solitaire.beam import beam_layers
-from marblegym.envs.solitaire.heldout import ONE_HELD_OUT_IN, held_out, is_held_out
-from marblegym.envs.solitaire.kernels import random_action, set_marbles
+from marblegym.envs.core.arrays import Actions, Array, Bitboards, GameArray, Rows, Seeds
+from marblegym.envs.core.bits import (
+    GOLDEN,
+    below,
+    bitboard,
+    lowest_bit,
+    nth_bit,
+    popcount,
+    scramble,
+    shift_down,
+)
+from marblegym.envs.core.jit import inline, kernel
+from marblegym.envs.core.simulator import pick
+from marblegym.envs.solitaire.kernels import (
+    GAME,
+    JumpTable,
+    canonical,
+    jump_table,
+    random_action,
+    set_marbles,
+)
 from marblegym.envs.solitaire.rules import Solitaire, SolitaireProblem
-from marblegym.envs.solitaire.state import GAME, jump_table
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import quote, whole_number
+
+ONE_HELD_OUT_IN = 16  # those with four zeros at the top of their hash
+
+
+@inline
+def is_held_out(board: JumpTable, marbles: int) -> bool:
+    return bool(shift_down(canonical(board, marbles) * GOLDEN, 60) == 0)
+
+
+@kernel
+def _mark(tables: Array, marbles: Bitboards, flags: Array) -> None:
+    for row in range(len(marbles)):
+        flags[row] = is_held_out(jump_table(tables), marbles[row])
+
+
+def held_out(rules: Solitaire, marbles: Bitboards) -> Array:
+    """Which of these bitboards are held out. Other boards and goals hold nothing out."""
+    flags = np.zeros(len(marbles), bool)
+    if rules.is_centre_game:
+        _mark(rules.tables, np.ascontiguousarray(marbles), flags)
+    return flags
+
+
+# A jump flips three holes, so a position that can be won differs from a won one by some such flips.
+
+
+_DENSITIES = 0.2, 0.7
+
+
+class PositionClass:
+    def __init__(self, rules: Solitaire) -> None:
+        table, self._holes = rules.tables[0], np.arange(len(rules.board))
+        basis: dict[int, int] = {}  # of the flips modulo 2, by the one hole that each has and the others lack
+        for flip in table["flips"][: table["jumps"]].view(np.uint64).tolist():
+            for hole, holes in basis.items():
+                flip ^= holes * (flip >> hole & 1)
+            if flip:
+                own = flip.bit_length() - 1
+                basis = {hole: holes ^ flip * (holes >> own & 1) for hole, holes in basis.items()} | {
+                    own: flip
+                }
+        self._free_holes = np.array(list(basis), np.int64)
+        self._flips = np.array(list(basis.values()), np.uint64).view(np.int64)
+        self._goals = np.flatnonzero(table["goals"] >> self._holes & 1)
+
+    def _flipped(self, flips: Array) -> Bitboards:
+        holes: Bitboards = np.bitwise_xor.reduce(flips * self._flips, axis=1)
+        return holes
+
+    def endings(self, marbles: int) -> list[int]:
+        """The holes in which a last marble has this position's class, whatever the goal."""
+        differences = marbles ^ 1 << self._holes
+        return [
+            int(hole)
+            for hole in self._holes[
+                self._flipped(differences[:, None] >> self._free_holes & 1) == differences
+            ]
+        ]
+
+    def draw(self, count: int, random: np.random.Generator) -> Bitboards:
+        """Random positions of the goal's class. On `cross33` about a third of them can be won.
+
+        The free holes are filled at random, more or less densely, and they decide the others.
+        """
+        goals = random.choice(self._goals, count)
+        filled = random.random((count, len(self._flips))) < random.uniform(*_DENSITIES, (count, 1))
+        marbles: Bitboards = self._flipped(filled ^ (self._free_holes == goals[:, None])) ^ 1 << goals
+        return marbles
+
+
+# Beam search over solitaire positions, one jump at a time.
+
+
+class Layer(NamedTuple):
+    marbles: Bitboards
+    parents: Rows  # indices into the layer before
+    actions: Actions
+    complete: bool  # whether no position has been dropped so far
+
+
+def expand(rules: Solitaire, marbles: Bitboards) -> tuple[Array, Array, Array]:
+    """Every jump from each bitboard: the index of that bitboard, the action, and the result."""
+    parents, actions, children = rules.children(rules.load(marbles))
+    return parents, actions, children["marbles"].copy()
+
+
+@kernel
+def _sprawl(marbles: Bitboards, neighbours: Array, distances: Array, costs: Array) -> None:
+    """Each marble costs its distance from the goal, less the marbles that touch it."""
+    for row in range(len(marbles)):
+        rest, costs[row] = marbles[row], 0.0
+        while rest:
+            hole = lowest_bit(rest)
+            costs[row] += distances[hole] - popcount(neighbours[hole] & marbles[row])
+            rest &= rest - 1
+
+
+def sprawl_measure(rules: Solitaire, pull: float) -> Callable[[Bitboards], Array]:
+    """Gives compact positions low costs; `pull` weighs their distance from the middle."""
+    board = rules.board
+    steps = board.lines(2)
+    neighbours = np.array([bitboard(b for a, b in steps if a == hole) for hole in range(len(board))])
+    points = np.array(board.points)
+    middle = points.mean(axis=0) if rules.goal is None else (2 * points.mean(axis=0) + points[rules.goal]) / 3
+    distances = pull * ((points - middle) ** 2).sum(axis=1)
+
+    def measure(marbles: Bitboards) -> Array:
+        costs = np.empty(len(marbles))
+        _sprawl(marbles, neighbours, distances, costs)
+        return costs
+
+    return measure
+
+
+def beam_layers(rules: Solitaire, start: Array, width: int, pull: float = 0.5) -> Iterator[Layer]:
+    """The `width` most compact positions after each jump."""
+    sprawl = sprawl_measure(rules, pull)
+    marbles, complete = start, True
+    while True:
+        parents, actions, children = expand(rules, marbles)
+        if not len(children):
+            return
+        keep = np.unique(rules.canonical(children), return_index=True)[1]
+        if len(keep) > width:
+            keep, complete = keep[np.argsort(sprawl(children[keep]), kind="stable")[:width]], False
+        marbles = children[keep]
+        yield Layer(marbles, parents[keep], actions[keep], complete)
+
+
+# Random solitaire positions that can be won, made by un-jumping from the goal.
+
 
 _WALKS = 50
 _RESERVE_WIDTH = 2000
@@ -92,7 +236,7 @@ class RandomSolvable:
                 kind = "held-out solvable" if only_held_out else "solvable"
                 raise UsageError(f"found no {kind} position with {count} marbles for this board and goal")
 
-    def __call__(self, seeds: Seeds) -> Games:
+    def __call__(self, seeds: Seeds) -> GameArray:
         counts = pick(seeds, self.low, self.high)
         marbles = unjump(self.rules, counts, seeds, self.only_held_out)
         for row in np.flatnonzero(np.bitwise_count(marbles.view(np.uint64)) < counts):

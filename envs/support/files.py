@@ -7,7 +7,9 @@ import os
 import secrets
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, Any, TypeAlias, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ValidationError
 
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.terminal import printable_line
@@ -86,3 +88,31 @@ def csv_text(rows: Sequence[Sequence[object]]) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows([_csv_cell(cell) for cell in row] for row in rows)
     return text.getvalue()
+
+
+# Reading the JSON that a release stored.
+
+
+Stored = TypeVar("Stored", bound=BaseModel)
+
+
+def readable_version(newest: int) -> AfterValidator:
+    """For a format's field `version`, which must come first so that its error is the one shown."""
+
+    def check(version: int) -> int:
+        if not 1 <= version <= newest:
+            raise ValueError(
+                f"this is format version {version}, and this marblegym reads up to version {newest}"
+            )
+        return version
+
+    return AfterValidator(check)
+
+
+def read_json(model: type[Stored], text: str, source: str) -> Stored:
+    try:
+        return model.model_validate_json(text)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"])) or "not JSON of the right form"
+        raise UsageError(f"{source}: {where}: {first['msg'].removeprefix('Value error, ')}") from None

@@ -1,20 +1,63 @@
-"""What the processes that we start have in common."""
+"""Starting processes, and stopping long jobs without losing their work."""
 
 import contextlib
 import multiprocessing.resource_tracker
 import os
+import signal
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import loky.backend.resource_tracker
 import psutil
 
 from marblegym.envs.support import guard
-from marblegym.envs.support.errors import UsageError
+from marblegym.envs.support.errors import Terminated, UsageError
 from marblegym.envs.support.text import quote
+
+
+@contextlib.contextmanager
+def _handled(number: int, handler: Callable[[], None]) -> Iterator[None]:
+    """Only the main thread can have handlers."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(number, lambda *_: handler())
+    try:
+        yield
+    finally:
+        signal.signal(number, signal.SIG_DFL if previous is None else previous)
+
+
+def sigterm_raises() -> contextlib.AbstractContextManager[None]:
+    """`Terminated`, and only once: a scheduler and a parent may both send it, and cleaning up must go on."""
+    errors = [Terminated()]
+
+    def stop() -> None:
+        if errors:
+            raise errors.pop()
+
+    return _handled(signal.SIGTERM, stop)
+
+
+@contextlib.contextmanager
+def deferred_stops() -> Iterator[list[KeyboardInterrupt]]:
+    """Lists the stops that are asked for, to raise at a safe moment. A second Ctrl-C acts at once."""
+    asked: list[KeyboardInterrupt] = []
+
+    def interrupt() -> None:
+        if any(type(stop) is KeyboardInterrupt for stop in asked):
+            raise KeyboardInterrupt
+        asked.append(KeyboardInterrupt())
+
+    with _handled(signal.SIGINT, interrupt), _handled(signal.SIGTERM, lambda: asked.append(Terminated())):
+        yield asked
+
+
+# What the processes that we start have in common.
+
 
 # Without it, `python -m` and `python -c` take a random.py in the current folder for the standard library's.
 _SAFE_PATH = "PYTHONSAFEPATH"

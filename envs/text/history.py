@@ -4,16 +4,15 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from marblegym.envs.core.actions import check_action, refuse_illegal
-from marblegym.envs.core.arrays import Games
-from marblegym.envs.core.rules import Rules
-from marblegym.envs.render.text import render_text
+from marblegym.envs.core.arrays import GameArray
+from marblegym.envs.core.rules import Rules, check_action, refuse_illegal
+from marblegym.envs.render.viewer import render_text
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.text.moves import read_move
 
 
 class History:
-    def __init__(self, rules: Rules, start: Games | None = None, actions: Iterable[int] = ()) -> None:
+    def __init__(self, rules: Rules, start: GameArray | None = None, actions: Iterable[int] = ()) -> None:
         self.rules = rules
         self.states = [rules.start if start is None else start]  # each an array of one game
         self.actions: list[int] = []
@@ -21,7 +20,7 @@ class History:
             self.play(action)
 
     @property
-    def now(self) -> Games:
+    def now(self) -> GameArray:
         return self.states[-1]
 
     @property
@@ -33,7 +32,7 @@ class History:
         """The name of the player who acts."""
         return self._side_in(self.now)
 
-    def _side_in(self, state: Games) -> str:
+    def _side_in(self, state: GameArray) -> str:
         return self.rules.players[int(self.rules.to_act(state)[0])]
 
     def sides(self) -> list[str]:

@@ -177,7 +177,7 @@ def sort_lines(text: str, source: str, may_lack_moves: bool = True) -> Sorted:
     return found
 
 
-class Meant(NamedTuple):
+class Problem(NamedTuple):
     game: type[Rules]
     settings: Settings
     position: str | None  # None for the start
@@ -208,7 +208,7 @@ def _position(rules: Rules, picture: str) -> str:
     return notation.format_position(game)
 
 
-def _in_game(game: type[Rules], picture: str, given: Settings, shown: Sequence[Rules]) -> Meant:
+def _in_game(game: type[Rules], picture: str, given: Settings, shown: Sequence[Rules]) -> Problem:
     """Only what shows carries over from the game on screen: its board and switches, but no goal or limit."""
     options = options_of(game.settings_type)
     key, option = next((own for own in options.items() if own[1].names), ("", Option(None, "")))
@@ -217,16 +217,16 @@ def _in_game(game: type[Rules], picture: str, given: Settings, shown: Sequence[R
     if option.drawn == "layout" and key not in given and not split_status(game.notation_type, picture)[1]:
         rules = make_rules(game.name, {**(kept[0] if kept else {}), **given, key: picture})
         rules.notation.refuse_doubtful_layout(rules.notation.pieces(rules.start[0]))
-        return Meant(game, dict(rules.settings), None)
+        return Problem(game, dict(rules.settings), None)
     others: list[Settings] = [{name: not own.default} for name, own in options.items() if own.type is bool]
     others += [{key: name} for name in option.names if key not in given and option.drawn != "layout"]
-    fits, errors = dict[str, Meant](), list[UsageError]()
+    fits, errors = dict[str, Problem](), list[UsageError]()
     usual = [Settings()] * (key in given or not option.declared) + kept
     for extra in usual + others:
         try:
             with notices_if_read():
                 rules = make_rules(game.name, extra | given)
-                meant = fits[extra.get(key, "")] = Meant(game, extra | given, _position(rules, picture))
+                meant = fits[extra.get(key, "")] = Problem(game, extra | given, _position(rules, picture))
             if extra in usual or meant.position == rules.notation.format_position(rules.start[0]):
                 return meant
         except UsageError as error:
@@ -239,11 +239,11 @@ def _in_game(game: type[Rules], picture: str, given: Settings, shown: Sequence[R
     fits_no_board = all(isinstance(error, WrongBoardError) for error in errors)
     if fits_no_board and option.drawn == "board" and key not in given:
         drawn = make_rules(game.name, {**given, key: picture}).settings
-        return Meant(game, given | {name: drawn[name] for name in lasting}, None)
+        return Problem(game, given | {name: drawn[name] for name in lasting}, None)
     raise min(errors, key=lambda error: isinstance(error, WrongBoardError))
 
 
-def interpret(headers: dict[str, str], picture: str, given: Settings, shown: Sequence[Rules] = ()) -> Meant:
+def interpret(headers: dict[str, str], picture: str, given: Settings, shown: Sequence[Rules] = ()) -> Problem:
     """From the headers of a text and the picture of its start, if any, under the options that are `given`."""
     options = all_options()
     stated = {name: parse_setting(options[name], text) for name, text in headers.items() if name in options}
@@ -255,9 +255,9 @@ def interpret(headers: dict[str, str], picture: str, given: Settings, shown: Seq
     if "start" in settings and "start" not in options_of(game.settings_type):
         picture = settings.pop("start")
         if named and settings.keys() == options_of(game.settings_type).keys():  # as our records have it
-            return Meant(game, settings, picture)
+            return Problem(game, settings, picture)
 
-    def read(text: str) -> Meant:
+    def read(text: str) -> Problem:
         errors = {}
         for kind in named or games_for(settings, text, shown):
             try:
@@ -268,4 +268,4 @@ def interpret(headers: dict[str, str], picture: str, given: Settings, shown: Seq
         raise errors.get(DEFAULT_GAME) or min(errors.values(), key=lambda e: isinstance(e, WrongBoardError))
 
     notations = [kind.notation_type for kind in known_games().values()]
-    return with_hints(read, picture, notations) if picture.strip() else Meant(game, settings, None)
+    return with_hints(read, picture, notations) if picture.strip() else Problem(game, settings, None)

@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Iterator
 
-from marblegym.envs.core.arrays import Games, join_games
+from marblegym.envs.core.arrays import GameArray, join_games
 from marblegym.envs.core.boards import Board
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.support.errors import UsageError
@@ -104,7 +104,7 @@ def _in_lines(rules: Rules, lines: list[Line], source: str) -> list[Line]:
 
 
 @notices_if_read()
-def read_positions(path: PathLike, rules: Rules) -> Games:
+def read_positions(path: PathLike, rules: Rules) -> GameArray:
     """The games of a file in any form that docs/reading.md lists."""
     text, source, games = read_text(path), str(path), []
     if (value := json_in(text)) is None:

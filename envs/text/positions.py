@@ -5,12 +5,10 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from marblegym.envs.core.actions import refuse_finished
-from marblegym.envs.core.arrays import Games
+from marblegym.envs.core.arrays import GameArray
 from marblegym.envs.core.boards import BOARDS, Board, find_board
-from marblegym.envs.core.notation import Notation
 from marblegym.envs.core.registry import find_game
-from marblegym.envs.core.rules import Rules
+from marblegym.envs.core.rules import Notation, Rules, refuse_finished
 from marblegym.envs.core.settings import options_of
 from marblegym.envs.support.errors import UsageError, WrongTypeError
 from marblegym.envs.support.files import read_text
@@ -52,11 +50,11 @@ def pieces_in(board: Board, kind: type[Notation], rows: str, names: Names, what:
         return read_pieces(board, drawing, bool(names) and "1 marble" not in rows, goals)
 
 
-def read_position(rules: Rules, text: str) -> Games:
+def read_position(rules: Rules, text: str) -> GameArray:
     """An array of one game, finished or not."""
     notation, goal = rules.notation, [rules.settings.get("goal")]
 
-    def read(text: str) -> Games:
+    def read(text: str) -> GameArray:
         rows, status = split_status(type(notation), text)
         pieces = pieces_in(rules.board, type(notation), rows, notation.position_names, "puzzle", goal)
         if rows != rules.board.format_rows(pieces):  # stored files are in our notation, and must open
@@ -66,7 +64,7 @@ def read_position(rules: Rules, text: str) -> Games:
     return with_hints(read, tidy(text, "a position"), [type(notation)])
 
 
-def read_unfinished(rules: Rules, text: str) -> Games:
+def read_unfinished(rules: Rules, text: str) -> GameArray:
     refuse_finished(rules, games := read_position(rules, text))
     return games
 

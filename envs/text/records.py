@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from marblegym.envs.core.arrays import Games
+from marblegym.envs.core.arrays import GameArray
 from marblegym.envs.core.registry import DEFAULT_GAME, known_games
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.core.settings import format_setting
@@ -16,7 +16,7 @@ from marblegym.envs.support.text import quote
 from marblegym.envs.text.history import History
 from marblegym.envs.text.meant import (
     FORMAT_VERSION,
-    Meant,
+    Problem,
     Settings,
     Sorted,
     interpret,
@@ -50,7 +50,7 @@ def format_record(record: GameRecord) -> str:
     return "\n".join([*lines, "", *(f"{n}. {move}" for n, move in enumerate(game.written_moves(), 1)), ""])
 
 
-def _beginning(meant: Meant) -> History:
+def _beginning(meant: Problem) -> History:
     rules = make_rules(meant.game.name, meant.settings)
     return History(rules, None if meant.position is None else read_unfinished(rules, meant.position))
 
@@ -90,11 +90,11 @@ def _record(found: Sorted, source: str, defaults: Settings, shown: History | Non
         starts = [_beginning(meant := interpret(found.headers, found.picture, defaults, current))]
     except UsageError as error:
         raise UsageError(f"{source}: {error}") from None
-    if shown and meant == Meant(type(shown.rules), {}, None) and current:
+    if shown and meant == Problem(type(shown.rules), {}, None) and current:
         own = {name: value for name, value in shown.rules.settings.items() if name in ("board", "lattice")}
         starts = [History(shown.rules, shown.states[0]), History(shown.rules), *starts]
         with contextlib.suppress(UsageError):
-            starts.insert(2, _beginning(Meant(meant.game, own, None)))
+            starts.insert(2, _beginning(Problem(meant.game, own, None)))
     rules = starts[0].rules
     pieces, names = rules.notation.pieces(starts[0].now[0]), rules.board.names
     harmless = {rules.settings.get("goal"), pieces.count(".") == 1 and names[pieces.index(".")]}
@@ -125,7 +125,7 @@ class Reading(NamedTuple):
     notices: list[str]  # skipped lines, and what had to be worked out
 
 
-def read_game(text: str, rules: Rules | None = None, start: Games | None = None) -> Reading:
+def read_game(text: str, rules: Rules | None = None, start: GameArray | None = None) -> Reading:
     """`rules` and `start` are the game on screen, which bare moves and positions may be meant for."""
     if len(text) > MAX_RECORD_BYTES:
         raise UsageError(f"the text is longer than {MAX_RECORD_BYTES:,} characters")

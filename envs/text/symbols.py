@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
-from marblegym.envs.core.notation import Notation
+from marblegym.envs.core.rules import Notation
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import QUOTES
 from marblegym.envs.text.notices import collected_notices, notify

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from marblegym.agents import Oracle, load, score_replies
-from marblegym.agents.core.exact import Verdicts
+from marblegym.agents.core.oracle import Verdicts
 from marblegym.agents.language_models import _score_legal_actions
 from marblegym.envs import States, UsageError, load_game
 from marblegym.training import BrokenAgentWarning, benchmark, evaluate, match
@@ -107,10 +107,10 @@ def test_naming_every_move_earns_nothing():
 )
 def test_an_oracle_that_knows_only_some_values_is_not_guessed_at(before, after, score):
     class Partial:
-        def judge(self, games):
+        def evaluate(self, games):
             return Verdicts(np.array([before]), np.array([5.0]))
 
-        def judge_actions(self, games):
+        def evaluate_actions(self, games):
             return np.array([0]), np.array([7]), Verdicts(np.array([after]), np.array([5.0]))
 
     (found,) = _score_legal_actions(Partial(), [None], np.array([7]))

@@ -5,9 +5,9 @@ import pytest
 from fox_reference import SMALL, Position, Reference
 
 from marblegym.agents import Oracle, load, solve
-from marblegym.agents.by_game import expert_for
-from marblegym.agents.core.duel_expert import main_line
+from marblegym.agents.by_game import solver_for
 from marblegym.agents.core.retrograde import TooLargeError, solve_reachable
+from marblegym.agents.core.solver import main_line
 from marblegym.agents.fox_games.search import geese_scores, search
 from marblegym.envs import UsageError, load_game
 from marblegym.envs.adapters.states import unwrap
@@ -85,7 +85,7 @@ def test_the_centre_game_has_values_too(command):
 
 @pytest.mark.parametrize("env_id", ["FoxGame-v0", "Asalto-v0", "Solitaire45-v0", "SolitaireEuropean-v0"])
 def test_a_large_game_is_refused_before_any_walk(env_id, monkeypatch):
-    monkeypatch.delattr("marblegym.agents.core.solved_games.solve_reachable")
+    monkeypatch.delattr("marblegym.agents.core.retrograde.solve_reachable")
     with pytest.raises(UsageError, match="too large to solve: the limit is 100,000,000"):
         Oracle(load_game(env_id))
 
@@ -182,9 +182,9 @@ def test_a_truncated_position_is_worth_what_it_is_without_the_limit():
 
 def test_the_move_that_reaches_the_turn_limit_gives_up_no_win():
     rules, start = unwrap(load_game("FoxGame-v0", variant="hounds4", max_cycles=1).start())
-    expert = expert_for(rules)
-    line = main_line(expert.best_oracle, start)
-    assert expert.verdicts(line) == ["already lost", "proved"]
+    solver = solver_for(rules)
+    line = main_line(solver.best_oracle, start)
+    assert solver.verdicts(line) == ["already lost", "proved"]
 
 
 def test_a_truncated_position_of_the_printed_game_has_no_proof():

@@ -8,7 +8,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from marblegym.agents import load
-from marblegym.agents.by_game import expert_for
+from marblegym.agents.by_game import solver_for
 from marblegym.agents.entrants import Loader
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
 from marblegym.envs.fox_games.rules import FoxGame
@@ -16,9 +16,9 @@ from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.envs.text.history import History
 from marblegym.envs.text.records import GameRecord, format_record, read_game
 from marblegym.web.analysis import analysis
+from marblegym.web.api import view
 from marblegym.web.by_game import teacher_for
 from marblegym.web.server import make_app
-from marblegym.web.views import view
 
 MANUALS_VARIANT = {
     "start": "GGGG/G..G/.F.#",
@@ -57,7 +57,7 @@ def test_a_position_with_a_proved_move_is_proved():
     found = analysed(game)
     assert found["claim"] == "Proved: the geese win within 4 moves."
     assert (found["moves"][0]["verdict"], found["moves"][0]["rounds"]) == ("proved", 4)
-    assert expert_for(game.rules).hint(game.now) == f"Hint: {found['moves'][0]['name']}. {found['claim']}"
+    assert solver_for(game.rules).hint(game.now) == f"Hint: {found['moves'][0]['name']}. {found['claim']}"
 
 
 def rounds_against_every_defence(game, winner, known):
@@ -102,7 +102,7 @@ def test_a_proof_that_only_a_deeper_look_finds_is_said_to_be_one():
     found = analysed(game)
     assert (found["verdicts"][-1], found["settled_later"][-1]) == ("proved", 8)
     assert "A deeper look found this proof after g3-g4" in found["claim"]
-    assert expert_for(game.rules, build=True).verdicts(game) == found["verdicts"]
+    assert solver_for(game.rules, build=True).verdicts(game) == found["verdicts"]
 
 
 @pytest.mark.parametrize("variant", ["hounds4", MANUALS_VARIANT], ids=["hounds4", "manual"])
@@ -110,7 +110,7 @@ def test_a_move_keeps_the_verdict_that_it_was_listed_with(variant):
     rules = FoxGame(variant=variant)
     for game in random_games(rules, 3, 10):
         verdicts = analysed(game)["verdicts"]
-        assert verdicts == expert_for(rules).verdicts(game)
+        assert verdicts == solver_for(rules).verdicts(game)
         for state, action, verdict in zip(game.states, game.actions, verdicts, strict=False):
             listed = {move["action"]: move["verdict"] for move in analysed(History(rules, state))["moves"]}
             assert listed[action] == verdict.replace("gives up the win", "drawn")
@@ -119,7 +119,7 @@ def test_a_move_keeps_the_verdict_that_it_was_listed_with(variant):
 def test_every_mistake_is_summed_up_under_its_number_in_the_record(command, tmp_path):
     rules = FoxGame(variant=MANUALS_VARIANT | {"too_few_geese": 1})
     for game in random_games(rules, 300, 16):
-        verdicts = expert_for(rules).verdicts(game)
+        verdicts = solver_for(rules).verdicts(game)
         mistakes = [ply for ply, verdict in enumerate(verdicts) if verdict in ("losing", "gives up the win")]
         if len(mistakes) >= 3 and game.move_numbers()[mistakes[-1]] <= mistakes[-1]:
             break

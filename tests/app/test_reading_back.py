@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from marblegym.cli.game_reports import describe_game, game_text
+from marblegym.cli.common import describe_game, game_text
 from marblegym.envs.core.boards import BOARDS
 from marblegym.envs.fox_games.variant import VARIANTS
-from marblegym.envs.render.text import understood
+from marblegym.envs.render.viewer import understood
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.text.history import History
 from marblegym.envs.text.positions import make_rules

@@ -12,11 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from marblegym.agents import Oracle, load, solve
-from marblegym.agents.fox_and_geese import flock_tables, retrograde
+from marblegym.agents.fox_and_geese import clean_wins
 from marblegym.agents.names import PRETRAINED
 from marblegym.envs.core.boards import BOARDS
-from marblegym.envs.fox_and_geese.rules import FoxAndGeese
-from marblegym.envs.fox_and_geese.settings import LAYOUTS
+from marblegym.envs.fox_and_geese.rules import LAYOUTS, FoxAndGeese
 from marblegym.envs.text.history import History
 from marblegym.web.analysis import _memory, analysis
 from marblegym.web.server import listen, make_app
@@ -159,11 +158,11 @@ def test_the_first_releases_requests_get_its_keys(client):
     loaded = post(client, "load", text=text)
     assert loaded["game"] == game
     assert keys | {"agents", "policies"} <= loaded.keys()
-    judged = post(client, "analysis", game=game, agent="pretrained:solitaire")
-    assert (judged["winnable"], judged["verdicts"]) == (True, ["safe"] * 3)
-    assert [move["name"] for move in judged["moves"] if not move["safe"]] == ["d3-d5"]
-    assert sum(move["probability"] for move in judged["moves"]) == pytest.approx(1, abs=1e-4)
-    assert 0 <= judged["value"] <= 1
+    found = post(client, "analysis", game=game, agent="pretrained:solitaire")
+    assert (found["winnable"], found["verdicts"]) == (True, ["safe"] * 3)
+    assert [move["name"] for move in found["moves"] if not move["safe"]] == ["d3-d5"]
+    assert sum(move["probability"] for move in found["moves"]) == pytest.approx(1, abs=1e-4)
+    assert 0 <= found["value"] <= 1
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -184,15 +183,15 @@ def no_tables(tmp_path, monkeypatch):
 
 
 def test_no_table_is_built_unasked(client, no_tables, monkeypatch):
-    monkeypatch.setattr(flock_tables, "build_table", lambda pieces: pytest.fail("a table was built"))
+    monkeypatch.setattr(clean_wins, "build_table", lambda pieces: pytest.fail("a table was built"))
     game = post(client, "agent", game=FOX, agent="alphabeta:2")["game"]
     post(client, "load", text=post(client, "save", game=game, players={"fox": "solver"})["text"])
-    judged = post(client, "analysis", game=game, agent="pretrained:fox")
-    assert judged["verdicts"] is judged["winnable"] is judged["moves"][0]["safe"] is None
+    found = post(client, "analysis", game=game, agent="pretrained:fox")
+    assert found["verdicts"] is found["winnable"] is found["moves"][0]["safe"] is None
 
 
 def test_the_progress_of_a_table_can_be_watched_while_it_is_built_once(client, no_tables, monkeypatch):
-    halfway, go_on, fill, builds = threading.Event(), threading.Event(), retrograde.fill_table, []
+    halfway, go_on, fill, builds = threading.Event(), threading.Event(), clean_wins.fill_table, []
 
     def fill_with_a_stop(table):
         builds.append(table.pieces)
@@ -201,7 +200,7 @@ def test_the_progress_of_a_table_can_be_watched_while_it_is_built_once(client, n
         go_on.wait(200)
         yield from fill(table)
 
-    monkeypatch.setattr(retrograde, "fill_table", fill_with_a_stop)
+    monkeypatch.setattr(clean_wins, "fill_table", fill_with_a_stop)
     game = FOX | {"start": "FG./.../.E...../......./......./.../... geese 0"}
     with ThreadPoolExecutor(2) as pool:
         asked = [pool.submit(post, client, "analysis", game=game, prove=True) for _ in range(2)]
@@ -217,9 +216,9 @@ def test_the_progress_of_a_table_can_be_watched_while_it_is_built_once(client, n
 
 
 def test_each_first_move_is_marked_with_the_rounds_that_its_proof_needs(client):
-    judged = post(client, "analysis", game=FOX, prove=True)
-    assert judged["claim"] == "Proved: the geese win within 37 moves."
-    rounds = {move["name"]: move["rounds"] for move in judged["moves"] if move["verdict"] == "proved"}
+    found = post(client, "analysis", game=FOX, prove=True)
+    assert found["claim"] == "Proved: the geese win within 37 moves."
+    rounds = {move["name"]: move["rounds"] for move in found["moves"] if move["verdict"] == "proved"}
     assert {name for name in rounds if rounds[name] == 37} >= {"b3-b4", "f3-f4", "a5-b5", "g5-f5"}
     assert min(rounds.values()) == 37
 
@@ -227,11 +226,11 @@ def test_each_first_move_is_marked_with_the_rounds_that_its_proof_needs(client):
 def test_only_a_move_that_hands_over_a_proved_win_is_called_losing(client):
     game = FOX | {"start": "GE./G../......./......./...F.../.../... geese 0"}
     game = after(client, game, "d1-d2 d5-d4 d2-d3")
-    judged = post(client, "analysis", game=game, prove=True)
-    assert judged["claim"] == "Proved: the fox wins within 1 move."
-    assert judged["verdicts"][-1] in ("losing", "already lost")
-    assert "the fox a proved win" in judged["slips"][-1]["text"]
-    assert {move["name"]: move["rounds"] for move in judged["moves"]}["d4xd2"] == 1
+    found = post(client, "analysis", game=game, prove=True)
+    assert found["claim"] == "Proved: the fox wins within 1 move."
+    assert found["verdicts"][-1] in ("losing", "already lost")
+    assert "the fox a proved win" in found["slips"][-1]["text"]
+    assert {move["name"]: move["rounds"] for move in found["moves"]}["d4xd2"] == 1
 
 
 @given(seed=st.integers(0, 10**6), level=st.sampled_from(["easy", "medium", "hard"]))
@@ -275,9 +274,12 @@ def test_playing_only_proved_moves_keeps_every_promise():
     for _ in range(6):
         game, promised = History(rules), 999
         while not game.is_over and len(game.actions) < 30:
-            judged = analysis(game, None, prove=True)
-            rounds, moves = int(re.search(r"the geese win within (\d+)", judged["claim"])[1]), judged["moves"]
-            assert (rounds <= promised, judged["slips"]) == (True, [])
+            found = analysis(game, None, prove=True)
+            rounds, moves = (
+                int(re.search(r"the geese win within (\d+)", found["claim"])[1]),
+                found["moves"],
+            )
+            assert (rounds <= promised, found["slips"]) == (True, [])
             if game.side == "geese":
                 moves = [move for move in moves if move["verdict"] == "proved"]
             assert rounds == (min if game.side == "geese" else max)(move["rounds"] for move in moves)

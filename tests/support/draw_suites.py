@@ -2,22 +2,21 @@
 
 import numpy as np
 
-from marblegym.agents.fox_and_geese.clean_wins import no_table
-from marblegym.agents.fox_and_geese.flock_index import ROWS, WINDOW
-from marblegym.agents.fox_and_geese.proofs import SEARCH_DEPTH, TABLE_DEPTH, only_table, search_for_proofs
+from marblegym.agents.fox_and_geese.clean_wins import ROWS, WINDOW, no_table
+from marblegym.agents.fox_and_geese.solver import SEARCH_DEPTH, TABLE_DEPTH, only_table, search_for_proofs
 from marblegym.agents.names import load_actor
 from marblegym.agents.solitaire.oracle import CentreOracle, winning_layers
-from marblegym.envs.core.arrays import Bitboards, Flags, Games, Rows, join_games
+from marblegym.envs.core.arrays import Bitboards, Flags, GameArray, Rows, join_games
 from marblegym.envs.core.bits import scramble_all
-from marblegym.envs.core.starts import RandomOpenings
-from marblegym.envs.fox_and_geese import state as t
-from marblegym.envs.fox_and_geese.batch_kernels import judge_all
+from marblegym.envs.core.simulator import RandomOpenings
+from marblegym.envs.fox_and_geese import kernels as t
+from marblegym.envs.fox_and_geese.batch_kernels import decide_endings
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
-from marblegym.envs.solitaire.heldout import held_out
 from marblegym.envs.solitaire.rules import Solitaire
-from marblegym.training.evaluation.common.arena import play_games, seeds_for
-from marblegym.training.evaluation.common.subject import OPENING_TURNS
-from marblegym.training.evaluation.fox_and_geese.suites import Won
+from marblegym.envs.solitaire.starts import held_out
+from marblegym.training.evaluation.arena import play_games, seeds_for
+from marblegym.training.evaluation.fox_and_geese import Won
+from marblegym.training.evaluation.task import OPENING_TURNS
 
 _ALL_HOLES = (1 << 33) - 1
 DISTANCES, EACH = (5, 10, 20, 35), 250
@@ -58,7 +57,7 @@ def draw_unreachable() -> dict[str, str]:
     return texts
 
 
-def _random_positions(rules: FoxAndGeese, random: np.random.Generator) -> Games:
+def _random_positions(rules: FoxAndGeese, random: np.random.Generator) -> GameArray:
     """Geese to move. Uniform over the flocks within five rows that the start can reach by its row counts."""
     rows, tops = t.SQUARE_OF_HOLE // 8, random.integers(ROWS - WINDOW + 1, size=(_DRAWS_AT_ONCE, 1))
     order = (random.random((_DRAWS_AT_ONCE, len(rows))) + ((rows < tops) | (rows >= tops + WINDOW))).argsort()
@@ -68,7 +67,7 @@ def _random_positions(rules: FoxAndGeese, random: np.random.Generator) -> Games:
     games["fox"] = squares[
         np.arange(_DRAWS_AT_ONCE), random.integers(_PIECES, len(rows), size=_DRAWS_AT_ONCE)
     ]
-    judge_all(games)
+    decide_endings(games)
     # A flock that fits several windows counts for the first alone.
     usable = (tops[:, 0] == 0) | (rows[order[:, :_PIECES]].max(axis=1) == tops[:, 0] + WINDOW - 1)
     for row in range(1, ROWS):
@@ -77,7 +76,7 @@ def _random_positions(rules: FoxAndGeese, random: np.random.Generator) -> Games:
     return games.take(np.flatnonzero(usable & (games["ending"] == t.PLAYING)))
 
 
-def _distinct(rules: FoxAndGeese, games: Games) -> Rows:
+def _distinct(rules: FoxAndGeese, games: GameArray) -> Rows:
     return np.sort(np.unique(rules.keys(games, True), return_index=True)[1])
 
 

@@ -3,11 +3,9 @@
 import numba
 import numpy as np
 
-from marblegym.agents.fox_and_geese.clean_wins import find_wins
-from marblegym.agents.fox_and_geese.flock_index import has_slot, list_flocks
-from marblegym.envs.core.instructions import lowest_bit, popcount
-from marblegym.envs.fox_and_geese.kernels import mirrored
-from marblegym.envs.fox_and_geese.state import BOARD, MIRROR, SQUARE_OF_HOLE
+from marblegym.agents.fox_and_geese.clean_wins import find_wins, has_slot, list_flocks
+from marblegym.envs.core.bits import lowest_bit, popcount
+from marblegym.envs.fox_and_geese.kernels import BOARD, MIRROR, SQUARE_OF_HOLE, mirrored
 
 compiled = numba.njit(_nrt=False, nogil=True)
 

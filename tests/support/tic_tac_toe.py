@@ -7,8 +7,7 @@ import numpy as np
 from marblegym.envs.adapters.pettingzoo_env import AecEnv, metadata_for
 from marblegym.envs.core.arrays import NOBODY
 from marblegym.envs.core.boards import Move, find_board
-from marblegym.envs.core.notation import Notation
-from marblegym.envs.core.rules import Rules
+from marblegym.envs.core.rules import Notation, Rules
 from marblegym.envs.core.settings import Option, options_of, with_defaults
 from marblegym.envs.core.simulator import Simulator, TwoPlayerOptions
 
@@ -30,7 +29,7 @@ class TicTacToeNotation(Notation):
     def position(self, pieces, status):
         marks = [".XO".index(piece) for piece in pieces]
         games = np.array([(marks, np.count_nonzero(marks), -1, PLAYING)], GAME)
-        self.rules.judge(games[0])
+        self.rules.evaluate(games[0])
         return games
 
 
@@ -48,7 +47,7 @@ class TicTacToe(Rules):
         self.settings = with_defaults(options_of(TicTacToeSettings), settings)
         self.start = self.notation.parse_position(".../.../...")
 
-    def judge(self, game):
+    def evaluate(self, game):
         lines = game["marks"][LINES if self.settings["diagonals"] else LINES[:6]]
         made = ((lines == lines[:, :1]) & (lines > 0)).all(axis=1).any()
         game["ending"] = LINE if made else FULL if game["turns"] == 9 else PLAYING
@@ -70,7 +69,7 @@ class TicTacToe(Rules):
             elif game["ending"] == PLAYING:
                 game["marks"][action], game["last_action"] = 1 + game["turns"] % 2, action
                 game["turns"] += 1
-                self.judge(game)
+                self.evaluate(game)
 
     def winners(self, games):
         return np.where(np.isin(games["ending"], (LINE, FORFEITED)), 1 - self.to_act(games), NOBODY)

@@ -12,23 +12,23 @@ import torch
 from pydantic import Field
 
 from marblegym.agents.baselines import AlphaBeta
-from marblegym.agents.core.actor import Actor
+from marblegym.agents.core.agent import Actor
 from marblegym.agents.fox_and_geese.heuristic import flock_scores
 from marblegym.agents.names import load_actor
 from marblegym.agents.networks.afterstate_network import AfterstateEvaluator
 from marblegym.agents.networks.agent import NetworkAgent
 from marblegym.agents.seated.fox_and_geese import SeatedSimulator
 from marblegym.envs.adapters.spaces import TASK
-from marblegym.envs.core.arrays import Actions, Games, Rows, Seeds, join_games
+from marblegym.envs.core.arrays import Actions, GameArray, Rows, Seeds, join_games
 from marblegym.envs.core.bits import random_words
 from marblegym.envs.core.rules import Rules
-from marblegym.envs.core.starts import RandomOpenings, among, pick, split
-from marblegym.envs.fox_and_geese import state as t
-from marblegym.envs.fox_and_geese.starts import remove_geese, scattered
+from marblegym.envs.core.simulator import RandomOpenings, among, pick, split
+from marblegym.envs.fox_and_geese import kernels as t
+from marblegym.envs.fox_and_geese.env import remove_geese, scattered
 from marblegym.envs.support.errors import UsageError
 from marblegym.training.afterstates.policy import AfterstatePolicy, Scorer
 from marblegym.training.sb3.arguments import Count, Share
-from marblegym.training.sb3.starts_callback import StartsCallback
+from marblegym.training.sb3.starts import StartsCallback
 
 Agents = Annotated[Sequence[str], Field(min_length=1)]
 _SNAPSHOT_TABLES = 2  # each table costs one more network call in every step
@@ -38,7 +38,7 @@ _WIDTH, _ACTIONS, _LEAD_UP, _MOST = 1024, 160, 16, 1 << 14
 _NOISE = 100  # a goose's worth in the heuristic, which keeps the beam varied
 
 
-def find_weak_spots(rules: Rules, geese: Actor, start: Games, random: np.random.Generator) -> Games:
+def find_weak_spots(rules: Rules, geese: Actor, start: GameArray, random: np.random.Generator) -> GameArray:
     """By a small beam like that of `exploit`: the lead-up to each capture, and games that drag on."""
     layers, parents, failed = [start], list[Rows](), [np.zeros(len(start), bool)]
     while len(parents) < _ACTIONS and len(alive := np.flatnonzero(~failed[-1] & (layers[-1]["ending"] == 0))):
@@ -144,7 +144,7 @@ class OpponentPool(StartsCallback):
         scorers = [self.policy.scorer, *(self.snapshots[index] for index in drawn)]
         self.opponents = [*map(self._agent, scorers), *self.baselines]
 
-    def _replies(self, rows: Rows, games: Games) -> Actions:
+    def _replies(self, rows: Rows, games: GameArray) -> Actions:
         seeds, actions = self.simulator.draw(rows), np.empty(len(rows), np.int64)
         edges = itertools.pairwise([0, *rows.searchsorted(self.table_ends)])
         for opponent, (low, high) in zip(self.opponents, edges, strict=True):
@@ -152,7 +152,7 @@ class OpponentPool(StartsCallback):
                 actions[low:high] = self._choose(opponent, games[low:high], seeds[low:high])
         return actions
 
-    def _choose(self, opponent: Actor, games: Games, seeds: Seeds) -> Actions:
+    def _choose(self, opponent: Actor, games: GameArray, seeds: Seeds) -> Actions:
         """A search's choice depends on no other game, so threads can share the work and change nothing."""
         threads = torch.get_num_threads()
         if threads == 1 or not isinstance(opponent, AlphaBeta) or len(games) < _WORTH_THREADS:
@@ -179,13 +179,13 @@ class OpponentPool(StartsCallback):
         )
         self.weak_spots = find_weak_spots(self.rules, self.opponents[0], starts, random)
 
-    def _varied_openings(self, seeds: Seeds) -> Games:
+    def _varied_openings(self, seeds: Seeds) -> GameArray:
         lengths, games = pick(seeds, 0, len(self.openings) - 1), np.empty(len(seeds), t.GAME)
         for turns in np.unique(lengths):
             games[lengths == turns] = self.openings[turns](seeds[lengths == turns])
         return games
 
-    def __call__(self, seeds: Seeds) -> Games:
+    def __call__(self, seeds: Seeds) -> GameArray:
         rules, games = self.rules, (self._env_starts or self._varied_openings)(seeds)
         rows = np.flatnonzero(among(split(seeds, 12), self.scattered_share))
         games[rows] = scattered(rules, seeds[rows])

@@ -12,7 +12,7 @@ from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
 from marblegym.agents.networks.afterstate_network import afterstates_for
-from marblegym.envs.core.arrays import Array, Games
+from marblegym.envs.core.arrays import Array, GameArray
 from marblegym.envs.core.registry import own_ids
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.ids import rules_of
@@ -193,7 +193,7 @@ class AfterstatePolicy(MaskableActorCriticPolicy):
     def predict_values(self, obs: Any) -> Tensor:
         return self._scores(obs)[1]
 
-    def position_values(self, rules: Rules, games: Games) -> Array:
+    def position_values(self, rules: Rules, games: GameArray) -> Array:
         """For the solitaire player, or for the geese."""
         return self.afterstates.value(self.scorer.logits(self.afterstates.features(games)))
 

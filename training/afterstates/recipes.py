@@ -9,8 +9,8 @@ from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.envs.support.errors import UsageError
 
 ALGORITHMS = {
-    "value_iteration": "marblegym.training.afterstates.value_iteration:ValueIteration",
-    "imitation": "marblegym.training.afterstates.imitation:Imitation",
+    "value_iteration": "marblegym.training.afterstates.algorithms:ValueIteration",
+    "imitation": "marblegym.training.afterstates.algorithms:Imitation",
 }
 CALLBACKS = {
     "selfplay": "marblegym.training.afterstates.opponent_pool:OpponentPool",

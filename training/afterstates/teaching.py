@@ -5,22 +5,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from marblegym.agents.core.actor import Actor
-from marblegym.agents.fox_and_geese.clean_wins import UNKNOWN
+from marblegym.agents.core.agent import Actor
+from marblegym.agents.fox_and_geese.clean_wins import UNKNOWN, table_for
 from marblegym.agents.fox_and_geese.features import piece_keys
-from marblegym.agents.fox_and_geese.flock_tables import table_for
 from marblegym.agents.fox_and_geese.strategy import rated_moves, small_strategy
 from marblegym.agents.solitaire.oracle import CentreOracle
-from marblegym.envs.core.arrays import Array, Games, Rows, Seeds, copy_games, join_games
-from marblegym.envs.core.starts import among, split
+from marblegym.envs.core.arrays import Array, GameArray, Rows, Seeds, copy_games, join_games
+from marblegym.envs.core.simulator import among, split
+from marblegym.envs.fox_and_geese.env import place_egg, scattered
+from marblegym.envs.fox_and_geese.kernels import GEESE
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
-from marblegym.envs.fox_and_geese.starts import place_egg, scattered
-from marblegym.envs.fox_and_geese.state import GEESE
 from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.envs.support.errors import UsageError
-from marblegym.training.evaluation.common.statistics import Proportion
+from marblegym.training.evaluation.statistics import Proportion
 from marblegym.training.sb3.arguments import Count, Share
-from marblegym.training.sb3.starts_callback import StartsCallback
+from marblegym.training.sb3.starts import StartsCallback
 from marblegym.training.sb3.vec_env import NativeVecEnv
 
 RIGHT, WRONG, NO_ACTION = 1, 0, -1
@@ -31,7 +30,7 @@ class Lesson(NamedTuple):
     """A teacher's examples, grouped by the game that they are about."""
 
     rows: Rows  # that game, in rising order
-    games: Games  # after each of its actions, and perhaps the game itself
+    games: GameArray  # after each of its actions, and perhaps the game itself
     targets: Array  # what the sigmoid of the network's logit should be
     marks: Array  # RIGHT, WRONG or NO_ACTION
 
@@ -44,7 +43,7 @@ class OracleTeacher:
             raise UsageError("imitation learns from the oracle, which knows only cross33 with the goal d4")
         self.rules = rules
 
-    def __call__(self, visited: Games) -> Lesson:
+    def __call__(self, visited: GameArray) -> Lesson:
         oracle = CentreOracle()
         alive = np.flatnonzero(oracle.winnable(visited["marbles"]))
         rows, _, after = self.rules.children(visited.take(alive))
@@ -65,7 +64,7 @@ class CleanWinTeacher:
         self.table = table_for(int(rules.start["flock"][0]).bit_count(), True)
         self.strategy = small_strategy(rules, self.table)
 
-    def __call__(self, visited: Games) -> Lesson:
+    def __call__(self, visited: GameArray) -> Lesson:
         rows, after, rounds, fewest = rated_moves(self.rules, self.table, visited)
         keys, strategy = piece_keys(visited), self.strategy
         places = strategy.keys.searchsorted(keys).clip(max=len(strategy.keys) - 1)
@@ -82,7 +81,7 @@ class CleanWinTeacher:
         )
 
 
-def teacher_for(env: NativeVecEnv) -> Callable[[Games], Lesson]:
+def teacher_for(env: NativeVecEnv) -> Callable[[GameArray], Lesson]:
     rules = env.rules
     if isinstance(rules, Solitaire):
         return OracleTeacher(rules)
@@ -110,7 +109,7 @@ class Teaching(StartsCallback):
         model: Any = self.model
         self.teacher: CleanWinTeacher = model.teach
 
-    def __call__(self, seeds: Seeds) -> Games:
+    def __call__(self, seeds: Seeds) -> GameArray:
         rules, strategy, games = self.teacher.rules, self.teacher.strategy, self.env_starts(seeds)
         rows = np.flatnonzero(~among(split(seeds, 12), 1 - self.scattered_share))
         games[rows] = scattered(rules, seeds[rows])

@@ -16,7 +16,7 @@ from torch import Tensor
 from marblegym.agents.networks.torch_module import ModuleEvaluator
 from marblegym.agents.search.guides import check_guide
 from marblegym.agents.search.simulations import SearchResult, TreeSearch
-from marblegym.envs.core.arrays import Array, Flags, Games, Rewards, join_games
+from marblegym.envs.core.arrays import Array, Flags, GameArray, Rewards, join_games
 from marblegym.envs.core.rules import outcomes
 from marblegym.envs.support.errors import UsageError
 from marblegym.training.algorithms.base import Outcome, SelfPlayAlgorithm
@@ -38,7 +38,7 @@ from marblegym.training.sb3.vec_env import NativeVecEnv, native_env
 class Step(NamedTuple):
     """One action in every game. Values are for the side that acted."""
 
-    games: Games
+    games: GameArray
     action_weights: Array
     values: Array  # the search's
     rewards: Rewards
@@ -170,7 +170,7 @@ class AlphaZero(SelfPlayAlgorithm):
         self._end_rollout(callback)
         return True
 
-    def _final_values(self, finished: Games, sides: Array) -> Rewards:
+    def _final_values(self, finished: GameArray, sides: Array) -> Rewards:
         """What finished games are worth to these sides."""
         assert self.games and self.env
         results = outcomes(self.games.rules, finished)[np.arange(len(finished)), sides]

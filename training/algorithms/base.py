@@ -18,13 +18,10 @@ from marblegym.envs.core.arrays import Actions, Array, Flags, Masks, Rewards
 from marblegym.envs.ids import rules_of
 from marblegym.envs.support.errors import UsageError
 from marblegym.training.algorithms.policy import SharedCnnPolicy, SharedPolicy
-from marblegym.training.sb3.curriculum import Curriculum
-from marblegym.training.sb3.exploring_starts import ExploringStarts
 from marblegym.training.sb3.make_env import base_task, make_vec_env
 from marblegym.training.sb3.shaping import NearMissShaping
-from marblegym.training.sb3.starts_callback import StartsCallback
-from marblegym.training.sb3.suite_watch import Met
-from marblegym.training.sb3.vec_env import NativeVecEnv, endings_in, native_env, seed_apart
+from marblegym.training.sb3.starts import Curriculum, ExploringStarts, StartsCallback
+from marblegym.training.sb3.vec_env import Met, NativeVecEnv, endings_in, native_env, seed_apart
 
 N_ENVS = 2048
 _ONE_PLAYED_OUT_IN = 16

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from marblegym.agents.networks.torch_module import evaluating
 from marblegym.envs.adapters.spaces import SELF_PLAY
-from marblegym.envs.core.arrays import Array, Games
+from marblegym.envs.core.arrays import Array, GameArray
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.user_modules import loading
@@ -163,12 +163,12 @@ class SharedPolicy(MaskableActorCriticPolicy):
         entropy = -(log_probs.exp() * log_probs).sum(dim=1)
         return values[:, None], played, entropy
 
-    def _observed(self, rules: Rules, games: Games) -> tuple[Tensor, Array]:
+    def _observed(self, rules: Rules, games: GameArray) -> tuple[Tensor, Array]:
         is_flat = len(self.observation_space.shape or ()) == 1
         observations, masks = rules.observe(games, "flat" if is_flat else "planes")
         return torch.as_tensor(observations, device=self.device), masks
 
-    def evaluate_games(self, rules: Rules, games: Games) -> tuple[Array, Array]:
+    def evaluate_games(self, rules: Rules, games: GameArray) -> tuple[Array, Array]:
         """For a search: logits (N, actions) that are -inf where illegal, and values from -1 to 1."""
         observations, masks = self._observed(rules, games)
         legal = legal_actions(masks)
@@ -180,7 +180,7 @@ class SharedPolicy(MaskableActorCriticPolicy):
             -1, 1
         ).cpu().numpy()
 
-    def position_values(self, rules: Rules, games: Games) -> Array:
+    def position_values(self, rules: Rules, games: GameArray) -> Array:
         observations, _ = self._observed(rules, games)
         no_actions = torch.full((len(games), 1), NO_ACTION, device=self.device)
         with evaluating(self):

@@ -1,86 +1,151 @@
-"""Judging one agent. The result is a plain dict, the same that `marblegym eval --json` prints."""
+"""Evaluating one agent. The result is a plain dict, the same that `marblegym eval --json` prints."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from marblegym.agents.core.actor import Actor
+from marblegym.agents.core.agent import Actor
 from marblegym.agents.entrants import Loader
 from marblegym.agents.names import AgentLike, load_actor
+from marblegym.envs.adapters.states import Game, unwrap
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.core.settings import options_of
+from marblegym.envs.fox_and_geese.rules import FoxAndGeese
+from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.envs.support.blocks import displayed
-from marblegym.envs.support.errors import UsageError
+from marblegym.envs.support.errors import UsageError, WrongTypeError
 from marblegym.envs.support.files import PathLike
-from marblegym.envs.support.text import whole_number
+from marblegym.envs.support.text import one_of, quote, whole_number
 from marblegym.envs.text.history import History
-from marblegym.training.evaluation import exact_judge
-from marblegym.training.evaluation.by_game import judge_of, load_suite, suite_for_exact
-from marblegym.training.evaluation.common.arena import MAX_PLAYED, Played, conduct_in
-from marblegym.training.evaluation.common.conduct import failures, warn_of
-from marblegym.training.evaluation.common.given_positions import stored_rules
-from marblegym.training.evaluation.common.report_text import describe_evaluation
-from marblegym.training.evaluation.common.reports import Evaluation
-from marblegym.training.evaluation.common.subject import (
+from marblegym.training.evaluation import duels, exact
+from marblegym.training.evaluation import fox_and_geese as fox_and_geese
+from marblegym.training.evaluation import solitaire as solitaire
+from marblegym.training.evaluation.arena import MAX_PLAYED, Played, failures, forfeit_log_in, warn_of
+from marblegym.training.evaluation.exact import EXACT, ExactSuite, candidates, exact_suite
+from marblegym.training.evaluation.fox_and_geese import proven
+from marblegym.training.evaluation.given_positions import stored_rules
+from marblegym.training.evaluation.report_text import describe_evaluation
+from marblegym.training.evaluation.reports import Evaluation
+from marblegym.training.evaluation.solitaire import heldout, unreachable, validation
+from marblegym.training.evaluation.task import (
     Request,
-    Subject,
+    Suite,
+    Task,
     host_of,
     refuse_other_task,
-    subject_for,
+    task_of,
 )
-from marblegym.training.evaluation.exact_suite import EXACT
+
+EvaluateTask = Callable[[Task, Request], tuple[Evaluation, list[Played]]]
+_JUDGES: dict[type[Rules], EvaluateTask] = {
+    Solitaire: solitaire.evaluate_task,
+    FoxAndGeese: fox_and_geese.evaluate_task,
+}
+SUITES: dict[str, tuple[type[Rules], Callable[[], Suite]]] = {
+    "unreachable": (Solitaire, unreachable),
+    "heldout": (Solitaire, heldout),
+    "proven": (FoxAndGeese, proven),
+}
+
+
+def evaluation_for(rules: Rules) -> EvaluateTask:
+    return _JUDGES.get(type(rules), duels.evaluate_task)
+
+
+def suites_of(rules: Rules) -> list[Suite]:
+    """The stored suites that may grade an agent in this game. They share one `canonical_key`."""
+    if isinstance(rules, Solitaire):
+        return [heldout(), unreachable(), validation()] if rules.is_centre_game else []
+    return [proven()] if isinstance(rules, FoxAndGeese) else []
+
+
+def counted_in(rules: Rules) -> list[Suite]:
+    """All whose positions training counts. The printed Fox and Geese is not solved, so it has no `exact`."""
+    return suites_of(rules) if isinstance(rules, FoxAndGeese) else [*suites_of(rules), candidates(rules)]
+
+
+def suite_for_exact(rules: Rules) -> ExactSuite:
+    if isinstance(rules, FoxAndGeese):
+        raise UsageError(
+            f"the suite exact needs a solved game, and the oracle knows only part of {rules.title}; "
+            "use the suite proven"
+        )
+    return exact_suite(rules)
+
+
+def load_suite(name: str, game: Game | None = None) -> Suite:
+    """One of the suites on which `evaluate` and `benchmark` judge agents.
+
+    Args:
+        name: "unreachable" or "heldout" for solitaire, "proven" for Fox and Geese, or "exact".
+        game: for "exact", a solved game from `load_game`; by default, the centre game on `cross33`.
+
+    Returns:
+        An object with the positions as `states`, its `version`, and the test `contains`.
+    """
+    if game is not None and not isinstance(game, Game):
+        raise WrongTypeError(f"load_suite takes a game from load_game, not {quote(game)}")
+    if one_of("suite", name, [*SUITES, EXACT]) == EXACT:
+        return suite_for_exact(Solitaire() if game is None else unwrap(game.start(0))[0])
+    if game is not None:
+        raise UsageError(f"the suite {name} has its own game; only exact takes one")
+    return SUITES[name][1]()
+
+
+# Judging one agent. The result is a plain dict, the same that `marblegym eval --json` prints.
+
 
 FORMAT_VERSION = 1
 
 
-def _subject_among(
+def _task_among(
     agents: Sequence[Actor], env: str | None, options: Mapping[str, Any] | None, game: type[Rules] | None
-) -> Subject:
+) -> Task:
     """An agent that learnt no task is judged in its opponent's game."""
     player, *rivals = agents
     if env or not rivals or player.task():
-        return subject_for(player, env, options, game=game)
+        return task_of(player, env, options, game=game)
     if rivals[0].task() is None:
-        return subject_for(player, None, options, players=2, game=game)
+        return task_of(player, None, options, players=2, game=game)
     host = host_of(rivals, None, options)
-    return subject_for(player, host.env, host.options)
+    return task_of(player, host.env, host.options)
 
 
 def _play_exact(
     player: Actor, env: str | None, seed: int, options: Mapping[str, Any]
-) -> tuple[Subject, Evaluation, list[Played]]:
-    subject = subject_for(player, env, options)
+) -> tuple[Task, Evaluation, list[Played]]:
+    task = task_of(player, env, options)
     for name in options:
-        role = subject.simulator.accepted_options()[name].role
+        role = task.simulator.accepted_options()[name].role
         # A start that is part of the rules, such as solitaire's empty hole, does decide the suite.
-        draws_starts = role in ("start", "subset") and name not in options_of(subject.rules.settings_type)
+        draws_starts = role in ("start", "subset") and name not in options_of(task.rules.settings_type)
         if draws_starts or role == "limit":
             raise UsageError(f"the option {name} would have no effect, because the suite exact is fixed")
-    report, rounds = exact_judge.judge(subject.agent, suite_for_exact(subject.rules), subject.sides, seed)
-    return subject, report, rounds
+    report, rounds = exact.evaluate_task(task.agent, suite_for_exact(task.rules), task.sides, seed)
+    return task, report, rounds
 
 
 def _play_request(
     agents: Sequence[Actor], env: str | None, options: Mapping[str, Any], request: Request
-) -> tuple[Subject, Evaluation, list[Played]]:
+) -> tuple[Task, Evaluation, list[Played]]:
     fixed, positions = request.suite, request.positions
     game = type(fixed.rules) if fixed else None
     stored = None if positions is None else stored_rules(positions)
     if stored and not env and not any(agent.task() for agent in agents):
-        subject = subject_for(agents[0], stored.env_id, {**stored.settings, **options})
+        task = task_of(agents[0], stored.env_id, {**stored.settings, **options})
     else:
-        subject = _subject_among(agents, env, options, game)
-    if fixed and type(subject.rules) is not game:
-        raise UsageError(f"the suite {fixed.name} is for {fixed.rules.title}, not {subject.rules.title}")
+        task = _task_among(agents, env, options, game)
+    if fixed and type(task.rules) is not game:
+        raise UsageError(f"the suite {fixed.name} is for {fixed.rules.title}, not {task.rules.title}")
     for name in options if fixed or positions else ():
-        if subject.simulator.accepted_options()[name].role == "start":
+        if task.simulator.accepted_options()[name].role == "start":
             raise UsageError(f"the option {name} would have no effect, because the positions are given")
     opponent = request.opponent
-    if opponent is None and subject.opponent is not None and fixed is None:
-        opponent = load_actor(subject.opponent)
-    if opponent is not None and len(subject.rules.players) == 2:
-        refuse_other_task(opponent, subject.rules, options)
-    report, rounds = judge_of(subject.rules)(subject, request._replace(opponent=opponent))
-    return subject, report, rounds
+    if opponent is None and task.opponent is not None and fixed is None:
+        opponent = load_actor(task.opponent)
+    if opponent is not None and len(task.rules.players) == 2:
+        refuse_other_task(opponent, task.rules, options)
+    report, rounds = evaluation_for(task.rules)(task, request._replace(opponent=opponent))
+    return task, report, rounds
 
 
 def play_evaluation(
@@ -97,14 +162,14 @@ def play_evaluation(
     if suite == EXACT:
         if rivals or games is not None or positions is not None:
             raise UsageError("the suite exact fixes the positions and the opponent, so give no others")
-        subject, report, rounds = _play_exact(player, env, seed, options or {})
+        task, report, rounds = _play_exact(player, env, seed, options or {})
     else:
         count = None if games is None else whole_number("games", games, 1, MAX_PLAYED)
         fixed = None if suite is None else load_suite(suite)
         request = Request(seed, count, rivals[0] if rivals else None, fixed, positions)
-        subject, report, rounds = _play_request(agents, env, options or {}, request)
-    head: Evaluation = {"version": FORMAT_VERSION, "agent": player.name, "env": subject.env, "seed": seed}
-    return {**head, **report, "failures": failures(conduct_in(rounds))}, rounds
+        task, report, rounds = _play_request(agents, env, options or {}, request)
+    head: Evaluation = {"version": FORMAT_VERSION, "agent": player.name, "env": task.env, "seed": seed}
+    return {**head, **report, "failures": failures(forfeit_log_in(rounds))}, rounds
 
 
 def telling_game(report: Evaluation, played: Played) -> History:

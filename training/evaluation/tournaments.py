@@ -4,26 +4,26 @@ import contextlib
 import importlib.util
 import itertools
 import json
+import os
 from collections.abc import Collection, Mapping, Sequence
-from concurrent.futures import BrokenExecutor
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import loky
 import numpy as np
 
-from marblegym.agents.core.actor import Actor
-from marblegym.agents.entrants import Loader
-from marblegym.agents.isolated import IsolatedAgent
-from marblegym.agents.names import YARDSTICK_VERSION, AgentLike
+from marblegym.agents.core.agent import Actor
+from marblegym.agents.entrants import IsolatedAgent, Loader, agents_in, is_named, told_apart
+from marblegym.agents.names import YARDSTICK_VERSION, AgentLike, load_if_ours
 from marblegym.envs.core.arrays import Array
 from marblegym.envs.support.blocks import displayed
-from marblegym.envs.support.errors import UsageError
+from marblegym.envs.support.errors import UntrustedError, UsageError
 from marblegym.envs.support.files import csv_text, write_file
-from marblegym.envs.support.progress import progress_bar
+from marblegym.envs.support.terminal import printable_line, progress_bar
 from marblegym.envs.support.text import whole_number
-from marblegym.training.evaluation.common.conduct import Conduct, disqualification, failures, warn_of
-from marblegym.training.evaluation.common.duels import (
+from marblegym.training.evaluation.arena import ForfeitLog, disqualification, failures, warn_of
+from marblegym.training.evaluation.duels import (
     PROTOCOL,
     check_even,
     is_sampled,
@@ -31,14 +31,73 @@ from marblegym.training.evaluation.common.duels import (
     play_side,
     side_report,
 )
-from marblegym.training.evaluation.common.plots import plot_names, plot_ratings, save_plot
-from marblegym.training.evaluation.common.provenance import provenance
-from marblegym.training.evaluation.common.ratings import Series, fit_ratings
-from marblegym.training.evaluation.common.report_text import describe_tournament
-from marblegym.training.evaluation.common.reports import Elo, Pairing, Standings, Tournament
-from marblegym.training.evaluation.common.subject import Subject
-from marblegym.training.evaluation.entries import enter
+from marblegym.training.evaluation.plots import plot_names, plot_ratings, save_plot
+from marblegym.training.evaluation.report_text import describe_tournament
+from marblegym.training.evaluation.reports import Elo, Pairing, Standings, Tournament, provenance
+from marblegym.training.evaluation.statistics import Series, fit_ratings
+from marblegym.training.evaluation.task import Task, host_of, seated_beside
 from marblegym.training.workers.pool import Needs, in_threads, run_jobs
+
+MAX_PLAYERS = 64
+
+
+def _is_submitted(agent: AgentLike, trust: bool) -> bool:
+    """Whether a failure is the entrant's. A wrong name, or a missing --trust, is the organiser's mistake."""
+    try:
+        return load_if_ours(agent, trust) is None or os.path.exists(str(agent))  # noqa: PTH110
+    except UsageError as error:
+        if isinstance(error, UntrustedError) or not os.path.exists(str(agent)):  # noqa: PTH110
+            raise
+        return True
+
+
+def enter(
+    agents: Sequence[AgentLike],
+    loader: Loader,
+    env: str | None,
+    options: Mapping[str, Any] | None,
+    threads: int,
+) -> tuple[dict[str, Task], dict[str, str]]:
+    """By name, those that can play, and the cause for each of the others."""
+    listed = [agents] if isinstance(agents, str | os.PathLike) else agents
+    entrants = [one for agent in listed for one in agents_in(agent, loader.trust) or [agent]]
+    if not 2 <= len(entrants) <= MAX_PLAYERS:
+        raise UsageError(f"a tournament needs 2 to {MAX_PLAYERS} agents, not {len(entrants)}")
+    submitted = [is_named(agent) and _is_submitted(agent, loader.trust) for agent in entrants]
+    causes: dict[int, str] = {}
+
+    def load(number: int) -> Actor | None:
+        try:
+            return loader.one(entrants[number])
+        except UsageError as error:
+            if not submitted[number]:
+                raise
+            causes[number] = str(error)
+            return None
+
+    with ThreadPoolExecutor(threads) as pool:
+        # A user's code that runs in this process may need its main thread.
+        numbers = range(len(entrants))
+        loaded = list(pool.map(load, numbers) if loader.isolates else map(load, numbers))
+    sound = {number: actor for number, actor in enumerate(loaded) if actor}
+    players = dict(zip(sound, told_apart([entrants[n] for n in sound], list(sound.values())), strict=True))
+    names = [
+        players[n].name if n in players else printable_line(str(agent)) for n, agent in enumerate(entrants)
+    ]
+    for name in (name for name in names if names.count(name) > 1):
+        raise UsageError(f"{name} is entered twice")
+    tasks, host = {}, host_of(list(players.values()), env, options)
+    for number, player in players.items():
+        try:
+            tasks[player.name] = seated_beside(host, player, options)
+        except UsageError as error:
+            if not submitted[number]:
+                raise
+            causes[number] = str(error)
+    return tasks, {
+        names[number]: printable_line(" ".join(causes[number].split())) for number in sorted(causes)
+    }
+
 
 FORMAT_VERSION = 1
 FILES = "tournament.json", "ratings.csv", *plot_names("ratings")
@@ -47,16 +106,16 @@ FILES = "tournament.json", "ratings.csv", *plot_names("ratings")
 class _Outcome(NamedTuple):
     pairing: Pairing
     fox_points: Array  # by opening
-    conduct: list[Conduct]
+    forfeit_log: list[ForfeitLog]
 
 
-def _play_series(fox: Subject, geese: Actor, games: int, seed: int) -> _Outcome:
+def _play_series(fox: Task, geese: Actor, games: int, seed: int) -> _Outcome:
     """Reports call the second player of any game the fox."""
     side, turns = fox.rules.players[1], fox.opening_turns
     played = play_side(fox, geese, side, games, seed, turns)
     figures = side_report(played, side, is_sampled([played], turns))
     return _Outcome(
-        {"fox": fox.agent.name, "geese": geese.name, **figures}, played.points(side), played.conduct
+        {"fox": fox.agent.name, "geese": geese.name, **figures}, played.points(side), played.forfeit_log
     )
 
 
@@ -87,11 +146,11 @@ def _standings(names: list[str], series: list[_Outcome]) -> Standings:
 
 
 def _round_robin(
-    subjects: Mapping[str, Subject], games: int, seed: int, workers: int, ray: str | None, progress: bool
+    tasks: Mapping[str, Task], games: int, seed: int, workers: int, ray: str | None, progress: bool
 ) -> list[_Outcome]:
-    pairs = list(itertools.permutations(subjects, 2))
-    jobs = [(subjects[fox], subjects[geese].agent, games // 2, seed) for fox, geese in pairs]
-    isolated = [subject.agent for subject in subjects.values() if isinstance(subject.agent, IsolatedAgent)]
+    pairs = list(itertools.permutations(tasks, 2))
+    jobs = [(tasks[fox], tasks[geese].agent, games // 2, seed) for fox, geese in pairs]
+    isolated = [task.agent for task in tasks.values() if isinstance(task.agent, IsolatedAgent)]
     if isolated and ray is None:  # each has one process, which a pool's workers could not share
         outcomes = in_threads(_play_series, jobs, workers, pairs)
     else:
@@ -155,18 +214,18 @@ def tournament(
     """
     check_even(games)
     workers = loky.cpu_count() if workers is None else whole_number("workers", workers, 1, 1024)
-    subjects, unrated = enter(agents, Loader(trust, mask, move_seconds), env, options, workers)
-    _require_two(subjects, unrated)
-    games_each = games * (len(subjects) + len(unrated) - 1)
-    series = _round_robin(subjects, games, seed, workers, ray, progress)
-    for name in subjects:
+    tasks, unrated = enter(agents, Loader(trust, mask, move_seconds), env, options, workers)
+    _require_two(tasks, unrated)
+    games_each = games * (len(tasks) + len(unrated) - 1)
+    series = _round_robin(tasks, games, seed, workers, ray, progress)
+    for name in tasks:
         if cause := disqualification(
-            [own for outcome in series for own in outcome.conduct if own.agent == name]
+            [own for outcome in series for own in outcome.forfeit_log if own.agent == name]
         ):
             unrated[name] = cause
-    _require_two(names := [name for name in subjects if name not in unrated], unrated)
-    series = [outcome for outcome in series if all(own.agent in names for own in outcome.conduct)]
-    first, failed = subjects[names[0]], failures(own for outcome in series for own in outcome.conduct)
+    _require_two(names := [name for name in tasks if name not in unrated], unrated)
+    series = [outcome for outcome in series if all(own.agent in names for own in outcome.forfeit_log)]
+    first, failed = tasks[names[0]], failures(own for outcome in series for own in outcome.forfeit_log)
     for name, cause in unrated.items():
         failed.append(
             {"agent": name, "forfeits": games_each, "games": games_each, "legal": None, "cause": cause}

@@ -4,18 +4,17 @@ import json
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import IO, Any, Literal, NamedTuple
 
 import numpy as np
 
-from marblegym.agents.by_game import expert_for
-from marblegym.agents.core.exact import Exact
-from marblegym.agents.core.retrograde import TooLargeError
-from marblegym.agents.core.solved_games import MAX_POSITIONS as MAX_SOLVED
-from marblegym.agents.core.solved_games import table_size
+from marblegym.agents.by_game import solver_for
+from marblegym.agents.core.oracle import GameOracle
+from marblegym.agents.core.retrograde import MAX_POSITIONS as MAX_SOLVED
+from marblegym.agents.core.retrograde import KeyIndex, TooLargeError, table_size
 from marblegym.agents.core.table_cache import cache_folder
 from marblegym.envs.adapters.prompts import write_prompts
-from marblegym.envs.core.arrays import Array, Games, Rows
+from marblegym.envs.core.arrays import Array, GameArray, Rows, join_games
 from marblegym.envs.core.bits import random_words
 from marblegym.envs.core.registry import full_id
 from marblegym.envs.core.rules import Rules, difference
@@ -24,12 +23,90 @@ from marblegym.envs.ids import make_simulator
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import PathLike, atomic_writer, require_new
 from marblegym.envs.support.text import check_seed, flag, one_of, whole_number
-from marblegym.training.evaluation.by_game import SUITES
-from marblegym.training.evaluation.common.given_positions import LINES_VERSION, NPZ_VERSION
-from marblegym.training.evaluation.common.reports import Dataset
-from marblegym.training.evaluation.common.suite import KeySet
-from marblegym.training.evaluation.exact_suite import DIFFICULTIES, SPLITS, TEST, hashed_splits
-from marblegym.training.exports.labelled_positions import draw_pool, even_sample, every_position
+from marblegym.training.evaluation.evaluate import SUITES
+from marblegym.training.evaluation.exact import (
+    DIFFICULTIES,
+    SPLITS,
+    TEST,
+    difficulties_of,
+    hashed_splits,
+    layers,
+    ranks_within,
+)
+from marblegym.training.evaluation.given_positions import LINES_VERSION, NPZ_VERSION
+from marblegym.training.evaluation.reports import Dataset
+from marblegym.training.evaluation.task import KeySet
+
+_POOL_FACTOR, _MOST_DEPTH, _DRAWN_AT_ONCE = 3, 400, 1 << 15
+
+
+class Pool(NamedTuple):
+    games: GameArray
+    difficulties: Array  # indices into DIFFICULTIES
+    is_whole: bool  # whether the game has no other positions
+
+
+def even_sample(groups: Array, count: int, generator: np.random.Generator) -> Rows:
+    """As many rows from each group as from any other, as far as the groups last, in random order."""
+    order = generator.permutation(len(groups))
+    ranks = ranks_within(groups[order])
+    chosen: Rows = order[np.sort(np.argsort(ranks, kind="stable")[:count])]
+    return chosen
+
+
+def _expand(oracle: GameOracle, games: GameArray, seen: KeyIndex) -> tuple[Array, GameArray, Array]:
+    """Each game's difficulty, or -1 if its value is unknown; and the new children, with their values."""
+    rules = oracle.rules
+    after = rules.children(games)[2]
+    after["last_action"] = -1
+    rows, _, (values, _) = oracle.evaluate_actions(games)
+    difficulties = difficulties_of(oracle.evaluate(games).values, rows, values)
+    playing = np.flatnonzero(after["ending"] == 0)
+    new = playing[seen.add(rules.keys(after.take(playing), True))[1]]
+    return difficulties, after.take(new), np.nan_to_num(values[new], nan=2)
+
+
+def draw_pool(
+    oracle: GameOracle, starts: GameArray, wanted: int, width: int, generator: np.random.Generator
+) -> Pool:
+    """A breadth-first walk that keeps `width` positions at each depth, with all values equally often."""
+    seen, parts, is_whole = KeyIndex(wanted), list[tuple[GameArray, Array]](), True
+    games = starts.take(seen.add(oracle.rules.keys(starts, True))[1])
+    for _ in range(_MOST_DEPTH):
+        found = [
+            _expand(oracle, games[at : at + _DRAWN_AT_ONCE], seen) for at in range(0, len(games), _AT_ONCE)
+        ]
+        difficulties, children, values = zip(*found, strict=True)
+        parts.append((games, np.concatenate(difficulties)))
+        games = join_games(children)
+        is_whole &= len(games) <= width
+        games = games.take(even_sample(np.concatenate(values), width, generator))
+        if not len(games) or (
+            not oracle.is_complete and sum((d >= 0).sum() for _, d in parts) > _POOL_FACTOR * wanted
+        ):
+            break
+    return Pool(
+        join_games([part[0] for part in parts]),
+        np.concatenate([part[1] for part in parts]),
+        is_whole and not len(games),
+    )
+
+
+def every_position(oracle: GameOracle, most: int) -> Pool:
+    """All the unfinished ones that the start reaches, up to symmetry."""
+    parts, difficulties, count = list[GameArray](), list[Array](), 0
+    too_many = f"{oracle.rules.notation.summary()} has more than {most:,} positions; ask for a number"
+    if not oracle.is_complete:
+        raise UsageError(too_many)
+    for layer in layers(oracle.rules, most):
+        count += len(layer)
+        if count > most:
+            raise UsageError(too_many)
+        rows, _, of_actions = oracle.evaluate_actions(layer)
+        difficulties.append(difficulties_of(oracle.evaluate(layer).values, rows, of_actions.values))
+        parts.append(layer)
+    return Pool(join_games(parts), np.concatenate(difficulties), is_whole=True)
+
 
 REPORT_VERSION = 1
 MAX_POSITIONS = 2_000_000
@@ -41,8 +118,8 @@ _IN_PLACE_OF_NAN = {"action_values": -2.0, "distance": -1.0}
 
 
 def _draw(
-    oracle: Exact, simulator: Simulator, count: int, level: str | None, seed: int
-) -> tuple[Games, Array]:
+    oracle: GameOracle, simulator: Simulator, count: int, level: str | None, seed: int
+) -> tuple[GameArray, Array]:
     """The walk widens until it meets enough positions."""
     generator, width = np.random.default_rng(seed), max(8, count // 12)
     while True:
@@ -65,7 +142,7 @@ def _draw(
         width *= 3
 
 
-def _list_all(oracle: Exact, simulator: Simulator, level: str | None) -> tuple[Games, Array]:
+def _list_all(oracle: GameOracle, simulator: Simulator, level: str | None) -> tuple[GameArray, Array]:
     if simulator.starts:
         raise UsageError("all positions are those that one start reaches, and this env draws its starts")
     games, difficulties, _ = every_position(oracle, MAX_POSITIONS)
@@ -77,7 +154,7 @@ def _list_all(oracle: Exact, simulator: Simulator, level: str | None) -> tuple[G
     return games.take(rows), difficulties[rows]
 
 
-def _splits(rules: Rules, games: Games) -> Array:
+def _splits(rules: Rules, games: GameArray) -> Array:
     """A hash of the position decides, so files of different seeds agree. Our suites are for testing."""
     suites = [
         load()
@@ -91,12 +168,12 @@ def _splits(rules: Rules, games: Games) -> Array:
     return splits
 
 
-def _columns(oracle: Exact, games: Games, difficulties: Array, observation: str) -> dict[str, Array]:
+def _columns(oracle: GameOracle, games: GameArray, difficulties: Array, observation: str) -> dict[str, Array]:
     rules = oracle.rules
-    (observations, masks), (values, distances) = rules.observe(games, observation), oracle.judge(games)
+    (observations, masks), (values, distances) = rules.observe(games, observation), oracle.evaluate(games)
     action_values = np.full(masks.shape, np.nan, np.float32)
     for at in range(0, len(games), _AT_ONCE):
-        rows, actions, verdicts = oracle.judge_actions(games[at : at + _AT_ONCE])
+        rows, actions, verdicts = oracle.evaluate_actions(games[at : at + _AT_ONCE])
         action_values[at + rows, actions] = verdicts.values
     return {
         "position": np.array([rules.notation.format_position(game) for game in games]),
@@ -117,7 +194,9 @@ def _write_npz(path: Path, columns: dict[str, Array], env: str, rules: Rules) ->
         np.savez_compressed(file, allow_pickle=False, **arrays)
 
 
-def _write_lines(file: IO[bytes], columns: dict[str, Array], rules: Rules, games: Games, rows: Rows) -> None:
+def _write_lines(
+    file: IO[bytes], columns: dict[str, Array], rules: Rules, games: GameArray, rows: Rows
+) -> None:
     """These have the texts too, which at a fixed width would make an NPZ file huge."""
     move_names = np.array(rules.notation.move_names)
     for at in range(0, len(rows), _AT_ONCE):
@@ -137,7 +216,7 @@ def _write_lines(file: IO[bytes], columns: dict[str, Array], rules: Rules, games
             file.write(json.dumps(row, separators=(",", ":"), allow_nan=False).encode() + b"\n")
 
 
-def _write_folder(path: Path, columns: dict[str, Array], rules: Rules, games: Games) -> None:
+def _write_folder(path: Path, columns: dict[str, Array], rules: Rules, games: GameArray) -> None:
     """JSON Lines, in files whose names Hugging Face takes for the splits. The folder appears when whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(".partial", f".{path.name}.", path.parent) as scratch:
@@ -151,9 +230,9 @@ def _write_folder(path: Path, columns: dict[str, Array], rules: Rules, games: Ga
         folder.rename(path)
 
 
-def _oracle_for(rules: Rules, large_table: bool) -> Exact:
+def _oracle_for(rules: Rules, large_table: bool) -> GameOracle:
     try:
-        return expert_for(rules, build=large_table).oracle()
+        return solver_for(rules, build=large_table).oracle()
     except TooLargeError as error:
         if large_table:
             raise

@@ -9,27 +9,30 @@ import numpy as np
 from marblegym.agents.core.evaluator import Evaluator
 from marblegym.agents.names import AgentLike, load_actor
 from marblegym.agents.networks.agent import NetworkAgent
-from marblegym.agents.networks.onnx_file import EVALUATOR_NOTES, METADATA_KEY, Notes
-from marblegym.agents.networks.onnx_model import OnnxModel, onnx_evaluator
+from marblegym.agents.networks.onnx_model import (
+    EVALUATOR_NOTES,
+    METADATA_KEY,
+    Notes,
+    OnnxModel,
+    onnx_evaluator,
+)
 from marblegym.agents.networks.policies import playing_weights
 from marblegym.agents.networks.policy_file import MAX_WEIGHT_BYTES
-from marblegym.envs.core.actions import random_actions
-from marblegym.envs.core.arrays import Games, join_games
-from marblegym.envs.core.rules import Rules
+from marblegym.envs.core.arrays import GameArray, join_games
+from marblegym.envs.core.rules import Rules, random_actions
 from marblegym.envs.ids import portable_task
-from marblegym.envs.support.errors import UsageError
-from marblegym.envs.support.extras import require
+from marblegym.envs.support.errors import UsageError, require
 from marblegym.envs.support.files import PathLike, require_new, write_file
-from marblegym.training.evaluation.common.arena import seeds_for
-from marblegym.training.evaluation.common.reports import Export
-from marblegym.training.evaluation.common.subject import subject_for
+from marblegym.training.evaluation.arena import seeds_for
+from marblegym.training.evaluation.reports import Export
+from marblegym.training.evaluation.task import task_of
 
 FORMAT_VERSION = 1
 _GAMES, _ACTIONS = 16, 40  # of the random play whose positions the file is tried on
 _TIE = 1e-3  # a file may prefer another action only if the model's logits for the two are this near
 
 
-def _trial_positions(rules: Rules) -> Games:
+def _trial_positions(rules: Rules) -> GameArray:
     games, seen = rules.start.repeat(_GAMES), []
     for number in range(_ACTIONS):
         seen.append(games.take(np.flatnonzero(games["ending"] == 0)))
@@ -64,7 +67,7 @@ def _graph(network: Any, rules: Rules) -> tuple[Any, dict[str, Any]]:
     return relu_graph("features", (afterstates.size,), weights), notes
 
 
-def _agreement(agent: NetworkAgent, exported: Evaluator, rules: Rules, games: Games) -> int:
+def _agreement(agent: NetworkAgent, exported: Evaluator, rules: Rules, games: GameArray) -> int:
     """In how many positions the two play alike. Raises if rounding cannot explain the rest."""
     seeds = np.zeros(len(games), np.int64)
     own, theirs = (player.choose(rules, games, seeds) for player in (agent, NetworkAgent(exported)))
@@ -111,10 +114,10 @@ def export(
         )
     if env is None and agent.task() is None:
         raise UsageError(f"{agent.name} fits no registered env; name its env, with the options that it had")
-    subject = subject_for(agent, env, options)
-    simulator, rules = subject.simulator, subject.rules
-    agent.check(rules, subject.sides[0])
-    env_id = portable_task(subject.env, subject.options)[0]
+    task = task_of(agent, env, options)
+    simulator, rules = task.simulator, task.rules
+    agent.check(rules, task.sides[0])
+    env_id = portable_task(task.env, task.options)[0]
     graph, known = _graph(agent.network, rules)
     notes = Notes(env=env_id, rules=dict(rules.settings), marbles=simulator.options.get("marbles"), **known)
     graph.metadata_props.add(key=METADATA_KEY, value=notes.model_dump_json(exclude_none=True))

@@ -13,9 +13,8 @@ from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
-from marblegym.agents.core.actor import Actor
-from marblegym.agents.names import load_actor
-from marblegym.agents.user_code import import_callable
+from marblegym.agents.core.agent import Actor
+from marblegym.agents.names import import_callable, load_actor
 from marblegym.envs.core.arrays import Actions
 from marblegym.envs.support.errors import UsageError, WrongTypeError
 from marblegym.envs.support.user_modules import loading

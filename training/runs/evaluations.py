@@ -7,26 +7,24 @@ from typing import Annotated
 
 from pydantic import Field
 
-from marblegym.agents.core.actor import Actor
+from marblegym.agents.core.agent import Actor
 from marblegym.agents.names import load_actor
 from marblegym.agents.seated.base import Seated
 from marblegym.envs.core.arrays import NOBODY, join_games
 from marblegym.envs.core.rules import Rules
-from marblegym.envs.core.simulator import Simulator
-from marblegym.envs.core.starts import RandomOpenings
+from marblegym.envs.core.simulator import RandomOpenings, Simulator
+from marblegym.envs.solitaire.kernels import PERFECT, count_marbles
 from marblegym.envs.solitaire.rules import Solitaire
-from marblegym.envs.solitaire.state import PERFECT, count_marbles
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import one_of
-from marblegym.training.evaluation.by_game import suite_for_exact
-from marblegym.training.evaluation.common.arena import Played, play_games, seeds_for
-from marblegym.training.evaluation.common.blunders import find_blunders
-from marblegym.training.evaluation.common.ratings import Series, fit_ratings
-from marblegym.training.evaluation.common.statistics import Proportion
-from marblegym.training.evaluation.common.subject import OPENING_TURNS, subject_for
-from marblegym.training.evaluation.exact_judge import grade, joined, sides_with_positions
+from marblegym.training.evaluation.arena import Played, play_games, seeds_for
+from marblegym.training.evaluation.blunders import find_blunders
+from marblegym.training.evaluation.evaluate import suite_for_exact
+from marblegym.training.evaluation.exact import grade, joined, sides_with_positions
 from marblegym.training.evaluation.exploits import DEFAULT_BUDGET, play_exploit
-from marblegym.training.evaluation.solitaire.suites import validation as validation_suite
+from marblegym.training.evaluation.solitaire import validation as validation_suite
+from marblegym.training.evaluation.statistics import Proportion, Series, fit_ratings
+from marblegym.training.evaluation.task import OPENING_TURNS, task_of
 from marblegym.training.sb3.arguments import Count
 
 Figures = dict[str, float]
@@ -160,9 +158,9 @@ class DuelEvaluation:
         if self.exact:
             figures |= self.exact(agent)
         if self.stop_when_proved:
-            subject = subject_for(agent, self.rules.env_id, self.rules.settings)
+            task = task_of(agent, self.rules.env_id, self.rules.settings)
             report, _ = play_exploit(
-                subject._replace(sides=[self.stop_when_proved]), None, DEFAULT_BUDGET, 0, False
+                task._replace(sides=[self.stop_when_proved]), None, DEFAULT_BUDGET, 0, False
             )
             figures["eval/proved"] = bool(report["always_wins"])
         return figures

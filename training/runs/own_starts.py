@@ -6,12 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from marblegym.agents.user_code import CODE_NAME, import_callable
+from marblegym.agents.names import CODE_NAME, import_callable
 from marblegym.envs.adapters.states import read_games
-from marblegym.envs.core.actions import refuse_finished
-from marblegym.envs.core.arrays import Games, Seeds
-from marblegym.envs.core.rules import Rules
-from marblegym.envs.core.starts import ListedStarts
+from marblegym.envs.core.arrays import GameArray, Seeds
+from marblegym.envs.core.rules import Rules, refuse_finished
+from marblegym.envs.core.simulator import ListedStarts
 from marblegym.envs.support.errors import UsageError, WrongTypeError
 from marblegym.envs.text.position_lists import read_positions
 
@@ -26,7 +25,7 @@ class FunctionStarts:
     def __init__(self, rules: Rules, name: str) -> None:
         self.rules, self.name, self.function = rules, name, import_callable(name, "starts")
 
-    def __call__(self, seeds: Seeds) -> Games:
+    def __call__(self, seeds: Seeds) -> GameArray:
         positions = self.function(len(seeds), np.random.default_rng(seeds.view(np.uint64)))
         try:
             games = read_games(self.rules, positions)

@@ -11,7 +11,7 @@ from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.torch_layers import FlattenExtractor
 from torch import Tensor, nn
 
-from marblegym.agents.core.actor import Actor
+from marblegym.agents.core.agent import Actor
 from marblegym.agents.names import load_actor
 from marblegym.agents.networks.agent import NetworkAgent
 from marblegym.agents.networks.layers import layers_of
@@ -27,8 +27,7 @@ from marblegym.agents.networks.policy_file import (
 )
 from marblegym.agents.networks.torch_module import named_weights
 from marblegym.envs.core.rules import difference
-from marblegym.envs.support.errors import UsageError
-from marblegym.envs.support.extras import require
+from marblegym.envs.support.errors import UsageError, require
 from marblegym.envs.support.files import write_file
 from marblegym.envs.text.positions import make_rules
 from marblegym.training.exports.export import export

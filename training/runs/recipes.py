@@ -19,7 +19,7 @@ from pydantic import (
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.base_class import BaseAlgorithm
 
-from marblegym.agents.user_code import CODE_NAME, import_callable
+from marblegym.agents.names import CODE_NAME, import_callable
 from marblegym.envs.core.registry import SEAT_OPTIONS, full_id, is_native, is_own, simulator_for
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
@@ -52,8 +52,8 @@ ALGORITHMS = {
     **afterstates.ALGORITHMS,
 }
 CALLBACKS = {
-    "curriculum": "marblegym.training.sb3.curriculum:Curriculum",
-    "exploring_starts": "marblegym.training.sb3.exploring_starts:ExploringStarts",
+    "curriculum": "marblegym.training.sb3.starts:Curriculum",
+    "exploring_starts": "marblegym.training.sb3.starts:ExploringStarts",
     **afterstates.CALLBACKS,
 }
 _SHAPING: dict[type[Rules], type[Shaping]] = {Solitaire: NearMissShaping, FoxAndGeese: FlockShaping}

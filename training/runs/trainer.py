@@ -18,16 +18,15 @@ from marblegym.agents.networks.policy_file import LATEST_FOLDER
 from marblegym.envs.support.blocks import displayed
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import PathLike, write_file
-from marblegym.envs.support.progress import Report, progress_bar
-from marblegym.envs.support.signals import deferred_stops
-from marblegym.training.evaluation.common.report_text import describe_run
-from marblegym.training.evaluation.common.reports import RunSummary
+from marblegym.envs.support.processes import deferred_stops
+from marblegym.envs.support.terminal import Report, progress_bar
+from marblegym.training.evaluation.report_text import describe_run
+from marblegym.training.evaluation.reports import RunSummary
 from marblegym.training.runs import checkpoints, policies
 from marblegym.training.runs.assembly import Training, assemble
-from marblegym.training.runs.metrics import TRIALS, Metrics, plot_curves
 from marblegym.training.runs.recipe_files import combined, load_recipe
 from marblegym.training.runs.recipes import Recipe
-from marblegym.training.runs.run_folder import RunFolder, run_provenance
+from marblegym.training.runs.run_folder import TRIALS, Metrics, RunFolder, plot_curves, run_provenance
 from marblegym.training.sb3.vec_env import endings_in
 
 

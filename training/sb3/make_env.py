@@ -17,7 +17,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 from marblegym.agents.seated.base import Seated
 from marblegym.envs.adapters.methods import simulator_of
 from marblegym.envs.adapters.spaces import TASK
-from marblegym.envs.core.arrays import Actions, Array, Flags, Games, Rewards, Rows, Seeds, copy_games
+from marblegym.envs.core.arrays import Actions, Array, Flags, GameArray, Rewards, Rows, Seeds, copy_games
 from marblegym.envs.core.registry import SEAT_OPTIONS, full_id, is_native, simulator_for
 from marblegym.envs.core.simulator import Simulator
 from marblegym.envs.ids import id_for, make_simulator, portable_task
@@ -69,7 +69,7 @@ def _with_recorder(env: Env) -> tuple[Env, _Recorder]:
 def _bind(own: Simulator, whole: Simulator, row: int) -> None:
     """Make one env's game a row of the batch, so that curricula, opponents and checkpoints work as ever."""
 
-    def starts(seeds: Seeds) -> Games:
+    def starts(seeds: Seeds) -> GameArray:
         return whole.starts(seeds) if whole.starts else whole.rules.start
 
     own.games, own.streams, own.starts = whole.games[row : row + 1], whole.streams[:, row : row + 1], starts

@@ -6,9 +6,9 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, unwrap_vec_wrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
-from marblegym.envs.core.arrays import Games, Rewards
-from marblegym.envs.fox_and_geese.state import BOARD, FOX
-from marblegym.envs.solitaire.state import STUCK, count_marbles
+from marblegym.envs.core.arrays import GameArray, Rewards
+from marblegym.envs.fox_and_geese.kernels import BOARD, FOX
+from marblegym.envs.solitaire.kernels import STUCK, count_marbles
 from marblegym.envs.support.errors import UsageError
 from marblegym.training.sb3.arguments import Share, Weight
 from marblegym.training.sb3.vec_env import Transition, native_env
@@ -25,7 +25,7 @@ class Shaping(VecEnvWrapper):
     def bonus(self, step: Transition) -> Rewards:
         return self.final_bonus(step.after)
 
-    def final_bonus(self, games: Games) -> Rewards:
+    def final_bonus(self, games: GameArray) -> Rewards:
         """For ending in these games. A learner that looks ahead adds it to their results."""
         return np.zeros(len(games), np.float32)
 
@@ -57,7 +57,7 @@ class NearMissShaping(Shaping):
         super().__init__(venv)
         self.near_miss = near_miss
 
-    def final_bonus(self, games: Games) -> Rewards:
+    def final_bonus(self, games: GameArray) -> Rewards:
         worth = 1 / (1 + np.exp(1 + count_marbles(games["marbles"]) / 2))
         rewards: Rewards = (self.near_miss * worth * (games["ending"] == STUCK)).astype(np.float32)
         return rewards
@@ -83,7 +83,7 @@ class FlockShaping(Shaping):
         return rewards
 
 
-def _rows_to_go(games: Games) -> Any:
+def _rows_to_go(games: GameArray) -> Any:
     first_rows = (BOARD & ((1 << 8 * row) - 1) for row in range(1, 7))
     return sum(np.bitwise_count(games["flock"] & rows).astype(int) for rows in first_rows)
 

@@ -16,17 +16,15 @@ from stable_baselines3.common.vec_env.base_vec_env import (
 )
 
 from marblegym.agents.seated.base import Seated
-from marblegym.envs.adapters.illegal_actions import explained
-from marblegym.envs.adapters.methods import BatchMethods
-from marblegym.envs.adapters.reset_options import position_option
+from marblegym.envs.adapters.methods import BatchMethods, explained, position_option
 from marblegym.envs.adapters.spaces import RESCALED, observation_box
 from marblegym.envs.adapters.states import read_games
-from marblegym.envs.core.actions import refuse_illegal
 from marblegym.envs.core.arrays import (
     Actions,
     Array,
     Flags,
-    Games,
+    GameArray,
+    Keys,
     Masks,
     Players,
     Rewards,
@@ -34,12 +32,84 @@ from marblegym.envs.core.arrays import (
     copy_games,
     per_game,
 )
-from marblegym.envs.core.rules import Rules
-from marblegym.envs.core.simulator import Simulator
-from marblegym.envs.core.starts import ListedStarts
+from marblegym.envs.core.rules import Rules, refuse_illegal
+from marblegym.envs.core.simulator import ListedStarts, Simulator
 from marblegym.envs.render.viewer import FRAMES_PER_SECOND, Viewer
 from marblegym.envs.support.errors import UsageError
-from marblegym.training.sb3.suite_watch import SuiteWatch
+from marblegym.training.evaluation.evaluate import counted_in, suites_of
+from marblegym.training.evaluation.task import KeySet
+
+Met = dict[str, list[int]]  # by suite, the indices of its positions
+_NOTED_AT_ONCE = 1 << 17  # positions
+
+
+class SuiteWatch:
+    def __init__(self, rules: Rules) -> None:
+        self._suites = counted_in(rules)
+        self._canonical_key = self._suites[0].canonical_key
+        self._met = {suite.name: np.zeros(len(suite.keys), bool) for suite in self._suites}
+        self._counted = list(self._met)  # the suites that all of the training counted
+        self._noted, self._noted_count = list[Keys](), 0
+        reserved = [suite.keys_with_children for suite in suites_of(rules)]
+        self._reserved_keys = np.concatenate([np.empty(0, np.int64), *reserved])
+        self._reserved = KeySet(self._reserved_keys)
+
+    def reserved(self, games: GameArray) -> Flags:
+        """The games that a learner must not fit."""
+        if not len(self._reserved_keys):
+            return np.zeros(len(games), bool)
+        return self._reserved.holds(self._canonical_key(games))
+
+    def release(self, games: GameArray) -> None:
+        """Let a learner fit these. A suite's position counts as met if it or a next one is among them."""
+        keys = self._canonical_key(games)
+        self._reserved = KeySet(np.setdiff1d(self._reserved_keys, keys))
+        self.note(games)
+        for suite in self._suites:
+            rows, _, children = suite.rules.children(suite.games)
+            self._met[suite.name][rows[np.isin(self._canonical_key(children), keys)]] = True
+
+    def note(self, games: GameArray) -> None:
+        """These positions stand in the learner's games. They are looked up later, many at once."""
+        self._noted.append(self._canonical_key(games))
+        self._noted_count += len(games)
+        if self._noted_count >= _NOTED_AT_ONCE:
+            self._count_noted()
+
+    def _count_noted(self) -> None:
+        if not self._noted:
+            return
+        keys = np.concatenate(self._noted)
+        self._noted, self._noted_count = [], 0
+        for suite in self._suites:
+            found = keys[suite.members.holds(keys)]
+            self._met[suite.name] |= np.isin(suite.keys, found)
+
+    @property
+    def met(self) -> Met | None:
+        """A suite is missing if some of the training did not count it, and this is None if all are."""
+        self._count_noted()
+        return {name: np.flatnonzero(self._met[name]).tolist() for name in self._counted} or None
+
+    def replace(self, met: Met | None) -> None:
+        """Go back to the count of a checkpoint."""
+        self._count_noted()
+        for flags in self._met.values():
+            flags[:] = False
+        self.inherit(met)
+
+    def inherit(self, met: Met | None) -> None:
+        """What a trained network met before, as in the run that it comes from."""
+        earlier = met or {}
+        self._counted = [name for name in self._counted if name in earlier]
+        for name in self._counted:
+            self._met[name][earlier[name]] = True
+
+    def add(self, met: Met | None) -> None:
+        """`inherit`, where {} stands for a network that has learnt nothing yet."""
+        if met != {}:
+            self.inherit(met)
+
 
 NEEDS_SELF_PLAY = (
     'an env with side="both" pays each reward to the side that acts, so an algorithm must mask its actions '
@@ -54,9 +124,9 @@ class Transition(NamedTuple):
     """One step of every game, as the games had it, before any wrapper or restart."""
 
     rules: Rules
-    before: Games
+    before: GameArray
     actions: Actions
-    after: Games
+    after: GameArray
     rewards: Rewards  # for the side that acted
 
     @property

@@ -11,8 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import loky
 
-from marblegym.envs.support.processes import worker_pool
-from marblegym.envs.support.signals import sigterm_raises
+from marblegym.envs.support.processes import sigterm_raises, worker_pool
 from marblegym.envs.support.text import whole_number
 
 Result = TypeVar("Result")

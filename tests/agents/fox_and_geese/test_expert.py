@@ -9,12 +9,11 @@ import reference
 from helpers import TWO_PLAYER
 
 from marblegym.agents import load, solve
-from marblegym.agents.core.annotations import verdict
+from marblegym.agents.core.oracle import verdict
 from marblegym.envs import UsageError, load_game
-from marblegym.envs.fox_and_geese.rules import FoxAndGeese
-from marblegym.envs.fox_and_geese.settings import STANDARD_LAYOUT
+from marblegym.envs.fox_and_geese.rules import STANDARD_LAYOUT, FoxAndGeese
 from marblegym.training import evaluate
-from marblegym.training.evaluation.fox_and_geese.suites import read_suite
+from marblegym.training.evaluation.fox_and_geese import read_suite
 
 START = f"{STANDARD_LAYOUT} geese 0"
 slow = pytest.mark.slow

@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 
 from marblegym.agents import load
-from marblegym.agents.fox_and_geese import alphabeta
+from marblegym.agents.fox_and_geese import search
 from marblegym.agents.fox_and_geese.heuristic import flock_score
-from marblegym.envs.core.starts import RandomOpenings
+from marblegym.envs.core.simulator import RandomOpenings
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
 from marblegym.envs.text.history import History
 from marblegym.envs.text.positions import read_unfinished
 from marblegym.training import evaluate
-from marblegym.training.evaluation.common.arena import seeds_for
+from marblegym.training.evaluation.arena import seeds_for
 
 RULES = FoxAndGeese()
 SEARCHERS = ["alphabeta:1", "alphabeta:3", "alphabeta:5:0.01", "mcts:100"]
@@ -36,7 +36,7 @@ def minimax(game, depth):
 @pytest.mark.parametrize("turns", [12, 25])
 def test_alphabeta_finds_the_minimax_value(depth, count, turns):
     games = RandomOpenings(RULES, turns)(seeds_for(turns, count))
-    scores = alphabeta.search(games, seeds_for(0, count), depth)[:, 1] * (1 - 2 * (games["phase"] & 1))
+    scores = search.search(games, seeds_for(0, count), depth)[:, 1] * (1 - 2 * (games["phase"] & 1))
     assert scores.tolist() == [minimax(games[row : row + 1], depth) for row in range(count)]
 
 
@@ -117,14 +117,14 @@ def searched_by_action(games, depth):
 def test_noise_varies_the_choice_and_costs_no_more_than_its_size():
     games = RandomOpenings(RULES, 10)(seeds_for(0, 20))
     scores = searched_by_action(games, 2)
-    chosen = np.array([alphabeta.search(games, seeds_for(seed, 20), 2, noise=16)[:, 0] for seed in range(20)])
+    chosen = np.array([search.search(games, seeds_for(seed, 20), 2, noise=16)[:, 0] for seed in range(20)])
     lost = scores.max(axis=1) - scores[np.arange(20), chosen]
     assert 8 < lost.max() <= 16
     assert (lost == 0).mean() > 0.4
 
 
 def test_a_node_limit_stops_the_search():
-    assert alphabeta.search(RULES.start, np.zeros(1, np.int64), 12, limit=1000)[0, 0] == -1
+    assert search.search(RULES.start, np.zeros(1, np.int64), 12, limit=1000)[0, 0] == -1
 
 
 @pytest.mark.parametrize(

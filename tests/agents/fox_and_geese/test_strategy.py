@@ -7,9 +7,8 @@ import reference
 
 from marblegym.agents import load, solve
 from marblegym.envs import load_game
-from marblegym.envs.fox_and_geese.rules import FoxAndGeese
-from marblegym.envs.fox_and_geese.settings import STANDARD_LAYOUT
-from marblegym.training.evaluation.fox_and_geese.suites import read_suite
+from marblegym.envs.fox_and_geese.rules import STANDARD_LAYOUT, FoxAndGeese
+from marblegym.training.evaluation.fox_and_geese import read_suite
 
 GAME = load_game("FoxAndGeese-v0")
 

@@ -8,9 +8,15 @@ import pytest
 import reference
 from table_checks import count_wins
 
-from marblegym.agents.fox_and_geese import flock_tables
-from marblegym.agents.fox_and_geese.clean_wins import UNKNOWN, from_bytes, table_rounds, to_bytes
-from marblegym.agents.fox_and_geese.flock_tables import build_table, table_for
+from marblegym.agents.fox_and_geese import clean_wins
+from marblegym.agents.fox_and_geese.clean_wins import (
+    UNKNOWN,
+    build_table,
+    from_bytes,
+    table_for,
+    table_rounds,
+    to_bytes,
+)
 
 slow = pytest.mark.slow
 
@@ -62,7 +68,7 @@ def test_a_small_table_equals_plain_backward_induction():
 @pytest.fixture
 def empty_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("MARBLEGYM_CACHE", str(tmp_path))
-    monkeypatch.setattr(flock_tables, "_loaded", {})
+    monkeypatch.setattr(clean_wins, "_loaded", {})
     return tmp_path
 
 
@@ -71,7 +77,7 @@ def test_a_table_is_mapped_and_a_damaged_one_is_rebuilt(empty_cache):
     whole = to_bytes(table_for(22))
     assert not table_for(22).rounds.flags.owndata
     (path,) = empty_cache.glob("*.bin")
-    flock_tables._loaded.clear()
+    clean_wins._loaded.clear()
     damaged = bytearray(path.read_bytes())
     damaged[-5] ^= 1
     path.unlink()

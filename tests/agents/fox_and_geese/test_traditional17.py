@@ -1,7 +1,7 @@
 import pytest
 
 from marblegym.agents import Agent, solve
-from marblegym.agents.fox_games.traditional17 import CleanWinOracle
+from marblegym.agents.fox_games.solver import CleanWinOracle
 from marblegym.envs import load_game
 from marblegym.envs.adapters.states import unwrap
 from marblegym.training import exploit

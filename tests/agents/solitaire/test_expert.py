@@ -4,8 +4,7 @@ import pytest
 
 from marblegym.agents import solve
 from marblegym.envs.core.boards import BOARDS
-from marblegym.envs.solitaire.rules import Solitaire
-from marblegym.envs.solitaire.settings import PUZZLES
+from marblegym.envs.solitaire.rules import PUZZLES, Solitaire
 from marblegym.envs.text.history import History
 from marblegym.training import evaluate
 

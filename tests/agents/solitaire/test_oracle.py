@@ -15,15 +15,13 @@ from marblegym.agents import Oracle
 from marblegym.agents.solitaire import oracle
 from marblegym.agents.solitaire.oracle import winning_layers
 from marblegym.envs.core.boards import CROSS33
-from marblegym.envs.solitaire.beam import expand
-from marblegym.envs.solitaire.heldout import held_out
+from marblegym.envs.solitaire.kernels import count_marbles
 from marblegym.envs.solitaire.rules import Solitaire
-from marblegym.envs.solitaire.starts import unjump
-from marblegym.envs.solitaire.state import count_marbles
+from marblegym.envs.solitaire.starts import expand, held_out, unjump
 from marblegym.envs.text.position_lists import read_positions
 from marblegym.envs.text.positions import read_unfinished
 
-SUITE_FILE = ROOT / "training/evaluation/solitaire/heldout.txt"
+SUITE_FILE = ROOT / "training/evaluation/suites/heldout.txt"
 
 FILE = "cross33-oracle-v1.bin"
 

@@ -10,13 +10,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from marblegym.agents import load, solve
-from marblegym.agents.by_game import expert_for
+from marblegym.agents.by_game import solver_for
 from marblegym.agents.oracle import Oracle
-from marblegym.agents.solitaire import expert, search
-from marblegym.agents.solitaire.jump_counts import counts_refute
-from marblegym.agents.solitaire.pagodas import PagodaFinder
+from marblegym.agents.solitaire import search, solver
 from marblegym.agents.solitaire.problem import Problem
-from marblegym.agents.solitaire.simplex import OPTIMAL, new_program, optimise, refutes
+from marblegym.agents.solitaire.refutations import (
+    OPTIMAL,
+    PagodaFinder,
+    counts_refute,
+    new_program,
+    optimise,
+    refutes,
+)
 from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.text.history import History
@@ -177,14 +182,14 @@ def test_a_position_in_a_file_is_read_with_one_notice(command, tmp_path, caplog)
 
 
 def test_the_agent_does_not_remember_its_way(monkeypatch):
-    monkeypatch.setattr(expert, "_REMEMBERED_POSITIONS", 5)
+    monkeypatch.setattr(solver, "_REMEMBERED_POSITIONS", 5)
     rules, seeds = Solitaire(board="cross45"), np.zeros(1, np.int64)
-    line, veteran = History(rules), expert_for(rules)
+    line, veteran = History(rules), solver_for(rules)
     for move in ("e7-e5", "c6-e6", "e5-e7", "e3-e5"):
         line.play_move(move)
     while not line.is_over:
         action = veteran.choose(line.now, seeds)[0]
-        assert action == expert_for(rules).choose(line.now, seeds)[0]
+        assert action == solver_for(rules).choose(line.now, seeds)[0]
         line.play(action)
     assert line.caption().endswith("perfect")
     assert veteran._first_jump.cache_info().currsize == 5
@@ -195,7 +200,7 @@ def test_the_agent_keeps_few_experts():
     for goal in Solitaire(board="triangle15").board.names:
         rules = Solitaire(board="triangle15", goal=goal)
         agent.choose(rules, rules.start, np.zeros(1, np.int64))
-    assert len(agent._experts) == 8
+    assert len(agent._solvers) == 8
 
 
 @pytest.mark.slow

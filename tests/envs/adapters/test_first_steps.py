@@ -21,7 +21,7 @@ MAKERS = {
 
 @pytest.mark.parametrize("kind", MAKERS)
 def test_the_first_illegal_action_is_explained_once(kind, caplog, monkeypatch):
-    monkeypatch.setattr("marblegym.envs.adapters.illegal_actions._told", False)
+    monkeypatch.setattr("marblegym.envs.adapters.methods._told", False)
     make, action = MAKERS[kind]
     for env in (make(), make()):
         env.reset()
@@ -30,7 +30,7 @@ def test_the_first_illegal_action_is_explained_once(kind, caplog, monkeypatch):
 
 
 def test_a_legal_ending_says_nothing(caplog, monkeypatch):
-    monkeypatch.setattr("marblegym.envs.adapters.illegal_actions._told", False)
+    monkeypatch.setattr("marblegym.envs.adapters.methods._told", False)
     envs = gym.make_vec("marblegym/SolitaireTriangle-v0", 4)
     envs.reset(seed=0)
     assert any(envs.step(envs.unwrapped.sample_actions())[2].any() for _ in range(14))

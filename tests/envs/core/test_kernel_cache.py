@@ -5,7 +5,7 @@ import shutil
 import pytest
 from helpers import ROOT, run_python
 
-from marblegym.envs.core import jit, kernel_cache
+from marblegym.envs.core import jit
 
 DAMAGE = {
     "empty": lambda data: b"",
@@ -34,14 +34,14 @@ def answer_and_hits(function, argument=10):
 
 
 def fill_disk_for(monkeypatch, suffix):
-    write = kernel_cache.write_file
+    write = jit.write_file
 
     def failing(path, content, replace):
         if path.suffix == suffix:
             raise OSError(errno.ENOSPC, "No space left on device")
         write(path, content, replace=replace)
 
-    monkeypatch.setattr(kernel_cache, "write_file", failing)
+    monkeypatch.setattr(jit, "write_file", failing)
 
 
 @pytest.mark.parametrize("suffix", [".nbi", ".nbc"])

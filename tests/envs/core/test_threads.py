@@ -6,7 +6,7 @@ from helpers import run_python
 
 @pytest.mark.parametrize("name", ["SolitaireRandom", "Fox", "Geese"])
 def test_a_seed_gives_the_same_games_at_any_thread_count(name, monkeypatch):
-    monkeypatch.setattr("marblegym.envs.core.threads.MIN_GAMES_PER_THREAD", 10)
+    monkeypatch.setattr("marblegym.envs.core.simulator.MIN_GAMES_PER_THREAD", 10)
 
     def trace(threads):
         envs = gym.make_vec(f"marblegym/{name}-v0", 101, threads=threads)

@@ -4,7 +4,7 @@ import pytest
 from PIL import Image
 
 from marblegym.envs.core.boards import BOARDS, find_board
-from marblegym.envs.render import sprites
+from marblegym.envs.render import picture
 from marblegym.envs.render.picture import layout, save_gif
 from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.envs.text.history import History
@@ -37,7 +37,7 @@ def test_the_picture_shows_a_marble_in_exactly_the_full_holes(board):
 
 
 def test_the_pieces_differ_in_outline():
-    outlines = [np.array(sprites.piece(symbol, 64))[..., 3] > 200 for symbol in "GEF"]
+    outlines = [np.array(picture.piece(symbol, 64))[..., 3] > 200 for symbol in "GEF"]
     assert all((outlines[index] != outlines[index - 1]).sum() > 100 for index in range(3))
 
 

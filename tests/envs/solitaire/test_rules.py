@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 
 from marblegym.envs.core.boards import BOARDS, find_board
 from marblegym.envs.core.rules import results_of
-from marblegym.envs.solitaire.beam import expand
-from marblegym.envs.solitaire.rules import Solitaire
-from marblegym.envs.solitaire.settings import PUZZLES
+from marblegym.envs.solitaire.rules import PUZZLES, Solitaire
+from marblegym.envs.solitaire.starts import expand
 from marblegym.envs.text.history import History
 from marblegym.envs.text.moves import read_action
 

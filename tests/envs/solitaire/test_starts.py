@@ -10,13 +10,10 @@ from marblegym.envs import UsageError, load_game
 from marblegym.envs.adapters.states import unwrap
 from marblegym.envs.core.boards import BOARDS, CROSS33
 from marblegym.envs.core.rules import results_of
-from marblegym.envs.solitaire.beam import expand
-from marblegym.envs.solitaire.heldout import held_out
-from marblegym.envs.solitaire.position_class import PositionClass
+from marblegym.envs.solitaire.kernels import count_marbles
 from marblegym.envs.solitaire.rules import Solitaire
-from marblegym.envs.solitaire.starts import RandomSolvable
-from marblegym.envs.solitaire.state import count_marbles
-from marblegym.training.evaluation.common.arena import seeds_for
+from marblegym.envs.solitaire.starts import PositionClass, RandomSolvable, expand, held_out
+from marblegym.training.evaluation.arena import seeds_for
 
 
 @pytest.mark.parametrize("board", BOARDS)

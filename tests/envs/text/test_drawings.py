@@ -9,13 +9,11 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from marblegym.envs.core.boards import BOARDS, CROSS33
-from marblegym.envs.fox_and_geese.rules import FoxAndGeese
-from marblegym.envs.fox_and_geese.settings import STANDARD_LAYOUT
+from marblegym.envs.fox_and_geese.rules import STANDARD_LAYOUT, FoxAndGeese
 from marblegym.envs.fox_games.rules import FoxGame
 from marblegym.envs.fox_games.variant import VARIANTS
-from marblegym.envs.render.text import render_text, understood
-from marblegym.envs.solitaire.notation import SolitaireNotation
-from marblegym.envs.solitaire.settings import PUZZLES
+from marblegym.envs.render.viewer import render_text, understood
+from marblegym.envs.solitaire.rules import PUZZLES, SolitaireNotation
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import tidy
 from marblegym.envs.text.drawings import read_board

@@ -10,8 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from marblegym.envs.core.boards import CROSS33
-from marblegym.envs.solitaire.rules import Solitaire
-from marblegym.envs.solitaire.settings import PUZZLES
+from marblegym.envs.solitaire.rules import PUZZLES, Solitaire
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.text.history import History
 from marblegym.envs.text.position_lists import read_positions

@@ -10,10 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from marblegym.envs.core.boards import BOARDS, CROSS33
-from marblegym.envs.fox_and_geese.rules import FoxAndGeese
-from marblegym.envs.fox_and_geese.settings import LAYOUTS
-from marblegym.envs.solitaire.rules import Solitaire
-from marblegym.envs.solitaire.settings import PUZZLES
+from marblegym.envs.fox_and_geese.rules import LAYOUTS, FoxAndGeese
+from marblegym.envs.solitaire.rules import PUZZLES, Solitaire
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.text.history import History
 from marblegym.envs.text.moves import read_action

@@ -7,20 +7,20 @@ from hypothesis import strategies as st
 from sb3_contrib import MaskablePPO
 
 from marblegym.agents import load
+from marblegym.agents.fox_and_geese.clean_wins import table_for
 from marblegym.agents.fox_and_geese.features import piece_keys
-from marblegym.agents.fox_and_geese.flock_tables import table_for
 from marblegym.agents.fox_and_geese.strategy import rated_moves, small_strategy
 from marblegym.agents.names import load_actor
 from marblegym.agents.networks.afterstate_network import afterstates_for
+from marblegym.envs.fox_and_geese.env import remove_geese, scattered
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
-from marblegym.envs.fox_and_geese.starts import remove_geese, scattered
 from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.envs.text.positions import read_unfinished
 from marblegym.training import AfterstatePolicy, load_suite, make_vec_env, train
+from marblegym.training.afterstates.algorithms import Transition, td_errors
 from marblegym.training.afterstates.opponent_pool import find_weak_spots
 from marblegym.training.afterstates.policy import Scorer
-from marblegym.training.afterstates.value_iteration import Transition, td_errors
-from marblegym.training.evaluation.common.arena import seeds_for
+from marblegym.training.evaluation.arena import seeds_for
 from marblegym.training.sb3.muon import Muon
 
 LOPSIDED = "GEG/GGG/GGGGG../G..F.../......./.../..."

@@ -8,11 +8,11 @@ from sb3_contrib import MaskablePPO
 from marblegym.agents import load
 from marblegym.agents.networks.afterstate_network import afterstates_for
 from marblegym.envs.adapters.methods import simulator_of
-from marblegym.envs.solitaire.heldout import held_out
 from marblegym.envs.solitaire.rules import Solitaire
+from marblegym.envs.solitaire.starts import held_out
 from marblegym.training import AfterstatePolicy, evaluate, make_vec_env, train
 from marblegym.training.afterstates.policy import Scorer
-from marblegym.training.evaluation.common.arena import seeds_for
+from marblegym.training.evaluation.arena import seeds_for
 from marblegym.training.runs.assembly import assemble
 from marblegym.training.runs.recipe_files import built_in_recipes, load_recipe
 

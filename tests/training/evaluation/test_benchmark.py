@@ -9,10 +9,9 @@ import marblegym
 from marblegym.agents.names import load
 from marblegym.envs.support.blocks import as_markdown
 from marblegym.training import benchmark, evaluate, exploit, match, sweep, tournament
-from marblegym.training.evaluation.benchmark_files import describe_benchmark, plot_benchmark
-from marblegym.training.evaluation.common.statistics import difference_interval, rate
-from marblegym.training.evaluation.comparison import across_seeds
+from marblegym.training.evaluation.benchmark_report import across_seeds, describe_benchmark, plot_benchmark
 from marblegym.training.evaluation.evaluate import play_evaluation
+from marblegym.training.evaluation.statistics import difference_interval, rate
 
 PAIR = "pretrained:fox-v2+pretrained:geese-v1"
 

@@ -6,11 +6,10 @@ import pytest
 from helpers import first_legal
 
 from marblegym.agents import Agent, load
-from marblegym.agents.names import load_actor
-from marblegym.agents.pair import Pair
+from marblegym.agents.names import Pair, load_actor
 from marblegym.envs.ids import rules_of
 from marblegym.training import BrokenAgentWarning, benchmark, evaluate, exploit, match, tournament
-from marblegym.training.evaluation.common.arena import play_games, seeds_for
+from marblegym.training.evaluation.arena import play_games, seeds_for
 
 SHORT = {"max_cycles": 6}
 JUDGES = {
@@ -94,10 +93,10 @@ def as_subclass(function):
 
 def forfeited_games(agent, games=10):
     """Numbered from 0."""
-    subject = load_actor(agent)
+    task = load_actor(agent)
     rules = rules_of("marblegym/FoxAndHounds-v0")
-    played = play_games(rules, rules.start.repeat(games), [subject, subject], seeds_for(0, games))
-    assert sum(conduct.forfeits for conduct in played.conduct) == len(played.forfeits)
+    played = play_games(rules, rules.start.repeat(games), [task, task], seeds_for(0, games))
+    assert sum(forfeit_log.forfeits for forfeit_log in played.forfeit_log) == len(played.forfeits)
     return sorted(played.forfeits)
 
 

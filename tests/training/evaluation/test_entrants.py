@@ -180,7 +180,7 @@ def test_the_other_commands_stop_an_onnx_file_that_never_answers(command, tmp_pa
 
 @pytest.mark.slow
 def test_an_agent_that_hangs_at_import_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("marblegym.agents.isolated.START_SECONDS", 1)
+    monkeypatch.setattr("marblegym.agents.entrants.START_SECONDS", 1)
     with pytest.raises(ValueError, match="took more than 1 seconds to load"):
         evaluate(hand_in(tmp_path, {"a.py": NOTE_ID + "while True: pass"}) / "a.py", move_seconds=1)
     assert survivors(tmp_path, 1) == []
@@ -188,7 +188,7 @@ def test_an_agent_that_hangs_at_import_is_refused(tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_a_slow_agent_plays_the_same_games_under_any_limit(monkeypatch):
-    monkeypatch.setattr("marblegym.agents.isolated.PATIENCE_SECONDS", 0.1, raising=False)
+    monkeypatch.setattr("marblegym.agents.entrants.PATIENCE_SECONDS", 0.1, raising=False)
 
     class Dreamer(Agent):
         def __init__(self, nap):
@@ -204,7 +204,7 @@ def test_a_slow_agent_plays_the_same_games_under_any_limit(monkeypatch):
 
 @pytest.mark.slow
 def test_a_hang_in_a_large_batch_is_found_long_before_the_batchs_deadline(tmp_path, monkeypatch):
-    monkeypatch.setattr("marblegym.agents.isolated.PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr("marblegym.agents.entrants.PATIENCE_SECONDS", 0.1)
     agent = hand_in(tmp_path, {"a.py": NOTE_ID + ACT.format("time.sleep(10**6)")}) / "a.py"
     with pytest.raises(ValueError, match=r"took more than 0\.5 seconds for a move"):
         evaluate(agent, "Solitaire-v0", games=20_000, move_seconds=0.5)

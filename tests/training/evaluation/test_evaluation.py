@@ -7,15 +7,14 @@ from helpers import SOLITAIRE_CASES, first_legal
 from stable_baselines3 import DQN, PPO
 
 from marblegym.agents import load
-from marblegym.agents.by_game import expert_for
-from marblegym.envs.fox_and_geese.settings import LAYOUTS
-from marblegym.envs.solitaire.rules import Solitaire
-from marblegym.envs.solitaire.settings import PUZZLES
+from marblegym.agents.by_game import solver_for
+from marblegym.envs.fox_and_geese.rules import LAYOUTS
+from marblegym.envs.solitaire.rules import PUZZLES, Solitaire
 from marblegym.envs.text.history import History
 from marblegym.envs.text.moves import read_action
 from marblegym.envs.text.position_lists import read_positions
 from marblegym.training import BrokenAgentWarning, evaluate, make_vec_env, match, tournament
-from marblegym.training.evaluation.common.ratings import Series, fit_ratings
+from marblegym.training.evaluation.statistics import Series, fit_ratings
 from marblegym.training.evaluation.tournaments import save_tournament
 
 
@@ -25,7 +24,7 @@ def test_the_losing_jump_is_found():
     def dead_end(observations, masks):
         return [read_action(rules, line[32 - observation.sum()]) for observation in observations]
 
-    marks = expert_for(rules).verdicts(History(rules, None, [read_action(rules, move) for move in line]))
+    marks = solver_for(rules).verdicts(History(rules, None, [read_action(rules, move) for move in line]))
     number = marks.index("losing") + 1
     assert marks == ["safe"] * (number - 1) + ["losing"] + ["already lost"] * (6 - number)
     report = evaluate(dead_end, games=50)

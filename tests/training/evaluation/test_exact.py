@@ -6,17 +6,17 @@ from helpers import QUICK
 from stable_baselines3.common.callbacks import BaseCallback
 
 from marblegym.agents import Agent, Oracle, load
-from marblegym.agents.core import solved_games
+from marblegym.agents.core import retrograde
 from marblegym.envs import UsageError, load_game
 from marblegym.envs.adapters.states import unwrap
 from marblegym.envs.support.blocks import as_markdown
 from marblegym.training import SelfPlayPPO, benchmark, dataset, evaluate, load_suite, train
-from marblegym.training.evaluation.benchmark_files import describe_benchmark
-from marblegym.training.evaluation.common.conduct import BrokenAgentWarning
-from marblegym.training.evaluation.exact_suite import candidates
+from marblegym.training.evaluation.arena import BrokenAgentWarning
+from marblegym.training.evaluation.benchmark_report import describe_benchmark
+from marblegym.training.evaluation.exact import candidates
 from marblegym.training.exports.datasets import _splits
-from marblegym.training.runs.metrics import read_metrics
-from marblegym.training.sb3.suite_watch import SuiteWatch
+from marblegym.training.runs.run_folder import read_metrics
+from marblegym.training.sb3.vec_env import SuiteWatch
 
 FOX_GAME, HARE, HOUNDS6 = "FoxGame-v0", {"variant": "hare"}, {"variant": "hounds6"}
 WITH_CHAINS = {
@@ -194,8 +194,8 @@ def test_a_run_draws_its_curve_and_counts_what_it_met(tmp_path):
 
 
 def test_counting_builds_no_table_and_keeps_nothing_out(monkeypatch):
-    monkeypatch.delattr(solved_games, "_start_table")
-    monkeypatch.setattr(solved_games, "_found", {})
+    monkeypatch.delattr(retrograde, "_start_table")
+    monkeypatch.setattr(retrograde, "_found", {})
     model = SelfPlayPPO("MlpPolicy", FOX_GAME, n_envs=32, env_kwargs={"variant": "hounds10"}, seed=0).learn(1)
     pool = candidates(model.games.rules)
     assert model.met[pool.name]

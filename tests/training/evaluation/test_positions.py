@@ -7,11 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from marblegym.envs.core.boards import BOARDS
-from marblegym.envs.fox_and_geese.rules import FoxAndGeese
-from marblegym.envs.fox_and_geese.settings import STANDARD_LAYOUT
-from marblegym.envs.render.text import render_text
-from marblegym.envs.solitaire.rules import Solitaire
-from marblegym.envs.solitaire.settings import PUZZLES
+from marblegym.envs.fox_and_geese.rules import STANDARD_LAYOUT, FoxAndGeese
+from marblegym.envs.render.viewer import render_text
+from marblegym.envs.solitaire.rules import PUZZLES, Solitaire
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.text.position_lists import read_positions
 

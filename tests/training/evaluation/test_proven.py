@@ -7,8 +7,7 @@ from draw_suites import draw_proven
 from marblegym.agents.names import load_actor
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
 from marblegym.training import evaluate
-from marblegym.training.evaluation.fox_and_geese.judge import convert
-from marblegym.training.evaluation.fox_and_geese.suites import SUITE_FILE, Won, read_suite
+from marblegym.training.evaluation.fox_and_geese import SUITE_FILE, Won, convert, read_suite
 
 
 @pytest.mark.slow

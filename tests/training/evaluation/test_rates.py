@@ -8,7 +8,7 @@ from helpers import QUICK, first_legal
 
 from marblegym.envs import load_game
 from marblegym.training import benchmark, evaluate, sweep, tournament
-from marblegym.training.evaluation.common.statistics import mean_interval, rate
+from marblegym.training.evaluation.statistics import mean_interval, rate
 
 TRIALS = 1500
 

@@ -7,12 +7,12 @@ from stable_baselines3.common.callbacks import BaseCallback
 from marblegym.agents import Oracle, load
 from marblegym.envs import load_game
 from marblegym.training import evaluate, load_suite, train
-from marblegym.training.evaluation.solitaire.suites import validation
+from marblegym.training.evaluation.solitaire import validation
 
 
 def test_unreachable_is_what_its_method_draws():
     for name, text in draw_unreachable().items():
-        assert (ROOT / f"training/evaluation/solitaire/{name}.txt").read_text().partition("\n")[2] == text
+        assert (ROOT / f"training/evaluation/suites/{name}.txt").read_text().partition("\n")[2] == text
     suite = load_suite("unreachable")
     assert Oracle().winnable(suite.states).all()
     assert len(np.unique(suite.states.keys(symmetric=True))) == 2000

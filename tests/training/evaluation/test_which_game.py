@@ -9,7 +9,7 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 
 from marblegym.agents import load
-from marblegym.agents.networks.onnx_file import METADATA_KEY
+from marblegym.agents.networks.onnx_model import METADATA_KEY
 from marblegym.envs import UsageError
 from marblegym.training import BrokenAgentWarning, benchmark, evaluate, exploit, export, match, tournament
 

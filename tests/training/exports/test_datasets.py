@@ -7,7 +7,7 @@ import pytest
 from helpers import ROOT
 
 from marblegym.agents import Oracle
-from marblegym.agents.core import expert, solved_games
+from marblegym.agents.core import retrograde, solver
 from marblegym.envs import UsageError, load_game
 from marblegym.envs.adapters.states import unwrap
 from marblegym.training import dataset, load_suite
@@ -176,7 +176,7 @@ def test_hugging_face_loads_version_1_as_the_manual_says(tmp_path, monkeypatch):
 @pytest.fixture
 def empty_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("MARBLEGYM_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(solved_games, "_found", {})
+    monkeypatch.setattr(retrograde, "_found", {})
     return tmp_path / "cache"
 
 
@@ -190,21 +190,21 @@ def test_a_large_table_is_not_built_unasked(empty_cache, command, tmp_path):
 
 def test_a_large_table_says_its_size_before_it_is_built(empty_cache, command, tmp_path, monkeypatch, caplog):
     """Here `hounds8` counts as large."""
-    for module in (solved_games, expert):
+    for module in (retrograde, solver):
         monkeypatch.setattr(module, "QUICK_POSITIONS", 100_000)
-    solve = solved_games.solve_reachable
+    solve = retrograde.solve_reachable
 
     def solve_once_announced(rules, roots, limit, known, report):
         report(0)
         assert re.search(rf"It will take \d+ MB to 1.5 GB in {re.escape(str(empty_cache))}", caplog.text)
         return solve(rules, roots, limit, known, report)
 
-    monkeypatch.setattr(solved_games, "solve_reachable", solve_once_announced)
+    monkeypatch.setattr(retrograde, "solve_reachable", solve_once_announced)
     arguments = "dataset", "FoxAndHounds-v0", "--positions", 40, "--out"
     assert command(*arguments, tmp_path / "a.npz")[0] == 2
     assert command(*arguments, tmp_path / "b.npz", "--large-table")[0] == 0
     assert caplog.text.count("It will take") == 1
-    solved_games._found.clear()
+    retrograde._found.clear()
     assert command(*arguments, tmp_path / "c.npz")[0] == 0  # the table is in the cache now
 
 

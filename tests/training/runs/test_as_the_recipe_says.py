@@ -138,11 +138,11 @@ def test_a_sweep_trains_no_settings_twice(tmp_path, command):
 @pytest.mark.parametrize("recipe", ["solitaire", "triangle15", "solitaire-taught"])
 def test_sb3s_callbacks_work_with_every_learner(recipe, tmp_path):
     env = make_vec_env("SolitaireTriangle-v0" if recipe == "triangle15" else "Solitaire-v0")
-    judge, episodes = MaskableEvalCallback(env, eval_freq=8, n_eval_episodes=1, verbose=0), Episodes()
-    run(tmp_path, recipe, callback=[judge, LogEveryNTimesteps(256), episodes])
+    evaluate, episodes = MaskableEvalCallback(env, eval_freq=8, n_eval_episodes=1, verbose=0), Episodes()
+    run(tmp_path, recipe, callback=[evaluate, LogEveryNTimesteps(256), episodes])
     assert len(episodes.model.ep_info_buffer) > 0
     last = read_metrics(tmp_path)[-1]
-    assert last["eval/mean_reward"] == pytest.approx(judge.last_mean_reward, abs=1e-5)
+    assert last["eval/mean_reward"] == pytest.approx(evaluate.last_mean_reward, abs=1e-5)
     assert last["rollout/ep_len_mean"] > 0
 
 

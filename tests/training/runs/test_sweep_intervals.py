@@ -8,10 +8,10 @@ import pytest
 from helpers import ROOT
 
 from marblegym.training import sweep
-from marblegym.training.evaluation.common.statistics import Proportion, mean_interval
-from marblegym.training.runs.metrics import Metrics, read_metrics
+from marblegym.training.evaluation.statistics import Proportion, mean_interval
 from marblegym.training.runs.recipe_files import load_recipe
-from marblegym.training.runs.sweep_report import write_report
+from marblegym.training.runs.run_folder import Metrics, read_metrics
+from marblegym.training.runs.sweeps import write_report
 
 OLD_SWEEP = ROOT / "tests/released/fc88542/sweep"
 

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from sb3_contrib import MaskablePPO
 
-from marblegym.envs.solitaire.heldout import held_out
+from marblegym.envs.solitaire.kernels import count_marbles
 from marblegym.envs.solitaire.rules import Solitaire
-from marblegym.envs.solitaire.state import count_marbles
+from marblegym.envs.solitaire.starts import held_out
 from marblegym.training import Curriculum, SharedPolicy, make_vec_env
-from marblegym.training.evaluation.common.arena import seeds_for
+from marblegym.training.evaluation.arena import seeds_for
 
 WIDE = {"first_marbles": 24, "window": 20, "scattered_share": 0.5, "standard_share": 0.0}
 

@@ -5,8 +5,8 @@ from marblegym.agents import Oracle
 from marblegym.envs import load_game
 from marblegym.envs.adapters.states import unwrap, wrap
 from marblegym.training import ExploringStarts, SelfPlayPPO, make_vec_env
-from marblegym.training.evaluation.common.arena import seeds_for
-from marblegym.training.sb3.exploring_starts import misjudged_positions
+from marblegym.training.evaluation.arena import seeds_for
+from marblegym.training.sb3.starts import misjudged_positions
 
 GAME = load_game("FoxAndHounds-v0", variant="hounds6")
 RULES, _ = unwrap(GAME.start(1))

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from helpers import QUICK, as_flags
 
-from marblegym.envs.support.shell import command_line
+from marblegym.envs.support.terminal import command_line
 from marblegym.training import sweep, train
 from marblegym.training.runs.run_folder import RunFolder
 from marblegym.training.workers.on_ray import resources_for

@@ -15,7 +15,7 @@ from marblegym.training.workers.pool import run_jobs
 PROGRAM = """
 import os, sys, time
 from pathlib import Path
-from marblegym.envs.support.signals import sigterm_raises
+from marblegym.envs.support.processes import sigterm_raises
 from marblegym.training.workers.pool import run_jobs
 
 def job(folder, name):

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from marblegym.envs.support.files import write_file
-from marblegym.training.workers import run_copies
-from marblegym.training.workers.run_copies import Changes, UsersCopy, WorkersCopy
+from marblegym.training.workers import on_ray
+from marblegym.training.workers.on_ray import Changes, UsersCopy, WorkersCopy
 
 
 @pytest.fixture
@@ -35,7 +35,7 @@ def test_only_changes_travel_and_only_the_workers_removals_are_repeated(copies):
 
 def test_a_checkpoint_that_is_replaced_during_a_look_is_not_missed(copies, monkeypatch):
     _, worker = copies
-    names_in = run_copies._names_in
+    names_in = on_ray._names_in
 
     def list_and_then_save(folder):
         names = names_in(folder)
@@ -43,7 +43,7 @@ def test_a_checkpoint_that_is_replaced_during_a_look_is_not_missed(copies, monke
             (folder / "checkpoints/1.zip").rename(folder / "checkpoints/2.zip")
         return names
 
-    monkeypatch.setattr(run_copies, "_names_in", list_and_then_save)
+    monkeypatch.setattr(on_ray, "_names_in", list_and_then_save)
     assert worker.changes() == ({"checkpoints/2.zip": b"old"}, {"checkpoints/1.zip"})
 
 

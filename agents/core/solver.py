@@ -1,0 +1,195 @@
+"""What is known exactly about a game: solutions, the play of `solver`, and hints."""
+
+import contextlib
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any, TypedDict
+
+import numpy as np
+
+from marblegym.agents.core.oracle import GameOracle, Outlook, annotate_game, outlook, rounds_in
+from marblegym.agents.core.retrograde import MAX_POSITIONS, QUICK_POSITIONS, TooLargeError, solved
+from marblegym.envs.core.arrays import NOBODY, Actions, Array, GameArray, Seeds
+from marblegym.envs.core.rules import Rules
+from marblegym.envs.support.errors import UsageError
+from marblegym.envs.support.text import counted
+from marblegym.envs.text.history import History
+from marblegym.envs.text.positions import own_settings, read_position
+
+MAX_DEPTH, UNLIMITED = 20, 1 << 62  # of alpha-beta, in turns and in nodes
+
+
+def claim(winner: str, rounds: int) -> str:
+    return f"the {winner} {'wins' if winner == 'fox' else 'win'} within {counted(rounds, 'move')}"
+
+
+def outlook_text(oracle: GameOracle, game: GameArray, found: Outlook) -> str:
+    """What is known of one unfinished game for two, as a sentence."""
+    rules, best = oracle.rules, found.choices[0]
+    if best.turns is None:
+        return "Proved: with best play nobody wins." if found.value == 0 else "Unknown: no winner is proved."
+    mover = int(rules.to_act(game)[0])
+    winner = mover if best.value > 0 else 1 - mover
+    text = f"Proved: {claim(rules.players[winner], rounds_in(best.turns, winner == mover))}."
+    if int(game["turns"][0]) + best.turns > 2 * rules.settings.get("max_cycles", UNLIMITED):
+        return f"{text} The turn limit may stop the game before that."
+    return text
+
+
+class Solution(TypedDict, total=False):
+    """The first three keys are always there, the next four in solitaire, the rest in a game for two."""
+
+    position: str
+    method: str  # what settled it, or "budget spent"
+    moves: list[str]  # a winning line, with one piece's jumps joined
+    goal: str
+    solvable: bool | None
+    jumps: list[str]
+    proved_shortest: bool  # that no solution has fewer moves
+    winner: str | None
+    rounds: int | None  # the most turns that the winner needs
+
+
+class Endings(TypedDict):
+    """Holes other than the goal."""
+
+    can_end_on: list[str]
+    might_end_on: list[str]  # neither found nor ruled out
+
+
+class Solver(ABC):
+    """Without `build`, it makes no table that takes long."""
+
+    breaks_ties_by_seed = False
+    searches_quickly = False  # so that it gives verdicts even without `build`
+
+    def __init__(self, rules: Rules, build: bool) -> None:
+        self.rules, self.build = rules, build
+
+    @staticmethod
+    def read(game: type[Rules], position: str | None, settings: Mapping[str, Any]) -> tuple[Rules, GameArray]:
+        """What `solve` makes of a position that is drawn, not named."""
+        rules = game(**own_settings(game, settings))
+        return rules, rules.start if position is None else read_position(rules, position)
+
+    @staticmethod
+    @abstractmethod
+    def solve(
+        kind: type[Rules], position: str | None, budget: int, settings: Mapping[str, Any]
+    ) -> Solution: ...
+
+    @staticmethod
+    def solve_in_fewest_moves(position: str | None, budget: int, settings: Mapping[str, Any]) -> Solution:
+        raise UsageError("only solitaire can be solved in the fewest moves")
+
+    def oracle(self) -> GameOracle:
+        """It raises if the game is too large, or if its table would take long and `build` is off."""
+        return solved(self.rules, MAX_POSITIONS if self.build else QUICK_POSITIONS)
+
+    def complete_oracle(self) -> GameOracle | None:
+        """One that knows every position, if the game has that and `build` allows the time."""
+        with contextlib.suppress(TooLargeError):
+            return solved(self.rules, MAX_POSITIONS if self.build else QUICK_POSITIONS)
+        return None
+
+    def _partial_oracle(self) -> GameOracle:
+        """For a game that is too large: one that knows what a short search proves."""
+        return self.oracle()  # which says that the game is too large
+
+    def oracle_from(self, start: GameArray) -> GameOracle:
+        """The best one for a game that begins there, which may lie outside the table of the usual start."""
+        with contextlib.suppress(TooLargeError):
+            if oracle := self.complete_oracle():
+                oracle.evaluate(start)
+                return oracle
+        return self._partial_oracle()
+
+    def other_endings(self, game: GameArray, budget: int) -> Endings | None:
+        """Where else one game can end, if it has a goal."""
+        return None
+
+    @abstractmethod
+    def choose(self, games: GameArray, seeds: Seeds) -> Actions:
+        """The actions of `solver`."""
+
+    @abstractmethod
+    def hint(self, game: GameArray) -> str:
+        """A sentence of advice for one unfinished game."""
+
+    def verdicts(self, history: History) -> list[str] | None:
+        """A few words for each action played, or None if they would take longer than `build` allows."""
+        oracle = self.oracle_from(history.states[0])
+        if not (oracle.is_complete or self.searches_quickly or self.build):
+            return None
+        return annotate_game(oracle, history)[0].verdicts
+
+
+# The expert at any game for two: the oracle where the game is small enough.
+
+
+# From rules, games, seeds, a depth, a limit on nodes and noise, to int64 (games, 3): the best action or -1
+# past the limit, its score, and the nodes searched.
+Search = Callable[[Rules, GameArray, Seeds, int, int, int], Array]
+
+
+def main_line(oracle: GameOracle, game: GameArray) -> History:
+    """The winner's quickest actions against the longest resistance, as far as the turn limit lets them go."""
+    line = History(oracle.rules, game)
+    while not line.is_over:
+        line.play(int(oracle.best_actions(line.now)[0]))
+    return line
+
+
+def _rounds_needed(oracle: GameOracle, line: History, side: str) -> int:
+    """A table knows every line. A search has spent its budget, so its main line must do."""
+    if oracle.is_complete and line.actions:
+        return outlook(oracle, line.states[0]).choices[0].rounds or 0
+    sides = line.sides()
+    return sum(mover == side != before for mover, before in zip(sides, [None, *sides], strict=False))
+
+
+class DuelSolver(Solver):
+    searches_quickly = True
+
+    @functools.cached_property
+    def best_oracle(self) -> GameOracle:
+        return self.complete_oracle() or self._partial_oracle()
+
+    def _deepest_oracle(self, game: GameArray, budget: int) -> GameOracle:
+        """For a game that is too large: one that spends `budget` on this position."""
+        return self._partial_oracle()
+
+    @classmethod
+    def solve(
+        cls, kind: type[Rules], position: str | None, budget: int, settings: Mapping[str, Any]
+    ) -> Solution:
+        rules, game = cls.read(kind, position, settings)
+        text = rules.notation.format_position(game[0])
+        game = rules.without_turn_limit(game)
+        solver = cls(rules, build=True)
+        oracle = solver.complete_oracle() or solver._deepest_oracle(game, budget)
+        (winner,) = oracle.winners(game)
+        method = "game over" if game["ending"][0] else oracle.method
+        if winner == NOBODY:
+            method = method if game["ending"][0] or oracle.is_complete else "budget spent"
+            return {"position": text, "winner": None, "rounds": None, "moves": [], "method": method}
+        line, side = main_line(oracle, game), rules.players[winner]
+        return {
+            "position": text,
+            "winner": side,
+            "rounds": _rounds_needed(oracle, line, side),
+            "moves": line.written_moves(),
+            "method": method,
+        }
+
+    def choose(self, games: GameArray, seeds: Seeds) -> Actions:
+        return self.best_oracle.best_actions(games)
+
+    def hint(self, game: GameArray) -> str:
+        oracle = self.oracle_from(game)
+        found = outlook(oracle, game)
+        best = found.choices[0]
+        # Where nothing is proved, the search still has an opinion.
+        action = oracle.best_actions(game)[0] if np.isnan(best.value) else best.action
+        return f"Hint: {self.rules.notation.move_names[action]}. {outlook_text(oracle, game, found)}"

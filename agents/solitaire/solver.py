@@ -1,0 +1,185 @@
+"""What is known about solitaire: solutions, hints and verdicts, and how `greedy` plays."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from marblegym.agents.core.afterstates import best_children
+from marblegym.agents.core.oracle import GameOracle, Verdicts
+from marblegym.agents.core.retrograde import QUICK_POSITIONS, TooLargeError, solved
+from marblegym.agents.core.solver import Endings, Solution, Solver
+from marblegym.agents.solitaire.oracle import CentreOracle
+from marblegym.agents.solitaire.search import Finding, Search
+from marblegym.envs.core.arrays import Actions, Flags, GameArray, Seeds
+from marblegym.envs.core.boards import find_board
+from marblegym.envs.core.rules import Rules
+from marblegym.envs.solitaire.kernels import PERFECT
+from marblegym.envs.solitaire.rules import Solitaire, SolitaireProblem
+from marblegym.envs.solitaire.starts import PositionClass
+from marblegym.envs.text.history import History
+from marblegym.envs.text.notices import notices_if_read
+from marblegym.envs.text.positions import own_settings, read_position
+
+_AGENT_BUDGET, _HINT_BUDGET = 100_000, 500_000
+_REMEMBERED_POSITIONS = 50_000
+
+
+@notices_if_read()
+def _read(position: str | None, settings: Mapping[str, Any]) -> tuple[Solitaire, GameArray]:
+    settings = own_settings(Solitaire, settings)
+    drawing = find_board(settings["board"], settings["lattice"])
+    if not drawing.empty and "empty" not in settings:  # the drawing gives only the board's shape
+        settings = own_settings(Solitaire, {**settings, "start": position})
+    rules = SolitaireProblem(**settings)
+    return rules, rules.start if position is None else read_position(rules, position)
+
+
+def _solution(rules: Solitaire, game: GameArray, budget: int, find: Callable[[Search], Finding]) -> Solution:
+    found = find(Search(rules, game, budget))
+    return {
+        "position": rules.notation.format_position(game[0]),
+        "goal": rules.settings["goal"],
+        "solvable": found.solvable,
+        "method": found.method,
+        "jumps": [rules.notation.move_names[action] for action in found.actions],
+        "moves": History(rules, game, found.actions).written_moves(),
+        "proved_shortest": found.shortest,
+    }
+
+
+def _first_jump(rules: Solitaire, marbles: int) -> int:
+    """Of a solution, or -1."""
+    actions = Search(rules, rules.load(np.array([marbles])), _AGENT_BUDGET).any_solution().actions
+    return actions[0] if actions else -1
+
+
+class SearchOracle(GameOracle):
+    """It knows a game for which a short search finds a solution, or shows that there is none."""
+
+    rules: Solitaire
+    is_complete = False
+
+    def _evaluate_unfinished(self, games: GameArray) -> Verdicts:
+        values, jumps = np.full((2, len(games)), np.nan)
+        for row in range(len(games)):
+            found = Search(self.rules, games[row : row + 1], _AGENT_BUDGET).any_solution()
+            if found.solvable is not None:
+                values[row] = found.solvable
+            if found.solvable:
+                jumps[row] = len(found.actions)
+        return Verdicts(values, jumps)
+
+
+class SolitaireSolver(Solver):
+    """Perfect where there is an oracle, a beam search elsewhere, and greedy once lost."""
+
+    rules: Solitaire
+    breaks_ties_by_seed = True
+
+    def __init__(self, rules: Rules, build: bool) -> None:
+        super().__init__(rules, build)
+        # Only first jumps are kept: the rest of a line is not what a search from there would find.
+        self._first_jump = functools.lru_cache(_REMEMBERED_POSITIONS)(
+            functools.partial(_first_jump, self.rules)
+        )
+
+    @staticmethod
+    def read(game: type[Rules], position: str | None, settings: Mapping[str, Any]) -> tuple[Rules, GameArray]:
+        return _read(position, settings)
+
+    @staticmethod
+    def solve(kind: type[Rules], position: str | None, budget: int, settings: Mapping[str, Any]) -> Solution:
+        return _solution(*_read(position, settings), budget, Search.readable_solution)
+
+    @staticmethod
+    def solve_in_fewest_moves(position: str | None, budget: int, settings: Mapping[str, Any]) -> Solution:
+        return _solution(*_read(position, settings), budget, Search.shortest_solution)
+
+    def other_endings(self, game: GameArray, budget: int) -> Endings | None:
+        if self.rules.goal is None:
+            return None
+        holes = [
+            hole
+            for hole in PositionClass(self.rules).endings(int(game["marbles"][0]))
+            if hole != self.rules.goal
+        ]
+        found: dict[str, bool | None] = {}
+        for name in (self.rules.board.names[hole] for hole in holes):
+            settings: dict[str, Any] = {**self.rules.settings, "goal": name}
+            rules, share = SolitaireProblem(**settings), budget // (len(holes) - len(found))
+            search = Search(rules, rules.load(game["marbles"].copy()), share)
+            found[name] = search.any_solution().solvable
+            budget -= share - search.left
+        return {
+            "can_end_on": [name for name, solvable in found.items() if solvable],
+            "might_end_on": [name for name, solvable in found.items() if solvable is None],
+        }
+
+    def choose(self, games: GameArray, seeds: Seeds) -> Actions:
+        rows, actions, after = self.rules.children(games)
+        winning = self.winnable(after)
+        if winning is None:
+            planned = np.array([self._planned(marbles) for marbles in games["marbles"].tolist()])
+            winning = actions == planned[rows]
+        return actions[best_children(rows, np.where(winning, 1000, after["choices"]), seeds)]
+
+    @functools.cached_property
+    def _main_line(self) -> dict[int, int]:
+        """One solution from the start of the rules, as the jump for each of its bitboards."""
+        search = Search(self.rules, self.rules.start, _AGENT_BUDGET)
+        actions = search.any_solution().actions
+        before = search.problem.start, *search.problem.positions(actions).tolist()
+        return dict(zip(before, actions, strict=False))
+
+    def _planned(self, marbles: int) -> int:
+        return self._main_line[marbles] if marbles in self._main_line else self._first_jump(marbles)
+
+    def is_lost(self, game: GameArray) -> bool:
+        """Whether the oracle, or else a short search, proves that one game cannot be won."""
+        alive = self.winnable(game)
+        return (
+            Search(self.rules, game, _AGENT_BUDGET).any_solution().solvable is False
+            if alive is None
+            else not alive[0]
+        )
+
+    def hint(self, game: GameArray) -> str:
+        solvable, _, actions, _ = Search(self.rules, game, _HINT_BUDGET).any_solution()
+        if solvable:
+            return f"Hint: {self.rules.notation.move_names[actions[0]]} keeps a perfect game within reach."
+        return (
+            "I found no perfect game from here." if solvable is None else "No perfect game is left. Try undo."
+        )
+
+    def winnable(self, games: GameArray) -> Flags | None:
+        """Whether each game can still be won, if an oracle knows them all."""
+        with contextlib.suppress(TooLargeError):
+            return None if (oracle := self.complete_oracle()) is None else oracle.evaluate(games).values > 0
+        return None
+
+    def oracle(self) -> GameOracle:
+        return self._centre or super().oracle()
+
+    def _partial_oracle(self) -> GameOracle:
+        return SearchOracle(self.rules)
+
+    def complete_oracle(self) -> GameOracle | None:
+        """A larger board is better served by the search than by a table that takes a minute."""
+        with contextlib.suppress(TooLargeError):
+            return self._centre or solved(self.rules, QUICK_POSITIONS)
+        return None
+
+    @functools.cached_property
+    def _centre(self) -> GameOracle | None:
+        return CentreOracle() if self.rules.is_centre_game else None
+
+
+# How `greedy` plays solitaire: it keeps the most jumps open.
+
+
+def choose(rules: Rules, games: GameArray, seeds: Seeds) -> Actions:
+    rows, actions, after = rules.children(games)
+    return actions[best_children(rows, after["choices"] + (after["ending"] == PERFECT), seeds)]

@@ -1,0 +1,156 @@
+"""Many games of Fox and Geese, with their starts and rewards."""
+
+from typing import Annotated, Unpack
+
+import numpy as np
+
+from marblegym.envs.adapters.batch import TwoSidedBatch
+from marblegym.envs.core.arrays import Actions, Array, Flags, GameArray, GameRow, Rewards, Seeds
+from marblegym.envs.core.bits import below, nth_bit, popcount, scramble
+from marblegym.envs.core.jit import inline, kernel
+from marblegym.envs.core.settings import Option, spells_out
+from marblegym.envs.core.simulator import Simulator, TwoPlayerOptions, in_slices
+from marblegym.envs.fox_and_geese import batch_kernels
+from marblegym.envs.fox_and_geese import kernels as t
+from marblegym.envs.fox_and_geese.kernels import decide_ending, neighbours
+from marblegym.envs.fox_and_geese.rules import FoxAndGeese, FoxAndGeeseSettings
+from marblegym.envs.support.text import one_of
+
+_ATTEMPTS = 50
+
+
+@inline
+def _one_of(squares: int, seed: int) -> int:
+    return 1 << nth_bit(squares, below(seed, popcount(squares)))
+
+
+@inline
+def _is_behind(flock: int, start: int) -> bool:
+    """Whether some pieces would have had to step backwards."""
+    behind = False
+    for row in range(1, 7):
+        above = (1 << 8 * row) - 1
+        behind |= popcount(flock & above) > popcount(start & above)
+    return behind
+
+
+@inline
+def _scatter(game: GameRow, start: GameRow, seed: int) -> None:
+    rows, game.flock = t.BOARD & ((1 << 40) - 1) << 8 * below(seed, 3), 0
+    for _ in range(min(popcount(start.flock), popcount(rows))):
+        seed = scramble(seed)
+        piece = _one_of(rows & ~game.flock, seed)
+        game.flock, game.egg = game.flock | piece, piece * (start.egg != 0)
+    game.fox, game.ending = _one_of(t.BOARD & ~game.flock, scramble(seed)), t.PLAYING
+    decide_ending(game)
+
+
+@kernel
+def _scatter_all(games: GameArray, start: GameArray, seeds: Seeds) -> None:
+    for row in range(len(games)):
+        seed = seeds[row]
+        for _ in range(_ATTEMPTS):
+            seed = scramble(seed + 1)
+            _scatter(games[row], start[0], seed)
+            if games[row].ending == t.PLAYING and not _is_behind(games[row].flock, start[0].flock):
+                break
+            games[row] = start[0]
+
+
+def scattered(rules: FoxAndGeese, seeds: Seeds) -> GameArray:
+    """Geese to move, with the whole flock within five rows and the fox anywhere."""
+    games = rules.start.repeat(len(seeds))
+    _scatter_all(games, rules.start, seeds)
+    return games
+
+
+@kernel
+def remove_geese(games: GameArray, counts: Array, seeds: Seeds) -> None:
+    """As if the fox had captured that many at random, but never the last two or the twelfth."""
+    for row in range(len(games)):
+        game, seed = games[row], seeds[row]
+        for _ in range(min(counts[row], popcount(game.flock) - 3, t.CAPTURES_TO_WIN - 1 - game.captured)):
+            seed = scramble(seed + 2)
+            goose = _one_of(game.flock & ~game.egg, seed)
+            game.flock, game.captured, game.shuttles[t.GEESE] = game.flock ^ goose, game.captured + 1, 0
+            decide_ending(game)
+
+
+@kernel
+def place_egg(games: GameArray, seeds: Seeds) -> None:
+    for row in range(len(games)):
+        games[row].egg = _one_of(games[row].flock, scramble(seeds[row] + 3))
+
+
+@kernel
+def _crowd_all(games: GameArray, start: GameArray, seeds: Seeds) -> None:
+    for row in range(len(games)):
+        game, seed = games[row], scramble(seeds[row] + 5)
+        game.fox, game.flock, looseness = _one_of(t.BOARD, seed), 0, 1 + below(scramble(~seed), 4)
+        for _ in range(popcount(start[0].flock)):
+            # The crowd grows by a neighbour of itself, or now and then by a goose that stands anywhere.
+            seed, taken = scramble(seed), game.flock | game.fox
+            holes = t.BOARD if below(scramble(~seed), 10) < looseness else neighbours(taken)
+            piece = _one_of(holes & ~taken, seed)
+            game.flock, game.egg = game.flock | piece, piece * (start[0].egg != 0)
+        decide_ending(game)
+        if game.ending != t.PLAYING:
+            games[row] = start[0]
+
+
+def crowded(rules: FoxAndGeese, seeds: Seeds) -> GameArray:
+    """Geese to move, with the flock gathered at random around the fox."""
+    games = rules.start.repeat(len(seeds))
+    _crowd_all(games, rules.start, seeds)
+    return games
+
+
+# Many games of Fox and Geese, with their openings and rewards.
+
+
+class FoxAndGeeseOptions(FoxAndGeeseSettings, TwoPlayerOptions, total=False):
+    reward: Annotated[str, Option("win", '1 or -1 at the end, or "points" for the match points', "env")]
+
+
+class FoxAndGeeseSimulator(Simulator):
+    rules_type, options_type = FoxAndGeese, FoxAndGeeseOptions
+    rules: FoxAndGeese
+    play_one = staticmethod(batch_kernels.step_one)
+
+    def __init__(self, size: int, **options: Unpack[FoxAndGeeseOptions]) -> None:
+        super().__init__(size, **options)
+        self.by_points = one_of("reward", self.options["reward"], ("win", "points")) == "points"
+
+    def scattered(self, seeds: Seeds) -> GameArray:
+        return crowded(self.rules, seeds)
+
+    def play(self, actions: Actions) -> Flags:
+        was_playing = np.empty(self.size, bool)
+        in_slices(self.threads, batch_kernels.play_all, (), self.games, actions, was_playing)
+        return was_playing
+
+    def settle(self, was_playing: Flags) -> tuple[Rewards, Flags, Flags]:
+        outputs = np.empty((self.size, 2), np.float32), np.empty(self.size, bool), np.empty(self.size, bool)
+        shared = (self.by_points,)
+        in_slices(self.threads, batch_kernels.settle_all, shared, self.games, was_playing, *outputs)
+        return outputs
+
+
+# Many games of Fox and Geese, with both sides driven by the caller.
+
+
+class FoxAndGeeseBatch(TwoSidedBatch):
+    """Each step plays one action in each game, for whichever side acts there.
+
+    The spaces, rewards and endings are those of `fox_and_geese_v0.env`.
+
+    Attributes:
+        num_games: the number of games.
+        num_actions: the size of the action space.
+    """
+
+    simulator_type = FoxAndGeeseSimulator
+
+    @spells_out(FoxAndGeeseOptions, TwoSidedBatch.__init__)
+    def __init__(self, num_games: int, **options: Unpack[FoxAndGeeseOptions]) -> None:
+        super().__init__(num_games, **options)

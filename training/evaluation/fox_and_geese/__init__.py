@@ -1,1 +1,0 @@
-"""Judging Fox and Geese agents on the suite `proven`."""

@@ -1,1 +1,0 @@
-"""Judging solitaire agents: the suites, and the oracle's count of blunders."""

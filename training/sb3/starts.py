@@ -1,0 +1,391 @@
+"""SB3 callbacks that choose where a learner's games begin."""
+
+import functools
+from abc import abstractmethod
+from collections import deque
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+from stable_baselines3.common.callbacks import BaseCallback
+
+from marblegym.agents.core.afterstates import uncertainty
+from marblegym.agents.search.simulations import Evaluate
+from marblegym.agents.solitaire.oracle import CentreOracle, winning_layers
+from marblegym.envs.core.arrays import Actions, Array, GameArray, Rows, Seeds, join_games
+from marblegym.envs.core.bits import random_words, scramble_all
+from marblegym.envs.core.rules import Rules, outcomes, random_actions
+from marblegym.envs.core.simulator import Starts, among, pick, split
+from marblegym.envs.solitaire.kernels import count_marbles
+from marblegym.envs.solitaire.rules import Solitaire
+from marblegym.envs.solitaire.starts import PositionClass, held_out, unjump
+from marblegym.envs.support.errors import UsageError
+from marblegym.envs.support.text import one_of
+from marblegym.training.sb3.arguments import Share, checked
+from marblegym.training.sb3.vec_env import NativeVecEnv, endings_in, native_env
+
+
+class StartsCallback(BaseCallback):
+    """It is the `starts` of the env's simulator while the model learns."""
+
+    env: NativeVecEnv
+    _env_starts: Starts | None
+
+    def _init_callback(self) -> None:
+        env = native_env(self.training_env, type(self).__name__)
+        if env is getattr(self, "env", None):  # SB3 asks again in each call of `learn`
+            return
+        earlier = env.simulator.starts
+        self.env = env
+        self._env_starts = earlier._env_starts if type(earlier) is type(self) else earlier
+        self._prepare()
+        env.simulator.starts = self
+
+    def _prepare(self) -> None:
+        """Called once the env is known."""
+
+    def _on_training_start(self) -> None:
+        """SB3 resets the env before it tells the callbacks, so the first games begin again."""
+        if self.model.num_timesteps == 0:
+            self.model._last_obs = self.training_env.reset()  # type: ignore[assignment]
+
+    def _on_step(self) -> bool:
+        return True
+
+    def env_starts(self, seeds: Seeds) -> GameArray:
+        """Those that the env's options choose."""
+        return self._env_starts(seeds) if self._env_starts else self.env.rules.start.repeat(len(seeds))
+
+    @abstractmethod
+    def __call__(self, seeds: Seeds) -> GameArray:
+        """An unfinished game for each seed."""
+
+
+# The reverse curriculum: start near the goal, and move back as the agent learns to finish.
+
+
+_GAMES_PER_VERDICT, _TRIES = 100, 64
+_LEAST_UNCERTAINTY = 0.07  # the network may be sure and wrong, so such starts keep some weight
+
+
+def _generator(seeds: Seeds) -> np.random.Generator:
+    return np.random.default_rng(int(np.bitwise_xor.reduce(seeds.view(np.uint64))))
+
+
+def _from_table(rules: Solitaire, seeds: Seeds) -> Array:
+    """Uniform among the winnable positions that are not held out: one random position in 50 is such."""
+    oracle, marbles, words = CentreOracle(), np.zeros(len(seeds), np.int64), seeds.copy()
+    while len(rows := np.flatnonzero(marbles == 0)):
+        scramble_all(words)
+        tries = (words[rows, None] + np.arange(_TRIES)).ravel()
+        scramble_all(tries)
+        tries &= rules.tables[0]["all_holes"]
+        good = np.flatnonzero(oracle.winnable(tries))
+        good = good[~held_out(rules, tries[good]) & (count_marbles(tries[good]) > 1)]
+        marbles[rows[good // _TRIES]] = tries[good]
+    return marbles
+
+
+class Curriculum(StartsCallback):
+    """An SB3 callback for solitaire, whose full board random play never wins.
+
+    It makes easy starts by un-jumping from the goal, and adds marbles as the agent improves. Unless it is
+    told to ask the oracle, it uses no solver.
+    """
+
+    rules: Solitaire
+
+    @checked
+    def __init__(
+        self,
+        *,
+        first_marbles: Annotated[int, Field(ge=2)] = 4,
+        promote_at: Share = 0.5,
+        window: Annotated[int, Field(ge=1, le=64)] = 4,
+        standard_from: Annotated[int, Field(ge=2)] = 16,
+        standard_share: Share = 0.3,
+        opening_jumps: Annotated[int, Field(ge=0, le=64)] = 0,
+        scattered_share: Share = 0.0,
+        candidates: Annotated[int, Field(ge=1, le=64)] = 1,
+        from_oracle: bool = False,
+        table_share: Share = 0.0,
+    ) -> None:
+        """Give it to `learn`, on an env from `make_vec_env`.
+
+        Args:
+            first_marbles: the first depth, which is the most marbles of a start.
+            promote_at: the win rate that adds a marble to the depth.
+            window: starts have this many sizes, up to the depth.
+            standard_from: the depth from which the standard start is mixed in.
+            standard_share: the share of games that then begin there.
+            opening_jumps: the most random jumps that are played from the standard start.
+            scattered_share: the share of starts with marbles placed at random; many cannot be won.
+            candidates: how many are drawn for each start, to prefer those that the network is unsure of.
+            from_oracle: take positions of perfect games in place of un-jumps.
+            table_share: the share of starts that are any position that the oracle can win.
+        """
+        super().__init__()
+        self.first_marbles, self.promote_at, self.window = first_marbles, promote_at, window
+        self.standard_from, self.standard_share = standard_from, standard_share
+        self.opening_jumps, self.scattered_share, self.candidates = opening_jumps, scattered_share, candidates
+        self.from_oracle, self.table_share = from_oracle, table_share
+
+    def _prepare(self) -> None:
+        rules = self.env.rules
+        if not isinstance(rules, Solitaire):
+            raise UsageError(
+                f"the curriculum is for {Solitaire.title}; for a game for two, use ExploringStarts"
+            )
+        if (self.from_oracle or self.table_share) and not rules.is_centre_game:
+            raise UsageError("the curriculum's oracle knows only cross33 with the goal d4")
+        if self.candidates > 1 and not hasattr(self.model.policy, "position_values"):
+            raise UsageError("curriculum.candidates needs a SharedPolicy or an AfterstatePolicy")
+        self.rules, self.position_class = rules, PositionClass(rules)
+        self.full = int(count_marbles(rules.start["marbles"])[0])
+        self.marbles = min(self.first_marbles, self.full)
+        self.games = self.wins = 0
+        if self.from_oracle:
+            layers = [layer[~held_out(rules, layer)] for layer in winning_layers()][::-1]  # by marbles
+            self._perfect, self._ends = np.concatenate(layers), np.cumsum([0, *map(len, layers)])
+        if not unjump(rules, np.array([self.marbles]), np.zeros(1, np.int64))[0]:
+            raise UsageError("the curriculum needs a goal that a jump can land on")
+
+    def __call__(self, seeds: Seeds) -> GameArray:
+        marbles = self._most_uncertain(seeds) if self.candidates > 1 else self._drawn(seeds)
+        share = self.standard_share if self.marbles >= self.standard_from else 0.0
+        standard = among(split(seeds, 20), share) | (marbles == 0)
+        marbles[standard] = self._opened(seeds[standard])
+        return self.rules.load(marbles)
+
+    def _drawn(self, seeds: Seeds) -> Array:
+        """A start for each seed, or 0 where none was found."""
+        rules, marbles = self.rules, np.zeros(len(seeds), np.int64)
+        if self.scattered_share:
+            rows = np.flatnonzero(among(split(seeds, 48), self.scattered_share))
+            drawn = self.position_class.draw(len(rows), _generator(seeds))
+            marbles[rows] = drawn * ((rules.load(drawn)["ending"] == 0) & ~held_out(rules, drawn))
+        counts = pick(seeds, max(2, self.marbles - self.window + 1), self.marbles)
+        marbles[marbles == 0] = self._solvable(counts[marbles == 0], seeds[marbles == 0])
+        if self.table_share:
+            rows = np.flatnonzero(among(split(seeds, 34), self.table_share))
+            marbles[rows] = _from_table(rules, seeds[rows])
+        return marbles
+
+    def _most_uncertain(self, seeds: Seeds) -> Array:
+        """A sample of the candidates, weighted by how unsure the learner is that they can be won."""
+        random = _generator(seeds)
+        marbles = self._drawn(random_words(random, len(seeds) * self.candidates))
+        policy: Any = self.model.policy
+        chances = policy.position_values(self.rules, self.rules.load(marbles)).clip(1e-6, 1 - 1e-6)
+        weights = _LEAST_UNCERTAINTY + uncertainty(np.log(chances / (1 - chances)))
+        chosen: Array = marbles[np.argsort(random.exponential(1 / weights))[: len(seeds)]]
+        return chosen
+
+    def _solvable(self, counts: Array, seeds: Seeds) -> Array:
+        if not self.from_oracle:
+            return unjump(self.rules, counts, seeds)
+        positions: Array = self._perfect[
+            pick(split(seeds, 8), self._ends[counts - 1], self._ends[counts] - 1)
+        ]
+        return positions
+
+    def _opened(self, seeds: Seeds) -> Array:
+        """The standard start after up to `opening_jumps` random jumps, unless that is held out or over."""
+        rules, most = self.rules, self.opening_jumps
+        games, jumps = rules.start.repeat(len(seeds)), pick(split(seeds, 40), 0, most)
+        marbles, streams, actions = games["marbles"].copy(), seeds.copy(), np.empty(len(seeds), np.int64)
+        for jump in range(most):
+            rules.fill_samples(games, streams, actions)
+            rules.play(games, actions)
+            usable = (jump < jumps) & (games["ending"] == 0) & ~held_out(rules, games["marbles"])
+            marbles[usable] = games["marbles"][usable]
+        return marbles
+
+    def _on_step(self) -> bool:
+        for ending in endings_in(self.locals["infos"], self.locals["dones"]):
+            began_with = ending["marbles_left"] + ending["episode"]["l"]
+            if self.marbles - self.window < began_with <= self.marbles:
+                self.games += 1
+                self.wins += ending["is_success"]
+        return True
+
+    def _on_rollout_end(self) -> None:
+        """Add a marble once the agent wins often enough at the present depth."""
+        if self.env.simulator.starts is not self:  # another callback has replaced it
+            return
+        if self.games >= _GAMES_PER_VERDICT:
+            if self.wins >= self.promote_at * self.games:
+                self.marbles = min(self.marbles + 1, self.full - 1)
+            self.games = self.wins = 0
+        self.logger.record("curriculum/marbles", self.marbles)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"marbles": self.marbles, "games": self.games, "wins": self.wins}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.marbles, self.games, self.wins = state["marbles"], state["games"], state["wins"]
+
+
+# Varied starts for self-play in any game for two. From the start alone, often no game ever ends.
+
+
+_PLAYOUTS, _PLAYOUT_ACTIONS = 64, 64
+_STEPS_FOR_A_LINE = 64  # of the beam, which then costs about a fifth as much as a rollout with search
+_DEPTH = 120
+_REMEMBERED_ACTIONS = 8  # positions this recent count as less even, or the beam would fill with shuffling
+_NOISE = 0.05  # on a value, which keeps the beam varied
+_BLAME = 0.8  # the share of a position's error that falls on the position before it
+_LEAST_ERROR = 1e-6  # so that errors can serve as weights
+
+
+def _values_and_actions(
+    rules: Rules, evaluate: Evaluate, side: int, games: GameArray
+) -> tuple[Array, Actions]:
+    """Each game's value for `side`, and the network's action in it."""
+    values, actions = outcomes(rules, games)[:, side], np.zeros(len(games), np.int64)
+    if len(rows := np.flatnonzero(games["ending"] == 0)):
+        logits, own = evaluate(playing := games.take(rows))
+        values[rows] = np.where(rules.to_act(playing) == side, own, -own)
+        actions[rows] = logits.argmax(axis=1)
+    return values, actions
+
+
+def _successors(rules: Rules, side: int, games: GameArray, actions: Actions) -> tuple[Rows, GameArray]:
+    """By its action where `side` acts, and by every action elsewhere. First come their parents' rows."""
+    is_own = rules.to_act(games) == side
+    own, others = np.flatnonzero(is_own), np.flatnonzero(~is_own)
+    rules.play(moved := games.take(own), actions[own])
+    rows, _, replies = rules.children(games.take(others))
+    return np.append(own, others[rows]), join_games([moved, replies])
+
+
+def misjudged_positions(
+    rules: Rules, evaluate: Evaluate, side: int, width: int, random: np.random.Generator
+) -> tuple[GameArray, Array]:
+    """The positions of a beam from the start, and how far each one's value is from that of what follows.
+
+    The network acts for `side`, and every reply is tried. The beam keeps the most even positions, so it
+    follows the replies that trouble a network which is winning, and those that give a losing one a chance.
+    """
+    layers, errors, parents = list[GameArray](), list[Array](), list[Rows]()
+    recent = deque([np.empty(0, np.int64)], _REMEMBERED_ACTIONS)
+    games = rules.start
+    values, actions = _values_and_actions(rules, evaluate, side, games)
+    while len(games) and len(layers) < _DEPTH:
+        sources, after = _successors(rules, side, games, actions)
+        keys, distinct, twins = np.unique(rules.keys(after, False), return_index=True, return_inverse=True)
+        after, worst = after.take(distinct), np.ones_like(values)
+        next_values, next_actions = _values_and_actions(rules, evaluate, side, after)
+        np.minimum.at(worst, sources, next_values[twins])
+        layers.append(games)
+        errors.append(np.abs(values - worst) + _LEAST_ERROR)
+
+        noise = random.normal(size=len(keys)) + 2 * np.isin(keys, np.concatenate(recent))
+        order = np.argsort(np.abs(next_values) + _NOISE * noise)
+        kept = order[after["ending"][order] == 0][:width]
+        games, values, actions = after.take(kept), next_values[kept], next_actions[kept]
+        parents.append(sources[distinct[kept]])
+        recent.append(keys)
+    for number in reversed(range(len(layers) - 1)):
+        np.maximum.at(errors[number], parents[number], _BLAME * errors[number + 1])
+    return join_games(layers), np.concatenate(errors)
+
+
+def random_play(rules: Rules, starts: GameArray, random: np.random.Generator) -> GameArray:
+    """Every position of one uniformly random game from each start."""
+    games, seen = starts.copy(), []
+    for _ in range(_PLAYOUT_ACTIONS):
+        seen.append(games.take(np.flatnonzero(games["ending"] == 0)))
+        rules.play(games, random_actions(rules, games, random_words(random, len(games))))
+    return join_games(seen)
+
+
+class ExploringStarts(StartsCallback):
+    """An SB3 callback that begins some games away from the env's own starts. It knows no game or side."""
+
+    @checked
+    def __init__(
+        self,
+        *,
+        branch_share: Share = 0.6,
+        random_share: Share = 0.0,
+        scattered_share: Share = 0.3,
+        misjudged_share: Share = 0.0,
+        misjudged_side: str | None = None,
+        misjudged_from: Share = 0.0,
+    ) -> None:
+        """Give it to `learn`, on an env from `make_vec_env`. Each share is taken out of those before it.
+
+        Args:
+            branch_share: games that begin one random action off a game in progress.
+            random_share: games that begin in a position of random play.
+            scattered_share: games that begin with the start's pieces placed at random.
+            misjudged_share: games that begin where the network's value differs most from that of the
+                positions which follow, on the lines that its play allows against every reply.
+            misjudged_side: the side that the network plays on those lines; by default, each in turn.
+            misjudged_from: the share of `learn` that passes before such games begin.
+        """
+        super().__init__()
+        self.branch_share = branch_share
+        self.random_share = random_share
+        self.scattered_share = scattered_share
+        self.misjudged_share = misjudged_share
+        self.misjudged_side = misjudged_side
+        self.misjudged_from = misjudged_from
+
+    def _prepare(self) -> None:
+        rules = self.env.rules
+        if len(rules.players) != 2:
+            raise UsageError(f"exploring starts are for a game for two; for {rules.title}, use Curriculum")
+        if self.misjudged_share and not hasattr(self.model.policy, "evaluate_games"):
+            raise UsageError("exploring_starts.misjudged_share needs a SharedPolicy")
+        if self.misjudged_side is not None:
+            one_of("misjudged_side", self.misjudged_side, rules.players)
+        self._random_play = self._misjudged = rules.start[:0]
+
+    def _on_rollout_start(self) -> None:
+        rules, random = self.env.rules, np.random.default_rng(np.random.randint(1 << 31))
+        if self.random_share:
+            self._random_play = random_play(rules, self.env_starts(random_words(random, _PLAYOUTS)), random)
+        progress = 1 - self.model._current_progress_remaining
+        if self.misjudged_share and progress >= self.misjudged_from:
+            self._misjudged = self._find_misjudged(random)
+
+    def _find_misjudged(self, random: np.random.Generator) -> GameArray:
+        rules, model = self.env.rules, self.model
+        policy: Any = model.policy
+        rollout = getattr(model, "n_steps", 1) * model.n_envs
+        side = rules.players.index(self.misjudged_side) if self.misjudged_side else int(random.integers(2))
+        evaluate = functools.partial(policy.evaluate_games, rules)
+        games, errors = misjudged_positions(
+            rules, evaluate, side, max(1, rollout // _STEPS_FOR_A_LINE), random
+        )
+        return games.take(random.choice(len(games), rollout, p=errors / errors.sum(dtype=float)))
+
+    def _branches(self, seeds: Seeds) -> GameArray:
+        """One random action off a game in progress, which shows what follows a mistake."""
+        rules, in_progress = self.env.rules, self.env.simulator.games
+        branches = in_progress.take(pick(seeds, 0, len(in_progress) - 1))
+        rules.play(branches, random_actions(rules, branches, split(seeds, 1)))
+        return branches
+
+    def _sample(self, pool: GameArray, seeds: Seeds) -> GameArray:
+        return pool.take(pick(seeds, 0, len(pool) - 1))
+
+    def __call__(self, seeds: Seeds) -> GameArray:
+        games = self.env_starts(seeds)
+        random_share = self.random_share if len(self._random_play) else 0.0
+        misjudged_share = self.misjudged_share if len(self._misjudged) else 0.0
+        kinds: list[tuple[float, Starts]] = [
+            (self.branch_share, self._branches),
+            (random_share, functools.partial(self._sample, self._random_play)),
+            (self.scattered_share, self.env.simulator.scattered),
+            (misjudged_share, functools.partial(self._sample, self._misjudged)),
+        ]
+        for number, (share, draw) in enumerate(kinds):
+            rows = np.flatnonzero(among(split(seeds, 2 * number + 1), share))
+            if len(rows):
+                drawn = draw(split(seeds[rows], 2 * number + 2))
+                unfinished = drawn["ending"] == 0
+                games[rows[unfinished]] = drawn[unfinished]
+        return games
