@@ -5,21 +5,21 @@ from collections.abc import Callable
 
 import numpy as np
 
-from marblegym.agents.core.agent import Actor
+from marblegym.agents.core.agent import Agent
 from marblegym.envs.core.arrays import Actions, Array, GameArray, Seeds
 from marblegym.envs.core.registry import first_game_for_two
 from marblegym.envs.core.rules import Rules, random_actions
 from marblegym.envs.support.errors import UsageError
 
 
-class Random(Actor):
+class Random(Agent):
     name = "random"
 
     def choose(self, rules: Rules, games: GameArray, seeds: Seeds) -> Actions:
         return random_actions(rules, games, seeds)
 
 
-class Greedy(Actor):
+class Greedy(Agent):
     """Looks one action ahead, by the game's own measure."""
 
     name = "greedy"
@@ -36,7 +36,7 @@ class Greedy(Actor):
         return self._choice(rules)(rules, games, seeds)
 
 
-class AlphaBeta(Actor):
+class AlphaBeta(Agent):
     """With `noise` it varies among moves of about equal score, so that no line learnt by heart beats it."""
 
     def __init__(self, name: str, depth: int, seconds: float | None = None, noise: int = 0) -> None:

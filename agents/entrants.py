@@ -21,9 +21,9 @@ from typing import Any, NamedTuple
 import cloudpickle
 from numba.core import event
 
-from marblegym.agents.core.agent import Actor, Reply
+from marblegym.agents.core.agent import Agent, Reply
 from marblegym.agents.core.evaluator import TrainingTask
-from marblegym.agents.names import AgentLike, load_actor, load_if_ours
+from marblegym.agents.names import AgentLike, load_agent, load_if_ours
 from marblegym.envs.core.arrays import Actions, GameArray, Seeds
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.support.errors import DroppedOutError, RemoteError, UntrustedError, UsageError
@@ -66,7 +66,7 @@ def _serve() -> None:
 
     compiling = _Compiling(send)
     event.register("numba:compile", compiling)
-    agent: Actor | None = None
+    agent: Agent | None = None
     rules: dict[bytes, Rules] = {}
     send(_ANSWER, None)
     while requests.peek(1):
@@ -94,7 +94,7 @@ def _serve() -> None:
             send(_ERROR, (cause, traceback.format_exc()))
 
 
-def _ask(agent: Actor, method: str, *arguments: Any) -> Any:
+def _ask(agent: Agent, method: str, *arguments: Any) -> Any:
     if method != "pack":
         return getattr(agent, method)(*arguments)
     for name in agent.user_modules():
@@ -237,12 +237,12 @@ class _Process:
             self._stop()
 
 
-class IsolatedAgent(Actor):
+class IsolatedAgent(Agent):
     """Once it has run out of time or memory, or has died, it forfeits all its games."""
 
     trusted = False
 
-    def __init__(self, make: Callable[[], Actor], move_seconds: float) -> None:
+    def __init__(self, make: Callable[[], Agent], move_seconds: float) -> None:
         self._process = _Process(cloudpickle.dumps(make))
         self.move_seconds = move_seconds
         self._observation: str | None = None
@@ -316,7 +316,7 @@ class IsolatedAgent(Actor):
         met: set[int] | None = self._unless_dropped_out("met", None, suite)
         return met
 
-    def with_observation(self, observation: str) -> Actor:
+    def with_observation(self, observation: str) -> Agent:
         twin = copy.copy(self)
         twin._observation = observation
         return twin
@@ -357,8 +357,8 @@ def agents_in(agent: AgentLike, trust: bool) -> list[AgentLike] | None:
     return found
 
 
-def _load(agent: AgentLike, trust: bool, mask: bool) -> Actor:
-    actor = load_actor(agent, trust=trust)
+def _load(agent: AgentLike, trust: bool, mask: bool) -> Agent:
+    actor = load_agent(agent, trust=trust)
     return actor.masked() if mask else actor
 
 
@@ -380,7 +380,7 @@ class Loader(NamedTuple):
             )
         return True
 
-    def one(self, agent: AgentLike) -> Actor:
+    def one(self, agent: AgentLike) -> Agent:
         seconds, make = self.move_seconds, functools.partial(_load, agent, self.trust, self.mask)
         if seconds is None or not self.isolates:
             return make()
@@ -390,11 +390,11 @@ class Loader(NamedTuple):
         except DroppedOutError as error:
             raise UsageError(f"cannot load the agent {agent}: {error}") from None
 
-    def rivals(self, agents: Sequence[AgentLike]) -> list[Actor]:
+    def rivals(self, agents: Sequence[AgentLike]) -> list[Agent]:
         return told_apart(agents, [self.one(agent) for agent in agents])
 
 
-def told_apart(agents: Sequence[AgentLike], actors: Sequence[Actor]) -> list[Actor]:
+def told_apart(agents: Sequence[AgentLike], actors: Sequence[Agent]) -> list[Agent]:
     """Different agents of one name are called as they were given or, if they are objects, numbered."""
     distinct = []
     for number, (agent, actor) in enumerate(zip(agents, actors, strict=True)):

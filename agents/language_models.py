@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from marblegym.agents.by_game import solver_for
-from marblegym.agents.core.agent import Actor, bad_reply, illegal_moves
+from marblegym.agents.core.agent import Agent, bad_reply, illegal_moves
 from marblegym.agents.core.oracle import GameOracle
 from marblegym.envs.adapters.prompts import NO_MOVE, check_replies, read_replies, why_unread, write_prompts
 from marblegym.envs.adapters.states import States, unwrap
@@ -57,7 +57,7 @@ def _score_legal_actions(oracle: GameOracle, games: GameArray, chosen: Actions) 
     return np.select([puts_off_a_win, keeps_value, after < before], [SLOWER_WIN, BEST, BLUNDER], np.nan)
 
 
-class TextAgent(Actor):
+class TextAgent(Agent):
     """Calls its model once for a whole batch of prompts."""
 
     trusted = False

@@ -15,13 +15,12 @@ import cloudpickle
 import numpy as np
 
 from marblegym.agents.baselines import AlphaBeta, Greedy, Random
-from marblegym.agents.core.agent import Actor, Agent, Reply, checked_reply, unchecked_act
+from marblegym.agents.core.agent import Agent, Reply, as_built_in, is_built_in
 from marblegym.agents.core.evaluator import Evaluator, TrainingTask
 from marblegym.agents.language_models import LanguageModel, TextAgent
 from marblegym.agents.networks.agent import NetworkAgent
 from marblegym.agents.networks.observations import Chooser, FunctionEvaluator, accepts
 from marblegym.agents.networks.tasks import shared_task
-from marblegym.envs.adapters.states import snapshot
 from marblegym.envs.core.arrays import Actions, GameArray, Seeds
 from marblegym.envs.core.rules import OBSERVATIONS, Rules
 from marblegym.envs.support.errors import UntrustedError, UsageError, WrongTypeError, require
@@ -39,27 +38,6 @@ class Model(Protocol):
     policy: Any
 
     def predict(self, *args: Any, **kwargs: Any) -> Any: ...
-
-
-class SubclassAgent(Actor):
-    """Drives a user's subclass of `Agent`."""
-
-    trusted = False
-
-    def __init__(self, agent: Agent) -> None:
-        self.agent, self.name = agent, agent.name
-
-    def choose(self, rules: Rules, games: GameArray, seeds: Seeds) -> Actions:
-        self.agent.generator = np.random.default_rng(seeds.view(np.uint64))
-        answer = unchecked_act(self.agent, snapshot(rules, games))
-        return checked_reply(self.name, answer, rules, games)
-
-    def user_modules(self) -> set[str]:
-        return {type(self.agent).__module__}
-
-
-def as_actor(agent: Agent) -> Actor:
-    return agent if isinstance(agent, Actor) else SubclassAgent(agent)
 
 
 def _is_a(thing: object, module: str, name: str) -> bool:
@@ -215,15 +193,15 @@ def load(
         loaded = _find(agent, _Trust(trust, imports=True))
         if observation is not None:
             loaded = _observing(loaded, observation)
-    if flag("mask", mask) and isinstance(loaded, Actor):
+    if flag("mask", mask) and is_built_in(loaded):
         loaded = loaded.masked()
     if seed is not None or loaded is not agent:
         loaded.seed(seed)
     return loaded
 
 
-class Pair(Actor):
-    def __init__(self, fox: Actor, geese: Actor) -> None:
+class Pair(Agent):
+    def __init__(self, fox: Agent, geese: Agent) -> None:
         self.name, self.parts = f"{fox.name}+{geese.name}", (geese, fox)
         self.trusted = fox.trusted and geese.trusted
 
@@ -260,15 +238,15 @@ class Pair(Actor):
         return Reply(actions, faults)
 
 
-def load_actor(agent: AgentLike, *, trust: bool = False, imports: bool = True) -> Actor:
+def load_agent(agent: AgentLike, *, trust: bool = False, imports: bool = True) -> Agent:
     """Without `imports`, which is for a name that a file gives, it may not name a module."""
-    return as_actor(_find(agent, _Trust(trust, imports)))
+    return as_built_in(_find(agent, _Trust(trust, imports)))
 
 
-def load_if_ours(agent: AgentLike, trust: bool) -> Actor | None:
+def load_if_ours(agent: AgentLike, trust: bool) -> Agent | None:
     """None for an agent that might hang or crash, of which nothing is run."""
     try:
-        actor = as_actor(_find(agent, _Trust(trust, imports=True, only_ours=True)))
+        actor = as_built_in(_find(agent, _Trust(trust, imports=True, only_ours=True)))
     except _ForeignError:
         return None
     return actor if actor.trusted else None
@@ -311,7 +289,7 @@ def _guided(
         raise UsageError(f"only mcts:SIMULATIONS takes a guide, not {plain.name}")
     if len(parts) not in (1, 2):
         raise UsageError(f"a guide is one network, or the fox's and the geese's, not {len(parts)}")
-    networks = [as_actor(load(part, trust=trust, observation=observation)) for part in parts]
+    networks = [as_built_in(load(part, trust=trust, observation=observation)) for part in parts]
     whole = networks[0] if len(networks) == 1 else Pair(*networks)
     return SearchAgent(f"{plain.name}:{whole.name}", plain.simulations, whole)
 
@@ -379,7 +357,7 @@ def _searcher(name: str, kind: str, size: str, extra: str, trust: _Trust) -> Age
     if kind == "mcts":
         simulations = _number("SIMULATIONS in mcts:SIMULATIONS", size, MAX_SIMULATIONS)
         return (
-            SearchAgent(name, simulations, as_actor(_find(extra, trust)))
+            SearchAgent(name, simulations, as_built_in(_find(extra, trust)))
             if extra
             else PlayoutSearch(name, simulations)
         )
@@ -412,7 +390,7 @@ def _from_name(name: str, trust: _Trust) -> Agent:
     if name and os.path.exists(name):  # noqa: PTH110  (`Path.exists` raises for a very long name)
         return _from_path(Path(name), trust)
     if name.count("+") == 1:
-        return Pair(*(as_actor(_find(part, trust)) for part in name.split("+")))
+        return Pair(*(as_built_in(_find(part, trust)) for part in name.split("+")))
     if CODE_NAME.fullmatch(name):
         return _from_code(name, trust, import_agent)
     if "/" in name or os.sep in name or name.lower().endswith((".zip", ".onnx", ".py")):

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from marblegym.agents.core.agent import Actor
-from marblegym.agents.names import AgentLike, load_actor
+from marblegym.agents.core.agent import Agent
+from marblegym.agents.names import AgentLike, load_agent
 from marblegym.agents.networks.agent import NetworkAgent
 from marblegym.agents.search.guides import Playouts
 from marblegym.agents.search.search_agent import SearchAgent
@@ -45,9 +45,9 @@ def tree_search(
     seeds = random_words(generator, len(games))
     if network is None:
         (independent,) = generator.spawn(1)  # of how many seeds were drawn, and so of the other positions
-        guide: Actor = NetworkAgent(Playouts(int(random_words(independent, 1)[0])))
+        guide: Agent = NetworkAgent(Playouts(int(random_words(independent, 1)[0])))
     else:
-        guide = load_actor(network)
+        guide = load_agent(network)
     agent = SearchAgent(guide.name, whole_number("simulations", simulations, 1, MAX_SIMULATIONS), guide)
     found, rows = blank_result(rules, len(games)), np.flatnonzero(~states.finished)
     for side in np.unique(states.to_act[rows]):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Unpack
 
 from marblegym.agents.by_game import solver_for, solver_type
-from marblegym.agents.core.agent import Actor
+from marblegym.agents.core.agent import Agent
 from marblegym.agents.core.solver import Solution, Solver
 from marblegym.envs.core.arrays import Actions, GameArray, Seeds
 from marblegym.envs.core.registry import simulator_for
@@ -88,7 +88,7 @@ def solve(
     return solver_type(game).solve(game, position, budget, own)
 
 
-class SolverAgent(Actor):
+class SolverAgent(Agent):
     name = "solver"
 
     def __init__(self) -> None:

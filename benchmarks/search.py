@@ -8,7 +8,7 @@ from timing import print_header, print_row
 
 from marblegym.agents import Oracle
 from marblegym.agents.fox_and_geese import search
-from marblegym.agents.names import load_actor
+from marblegym.agents.names import load_agent
 from marblegym.agents.solitaire import oracle
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
 from marblegym.training.evaluation.arena import seeds_for
@@ -35,7 +35,7 @@ def report_oracle():
 
 def report_searches(count=100):
     """On positions from games between two depth-4 searches, with either side to act."""
-    rules, player = FoxAndGeese(), load_actor("alphabeta:4")
+    rules, player = FoxAndGeese(), load_agent("alphabeta:4")
     played = play_side(task_of(player, rules.env_id, {}), player, "fox", 20, seed=0, turns=4)
     states = np.concatenate([state for row in range(20) for state in played.game(row).states[:-1]])
     games, seeds = np.random.default_rng(0).choice(states, count, replace=False), seeds_for(0, count)
@@ -48,7 +48,7 @@ def report_searches(count=100):
             f"{results[:, 2].sum() / seconds / 1e6:.0f}",
         )
     for name in ("mcts:1000",):
-        agent = load_actor(name)
+        agent = load_agent(name)
         agent.choose(rules, games[:1], seeds[:1])
         print_row(f"`{name}`", f"{1000 * timed(agent.choose, rules, games, seeds)[0] / count:.2g}", "")
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from marblegym.agents.core.agent import Actor
+from marblegym.agents.core.agent import Agent
 from marblegym.agents.fox_and_geese.heuristic import flock_score, greedy_action
 from marblegym.envs.core.arrays import Actions, Array, Entry, GameArray, GameRow, Seeds
 from marblegym.envs.core.bits import below, scramble
@@ -108,7 +108,7 @@ def _search_with_playouts(
         chosen[row] = _most_visited(tree, side_to_act(roots[row]))
 
 
-class PlayoutSearch(Actor):
+class PlayoutSearch(Agent):
     game = FoxAndGeese
 
     def __init__(self, name: str, simulations: int) -> None:

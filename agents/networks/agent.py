@@ -5,14 +5,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from marblegym.agents.core.agent import Actor
+from marblegym.agents.core.agent import Agent
 from marblegym.agents.core.evaluator import Evaluator, TrainingTask
 from marblegym.envs.core.arrays import Actions, GameArray, Seeds
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.support.errors import UsageError
 
 
-class NetworkAgent(Actor):
+class NetworkAgent(Agent):
     """Plays the action with the highest logit."""
 
     def __init__(self, network: Evaluator) -> None:
@@ -43,7 +43,7 @@ class NetworkAgent(Actor):
     def evaluator(self, side: int) -> Evaluator:
         return self.network
 
-    def with_evaluators(self, change: Callable[[Evaluator], Evaluator]) -> Actor:
+    def with_evaluators(self, change: Callable[[Evaluator], Evaluator]) -> Agent:
         twin = copy.copy(self)
         twin.network = change(self.network)
         return twin

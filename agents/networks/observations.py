@@ -167,7 +167,7 @@ class FunctionEvaluator(Evaluator):
         if _holds_logits(reply):
             masks = rules.masks(games)
             return checked_scores(self.name, reply, masks if self.masked else np.ones_like(masks), games)
-        chosen = checked_reply(self.name, reply, rules, games)[:, None] == np.arange(rules.num_actions)
+        chosen = checked_reply(self.name, reply, rules, games, games)[:, None] == np.arange(rules.num_actions)
         return Scores(np.where(chosen, np.float32(0), np.float32(-np.inf)), None)
 
     def user_modules(self) -> set[str]:

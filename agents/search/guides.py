@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from marblegym.agents.core.agent import Actor
+from marblegym.agents.core.agent import Agent
 from marblegym.agents.core.evaluator import Evaluator, Scores
 from marblegym.agents.search.simulations import Evaluate
 from marblegym.envs.core.arrays import Array, GameArray, Masks, copy_games, join_games
@@ -154,7 +154,7 @@ def _without_network(rules: Rules, games: GameArray) -> tuple[Array, Array]:
     return np.where(rules.masks(games), np.float32(0), np.float32(-np.inf)), np.full(len(games), np.nan)
 
 
-def guide_for_side(agent: Actor, rules: Rules, side: int) -> Evaluate:
+def guide_for_side(agent: Agent, rules: Rules, side: int) -> Evaluate:
     """A network that has acted for only one side is not asked about the other's positions."""
     other_side = len(rules.players) - 1 - side
     own, other = agent.evaluator(side), agent.evaluator(other_side)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from marblegym.agents.core.agent import Actor
+from marblegym.agents.core.agent import Agent
 from marblegym.agents.core.evaluator import Evaluator, TrainingTask
 from marblegym.agents.search.guides import check_guide, guide_for_side
 from marblegym.agents.search.simulations import Evaluate, SearchResult, TreeSearch, blank_result, fill_rows
@@ -33,8 +33,8 @@ def _wins_alone(rules: Rules, evaluate: Evaluate, roots: GameArray) -> tuple[Fla
     return rules.winners(games) == 0, first_actions
 
 
-class SearchAgent(Actor):
-    def __init__(self, name: str, simulations: int, guide: Actor) -> None:
+class SearchAgent(Agent):
+    def __init__(self, name: str, simulations: int, guide: Agent) -> None:
         self.name, self.simulations, self.parts, self.trusted = (
             name,
             simulations,

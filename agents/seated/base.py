@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypedDict
 import numpy as np
 
 from marblegym.agents.baselines import Random
-from marblegym.agents.names import AgentLike, load_actor
+from marblegym.agents.names import AgentLike, load_agent
 from marblegym.envs.core.arrays import (
     NOBODY,
     Actions,
@@ -51,7 +51,7 @@ class Seated(Simulator):
     def seat(self, agent: AgentLike) -> None:
         if self.replies:
             raise UsageError("a pool chooses the opponents of these games, so none can be set")
-        opponent = load_actor(agent).with_observation(self.observation)
+        opponent = load_agent(agent).with_observation(self.observation)
         opponent.check(self.rules, self.rules.players[1 - self.sides[0]])
         self.opponent, self.options = opponent, self.options | {"opponent": agent}
 

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.text import Text
 
 from marblegym.agents.by_game import solver_for
-from marblegym.agents.core.agent import Actor
+from marblegym.agents.core.agent import Agent
 from marblegym.envs.core.bits import random_words
 from marblegym.envs.render.viewer import diagram
 from marblegym.envs.support.errors import UsageError
@@ -43,7 +43,7 @@ def plain_console() -> Console:
 class TerminalGame:
     """`agents` holds whoever is not a person, by side."""
 
-    def __init__(self, game: History, agents: dict[str, Actor], seed: int | None) -> None:
+    def __init__(self, game: History, agents: dict[str, Agent], seed: int | None) -> None:
         self.game, self.agents = game, agents
         self.sides = game.rules.players[::-1]
         self.generator, self.console = np.random.default_rng(seed), plain_console()
@@ -63,10 +63,10 @@ class TerminalGame:
             elif not self._ask():
                 return
 
-    def _choice_of(self, agent: Actor) -> int:
+    def _choice_of(self, agent: Agent) -> int:
         return int(agent.choose(self.game.rules, self.game.now, random_words(self.generator, 1))[0])
 
-    def _agent_acts(self, agent: Actor) -> None:
+    def _agent_acts(self, agent: Agent) -> None:
         action = self._choice_of(agent)
         self.console.print(printable(f"{agent.name} plays {self.game.rules.notation.move_names[action]}"))
         self.game.play(action)

@@ -8,7 +8,7 @@ import numpy as np
 
 from marblegym.agents.by_game import solver_for
 from marblegym.agents.core import oracle as a
-from marblegym.agents.core.agent import Actor
+from marblegym.agents.core.agent import Agent
 from marblegym.agents.core.oracle import GameOracle, Verdicts
 from marblegym.agents.core.solver import outlook_text
 from marblegym.agents.search.guides import gives_probabilities
@@ -111,7 +111,7 @@ def _proved(game: History, oracle: GameOracle) -> tuple[dict[str, Any], list[a.C
     return known | {"claim": in_own_words(claim), "winnable": winnable}, found.choices
 
 
-def _opinion(game: History, analyst: Actor | None) -> tuple[Array, float] | None:
+def _opinion(game: History, analyst: Agent | None) -> tuple[Array, float] | None:
     """A network's probability for each action, and its value."""
     rules = game.rules
     side = rules.players.index(game.side)
@@ -131,7 +131,7 @@ def _figure(number: float) -> float | None:
 
 
 def analysis(
-    game: History, analyst: Actor | None, prove: bool = False, large_table: bool = False
+    game: History, analyst: Agent | None, prove: bool = False, large_table: bool = False
 ) -> dict[str, Any]:
     """Each part is None where it does not apply. The moves come in the oracle's order, the best first.
 

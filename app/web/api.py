@@ -11,7 +11,7 @@ import numpy as np
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from marblegym.agents.core.agent import Actor
+from marblegym.agents.core.agent import Agent
 from marblegym.envs.core.arrays import NOBODY
 from marblegym.envs.core.bits import random_words
 from marblegym.envs.core.boards import BOARDS
@@ -159,7 +159,7 @@ class LoadRequest(Body):
 
 
 @contextlib.contextmanager
-def _blamed_on(agent: Actor | None) -> Iterator[None]:
+def _blamed_on(agent: Agent | None) -> Iterator[None]:
     """The failure of a user's own agent is theirs to see, and no fault of the server."""
     try:
         yield
@@ -176,7 +176,7 @@ def _sprite(symbol: str, name: str) -> bytes:
     return image.getvalue()
 
 
-def make_router(extra_agents: Sequence[Actor]) -> APIRouter:
+def make_router(extra_agents: Sequence[Agent]) -> APIRouter:
     router, roster = APIRouter(prefix="/api"), Roster(extra_agents)
     # Work that may take long queues for its own few threads, so it never starves the other routes.
     searches, proofs = anyio.CapacityLimiter(_SEARCHES_AT_ONCE), anyio.CapacityLimiter(_SEARCHES_AT_ONCE)

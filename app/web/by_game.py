@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, get_args
 import numpy as np
 
 from marblegym.agents.baselines import AlphaBeta, Random
-from marblegym.agents.core.agent import Actor
+from marblegym.agents.core.agent import Agent
 from marblegym.agents.core.oracle import GameOracle, outlook
 from marblegym.agents.core.retrograde import MAX_POSITIONS, may_be_solved, table_size
 from marblegym.agents.core.solver import claim, outlook_text
@@ -225,7 +225,7 @@ def _may_be_solved(variant: str) -> bool:
 def _positions_of_games(oracle: GameOracle, seat: int, random: np.random.Generator) -> GameArray:
     """Where the side begins a turn, in some games that it is likely to win."""
     rules = oracle.rules
-    seats: list[Actor] = [Random(), Random()]
+    seats: list[Agent] = [Random(), Random()]
     seats[seat] = AlphaBeta("alphabeta:4", 4)
     played = play_games(rules, rules.start.repeat(_GAMES), seats, random_words(random, _GAMES))
     first = 0 if oracle.is_complete else -_LAST_ACTIONS

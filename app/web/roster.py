@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from marblegym.agents.core.agent import Actor
-from marblegym.agents.names import PRETRAINED, load_actor
+from marblegym.agents.core.agent import Agent
+from marblegym.agents.names import PRETRAINED, load_agent
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import one_of
@@ -31,7 +31,7 @@ _BUILT_IN = (
 _STAND_INS = ("alphabeta:4", "greedy")  # never `solver`, which builds tables
 
 
-def _refusal(agent: Actor, rules: Rules, side: str) -> str | None:
+def _refusal(agent: Agent, rules: Rules, side: str) -> str | None:
     try:
         agent.check(rules, side)
     except UsageError as error:
@@ -39,7 +39,7 @@ def _refusal(agent: Actor, rules: Rules, side: str) -> str | None:
     return None
 
 
-def _analyses(agent: Actor, rules: Rules, side: str) -> bool:
+def _analyses(agent: Agent, rules: Rules, side: str) -> bool:
     network = agent.evaluator(rules.players.index(side))
     return network is not None and network.has_values(rules)
 
@@ -47,10 +47,10 @@ def _analyses(agent: Actor, rules: Rules, side: str) -> bool:
 class Roster:
     """Requests choose among these agents by name, and a name is never loaded: it cannot reach a file."""
 
-    def __init__(self, extra: Sequence[Actor]) -> None:
-        self.agents = {agent.name: agent for agent in (*extra, *map(load_actor, _BUILT_IN))}
+    def __init__(self, extra: Sequence[Agent]) -> None:
+        self.agents = {agent.name: agent for agent in (*extra, *map(load_agent, _BUILT_IN))}
 
-    def seat(self, name: str | None, game: History) -> Actor:
+    def seat(self, name: str | None, game: History) -> Agent:
         agent = self.agents[one_of("agent", name, self.agents)]
         agent.check(game.rules, game.side)
         return agent

@@ -16,7 +16,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from marblegym.agents.core.agent import Actor
+from marblegym.agents.core.agent import Agent
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import PathLike
 from marblegym.web.api import make_router
@@ -109,7 +109,7 @@ def _refuse(request: Request, error: Exception) -> JSONResponse:
     return JSONResponse({"error": cause.encode(errors="replace").decode()[:1000]}, status)
 
 
-def make_app(agents: Sequence[Actor] = (), host: str = "127.0.0.1") -> FastAPI:
+def make_app(agents: Sequence[Agent] = (), host: str = "127.0.0.1") -> FastAPI:
     app = FastAPI(openapi_url=None)  # the generated docs would load scripts from elsewhere
     app.include_router(make_router(agents))
     app.mount("/", _PageFiles(directory=Path(__file__).with_name("static"), html=True))
@@ -131,7 +131,7 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def run_server(agents: Sequence[Actor], host: str, port: int) -> None:
+def run_server(agents: Sequence[Agent], host: str, port: int) -> None:
     app = make_app(agents, host)
     with listen(host, port) as listener:
         shown = f"[{host}]" if ":" in host else host

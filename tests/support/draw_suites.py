@@ -4,7 +4,7 @@ import numpy as np
 
 from marblegym.agents.fox_and_geese.clean_wins import ROWS, WINDOW, no_table
 from marblegym.agents.fox_and_geese.solver import SEARCH_DEPTH, TABLE_DEPTH, only_table, search_for_proofs
-from marblegym.agents.names import load_actor
+from marblegym.agents.names import load_agent
 from marblegym.agents.solitaire.oracle import CentreOracle, winning_layers
 from marblegym.envs.core.arrays import Bitboards, Flags, GameArray, Rows, join_games
 from marblegym.envs.core.bits import scramble_all
@@ -94,7 +94,7 @@ def draw_geese(rules: FoxAndGeese, seed: int, each: int = EACH) -> Won:
 
 def draw_fox(rules: FoxAndGeese, seed: int, count: int = EACH) -> Won:
     """From games between two depth-2 searches: each game's first forced win that depth 2 cannot see."""
-    player, no_tables, found = load_actor("alphabeta-v0:2"), (no_table(),) * 3, []
+    player, no_tables, found = load_agent("alphabeta-v0:2"), (no_table(),) * 3, []
     starts = RandomOpenings(rules, OPENING_TURNS)(seeds_for(seed, _GAMES_FOR_THE_FOX, 1))
     played = play_games(rules, starts, (player, player), seeds_for(seed, _GAMES_FOR_THE_FOX, 3))
     for row in range(_GAMES_FOR_THE_FOX):

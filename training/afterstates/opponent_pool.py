@@ -12,9 +12,9 @@ import torch
 from pydantic import Field
 
 from marblegym.agents.baselines import AlphaBeta
-from marblegym.agents.core.agent import Actor
+from marblegym.agents.core.agent import Agent
 from marblegym.agents.fox_and_geese.heuristic import flock_scores
-from marblegym.agents.names import load_actor
+from marblegym.agents.names import load_agent
 from marblegym.agents.networks.afterstate_network import AfterstateEvaluator
 from marblegym.agents.networks.agent import NetworkAgent
 from marblegym.agents.seated.fox_and_geese import SeatedSimulator
@@ -38,7 +38,7 @@ _WIDTH, _ACTIONS, _LEAD_UP, _MOST = 1024, 160, 16, 1 << 14
 _NOISE = 100  # a goose's worth in the heuristic, which keeps the beam varied
 
 
-def find_weak_spots(rules: Rules, geese: Actor, start: GameArray, random: np.random.Generator) -> GameArray:
+def find_weak_spots(rules: Rules, geese: Agent, start: GameArray, random: np.random.Generator) -> GameArray:
     """By a small beam like that of `exploit`: the lead-up to each capture, and games that drag on."""
     layers, parents, failed = [start], list[Rows](), [np.zeros(len(start), bool)]
     while len(parents) < _ACTIONS and len(alive := np.flatnonzero(~failed[-1] & (layers[-1]["ending"] == 0))):
@@ -71,8 +71,8 @@ def find_weak_spots(rules: Rules, geese: Actor, start: GameArray, random: np.ran
     return spots.take(random.permutation(len(spots))[:_MOST])
 
 
-def _baseline(name: str, noise: int) -> Actor:
-    baseline = load_actor(name, trust=True)  # loading the recipe has checked that
+def _baseline(name: str, noise: int) -> Agent:
+    baseline = load_agent(name, trust=True)  # loading the recipe has checked that
     if not noise:
         return baseline
     if not isinstance(baseline, AlphaBeta) or baseline.seconds is not None:
@@ -152,7 +152,7 @@ class OpponentPool(StartsCallback):
                 actions[low:high] = self._choose(opponent, games[low:high], seeds[low:high])
         return actions
 
-    def _choose(self, opponent: Actor, games: GameArray, seeds: Seeds) -> Actions:
+    def _choose(self, opponent: Agent, games: GameArray, seeds: Seeds) -> Actions:
         """A search's choice depends on no other game, so threads can share the work and change nothing."""
         threads = torch.get_num_threads()
         if threads == 1 or not isinstance(opponent, AlphaBeta) or len(games) < _WORTH_THREADS:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from marblegym.agents.core.agent import Actor
+from marblegym.agents.core.agent import Agent
 from marblegym.agents.fox_and_geese.clean_wins import UNKNOWN, table_for
 from marblegym.agents.fox_and_geese.features import piece_keys
 from marblegym.agents.fox_and_geese.strategy import rated_moves, small_strategy
@@ -127,7 +127,7 @@ class Teaching(StartsCallback):
         games["max_turns"] = np.minimum(games["max_turns"], games["turns"] + 2 * self.rounds)
         return games
 
-    def evaluate(self, agent: Actor) -> dict[str, float]:
+    def evaluate(self, agent: Agent) -> dict[str, float]:
         """The share of the strategy in which the policy moves as the teacher does, or wins at once."""
         rules, strategy = self.teacher.rules, self.teacher.strategy
         after = copy_games(strategy.games)

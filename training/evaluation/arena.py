@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from marblegym.agents.core.agent import Actor
+from marblegym.agents.core.agent import Agent
 from marblegym.envs.core import bits
 from marblegym.envs.core.arrays import NOBODY, Array, Flags, GameArray, Seeds
 from marblegym.envs.core.rules import Rules
@@ -138,7 +138,7 @@ def forfeit_log_in(rounds: Iterable[Played]) -> list[ForfeitLog]:
     return [forfeit_log for played in rounds for forfeit_log in played.forfeit_log]
 
 
-def ask(agent: Actor, rules: Rules, games: GameArray, seeds: Seeds) -> tuple[Array, dict[int, Fault]]:
+def ask(agent: Agent, rules: Rules, games: GameArray, seeds: Seeds) -> tuple[Array, dict[int, Fault]]:
     """An agent's actions. Where it fails there is a fault, and an illegal action, which forfeits the game.
 
     A reply stands, whatever is wrong with some of its rows.
@@ -168,7 +168,7 @@ def _one_line(cause: str) -> str:
 
 
 def _ask_one_by_one(
-    agent: Actor, rules: Rules, games: GameArray, seeds: Seeds
+    agent: Agent, rules: Rules, games: GameArray, seeds: Seeds
 ) -> tuple[Array, dict[int, Fault]]:
     """An agent that raised gave no reply, and does not say which position was to blame."""
     actions = np.empty(len(games), np.int64)
@@ -190,7 +190,7 @@ def _forfeiting(rules: Rules, games: GameArray, actions: Array, faults: dict[int
     return actions
 
 
-def _leave_to_chance(agents: Sequence[Actor], played: Played) -> bool:
+def _leave_to_chance(agents: Sequence[Agent], played: Played) -> bool:
     """Our agents say whether they do. A user's code does not if it played one game again and again."""
     seeded = [agent for side, agent in enumerate(agents) if agent.uses_seed(played.rules, side)]
     if not seeded or any(agent.trusted for agent in seeded):
@@ -202,7 +202,7 @@ def _leave_to_chance(agents: Sequence[Actor], played: Played) -> bool:
 def play_games(
     rules: Rules,
     starts: GameArray,
-    agents: Sequence[Actor],
+    agents: Sequence[Agent],
     seeds: Seeds,
     goes_on: Callable[[GameArray], Flags] | None = None,
 ) -> Played:

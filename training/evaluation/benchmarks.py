@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from marblegym.agents.core.agent import Actor
+from marblegym.agents.core.agent import Agent
 from marblegym.agents.entrants import Loader, agents_in
-from marblegym.agents.names import AgentLike, load_actor
+from marblegym.agents.names import AgentLike, load_agent
 from marblegym.agents.networks.agent import NetworkAgent
 from marblegym.envs.core.registry import simulator_for
 from marblegym.envs.core.rules import difference
@@ -105,7 +105,7 @@ def _groups(given: Any, trust: bool, top: bool = False) -> Iterator[tuple[str | 
         yield None, [given]
 
 
-def _seated(name: str, runs: list[Actor], env: str | None, options: Mapping[str, Any]) -> Method:
+def _seated(name: str, runs: list[Agent], env: str | None, options: Mapping[str, Any]) -> Method:
     seeds = [task_of(run, env, options) for run in runs]
     for number, (run, seed) in enumerate(zip(runs, seeds, strict=True)):
         if seed.simulator.starts:  # it learnt from random starts, and is judged from the standard one
@@ -120,7 +120,7 @@ def _seated(name: str, runs: list[Actor], env: str | None, options: Mapping[str,
     return Method(name, seeds)
 
 
-def _beside(name: str, runs: list[Actor], others: list[Method]) -> Iterator[Method]:
+def _beside(name: str, runs: list[Agent], others: list[Method]) -> Iterator[Method]:
     """An agent that learnt no task is judged in the games and on the sides of those that did."""
     hosts: dict[str, Task] = {}
     for other in (method.seeds[0] for method in others):
@@ -135,7 +135,7 @@ def _beside(name: str, runs: list[Actor], others: list[Method]) -> Iterator[Meth
 
 
 def methods_of(given: Methods, loader: Loader, env: str | None, options: Mapping[str, Any]) -> list[Method]:
-    groups, named = list(_groups(given, loader.trust, top=True)), dict[str, list[Actor]]()
+    groups, named = list(_groups(given, loader.trust, top=True)), dict[str, list[Agent]]()
     actors = iter(loader.rivals([seed for _, seeds in groups for seed in seeds]))
     for label, seeds in groups:
         runs = [next(actors) for _ in seeds]
@@ -226,7 +226,7 @@ def _steps(task: Task, protocol: Protocol, skipped: Collection[str]) -> Iterator
             return
         rivals = [("ladder", rung) for rung in protocol.ladder] + [("start", "solver")] * protocol.tables
         yield from (
-            Measurement(part, side, name) for part, name in rivals if load_actor(name).plays(rules, None)
+            Measurement(part, side, name) for part, name in rivals if load_agent(name).plays(rules, None)
         )
         yield from (Measurement("suites", side, name) for name in suites if protocol.tables)
         yield from _exact_steps(exact, side, side)
@@ -281,7 +281,7 @@ def measure(task: Task, measurement: Measurement, protocol: Protocol, seed: int)
         return _on_exact(task, name, seed)
     if for_two:
         games, turns = (protocol.games, OPENING_TURNS) if part == "ladder" else (_FROM_THE_START, 0)
-        played = play_side(task, load_actor(name), side, games, seed, turns)
+        played = play_side(task, load_agent(name), side, games, seed, turns)
         figures = side_report(played, side, is_sampled([played], turns))
         return Outcome(_figure(figures["wins"], figures["games"]), played.forfeit_log)
     report, rounds = evaluation_for(task.rules)(task, Request(seed, _FROM_THE_START))
@@ -298,7 +298,7 @@ def _forfeit_log(outcomes: Iterable[Outcome]) -> list[ForfeitLog]:
     return [forfeit_log for outcome in outcomes for forfeit_log in outcome.forfeit_log]
 
 
-def _run(agent: Actor, outcomes: Mapping[Measurement, Outcome]) -> BenchmarkRun:
+def _run(agent: Agent, outcomes: Mapping[Measurement, Outcome]) -> BenchmarkRun:
     seed = (
         agent.network.policy.description.seed
         if isinstance(agent, NetworkAgent) and agent.network.policy

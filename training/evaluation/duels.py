@@ -6,9 +6,9 @@ from typing import Any, cast
 
 import numpy as np
 
-from marblegym.agents.core.agent import Actor
+from marblegym.agents.core.agent import Agent
 from marblegym.agents.entrants import Loader
-from marblegym.agents.names import AgentLike, load_actor
+from marblegym.agents.names import AgentLike, load_agent
 from marblegym.envs.core.arrays import GameArray
 from marblegym.envs.core.rules import Rules, results_of
 from marblegym.envs.core.simulator import RandomOpenings
@@ -45,7 +45,7 @@ def check_even(games: int) -> None:
         raise UsageError(f"each opening is played from both sides, so games must be even, not {games}")
 
 
-def _play_from(task: Task, opponent: Actor, side: str, starts: GameArray, seed: int) -> Played:
+def _play_from(task: Task, opponent: Agent, side: str, starts: GameArray, seed: int) -> Played:
     rules, seat = task.rules, task.rules.players.index(side)
     rival = opponent.with_observation(task.simulator.observation)
     players = [task.agent if name == side else rival for name in rules.players]
@@ -58,7 +58,7 @@ def _openings(rules: Rules, count: int, seed: int, turns: int) -> GameArray:
     return RandomOpenings(rules, turns)(seeds_for(seed, count, _OPENINGS))
 
 
-def play_side(task: Task, opponent: Actor, side: str, count: int, seed: int, turns: int) -> Played:
+def play_side(task: Task, opponent: Agent, side: str, count: int, seed: int, turns: int) -> Played:
     """`count` games with the subject on one side. The same seed gives both sides the same openings."""
     return _play_from(task, opponent, side, _openings(task.rules, count, seed, turns), seed)
 
@@ -100,7 +100,7 @@ def evaluate_task(task: Task, request: Request) -> tuple[Evaluation, list[Played
     rules, sides, are_given = task.rules, task.sides, request.positions is not None
     if len(rules.players) != 2:
         raise UsageError(f"{rules.title} is not a game for two, and has no judge of its own")
-    opponent, starts = request.opponent or load_actor("random"), _choose_starts(task, request)
+    opponent, starts = request.opponent or load_agent("random"), _choose_starts(task, request)
     rounds = {side: _play_from(task, opponent, side, starts, request.seed) for side in sides}
     turns = 0 if are_given else task.opening_turns
     sampled = is_sampled(rounds.values(), turns)
@@ -134,7 +134,7 @@ FORMAT_VERSION = 1
 
 
 def play_match(
-    agents: Sequence[Actor], games: int, env: str | None, seed: int, options: Mapping[str, Any] | None
+    agents: Sequence[Agent], games: int, env: str | None, seed: int, options: Mapping[str, Any] | None
 ) -> tuple[Match, list[Played]]:
     check_even(games)
     host = host_of(agents, env, options)

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from marblegym.agents.core.agent import Actor
+from marblegym.agents.core.agent import Agent
 from marblegym.agents.entrants import Loader
-from marblegym.agents.names import AgentLike, load_actor
+from marblegym.agents.names import AgentLike, load_agent
 from marblegym.envs.adapters.states import Game, unwrap
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.core.settings import options_of
@@ -98,7 +98,7 @@ FORMAT_VERSION = 1
 
 
 def _task_among(
-    agents: Sequence[Actor], env: str | None, options: Mapping[str, Any] | None, game: type[Rules] | None
+    agents: Sequence[Agent], env: str | None, options: Mapping[str, Any] | None, game: type[Rules] | None
 ) -> Task:
     """An agent that learnt no task is judged in its opponent's game."""
     player, *rivals = agents
@@ -111,7 +111,7 @@ def _task_among(
 
 
 def _play_exact(
-    player: Actor, env: str | None, seed: int, options: Mapping[str, Any]
+    player: Agent, env: str | None, seed: int, options: Mapping[str, Any]
 ) -> tuple[Task, Evaluation, list[Played]]:
     task = task_of(player, env, options)
     for name in options:
@@ -125,7 +125,7 @@ def _play_exact(
 
 
 def _play_request(
-    agents: Sequence[Actor], env: str | None, options: Mapping[str, Any], request: Request
+    agents: Sequence[Agent], env: str | None, options: Mapping[str, Any], request: Request
 ) -> tuple[Task, Evaluation, list[Played]]:
     fixed, positions = request.suite, request.positions
     game = type(fixed.rules) if fixed else None
@@ -141,7 +141,7 @@ def _play_request(
             raise UsageError(f"the option {name} would have no effect, because the positions are given")
     opponent = request.opponent
     if opponent is None and task.opponent is not None and fixed is None:
-        opponent = load_actor(task.opponent)
+        opponent = load_agent(task.opponent)
     if opponent is not None and len(task.rules.players) == 2:
         refuse_other_task(opponent, task.rules, options)
     report, rounds = evaluation_for(task.rules)(task, request._replace(opponent=opponent))
@@ -149,7 +149,7 @@ def _play_request(
 
 
 def play_evaluation(
-    agents: Sequence[Actor],
+    agents: Sequence[Agent],
     env: str | None,
     games: int | None,
     seed: int,

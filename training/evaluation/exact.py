@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from marblegym.agents.by_game import solver_for
-from marblegym.agents.core.agent import Actor
+from marblegym.agents.core.agent import Agent
 from marblegym.agents.core.oracle import GameOracle, annotate
 from marblegym.agents.core.retrograde import KeyIndex
-from marblegym.agents.names import load_actor
+from marblegym.agents.names import load_agent
 from marblegym.envs.core.arrays import Array, Flags, GameArray, Keys, Rows, join_games
 from marblegym.envs.core.bits import scramble_all
 from marblegym.envs.core.rules import Rules
@@ -194,13 +194,13 @@ def rows_of(suite: ExactSuite, side: str) -> Array:
     return np.flatnonzero(suite.rules.to_act(suite.games) == suite.rules.players.index(side))
 
 
-def is_counted(agent: Actor, suite: ExactSuite) -> bool:
+def is_counted(agent: Agent, suite: ExactSuite) -> bool:
     """Whether anyone counted which positions the agent's training met."""
     return agent.met(suite.counted_as) is not None
 
 
 def grade(
-    agent: Actor, suite: ExactSuite, side: str, seed: int, play_on: bool = True
+    agent: Agent, suite: ExactSuite, side: str, seed: int, play_on: bool = True
 ) -> tuple[Grades, Played]:
     """On the positions in which that side acts. Without `play_on`, only one action is asked for in each.
 
@@ -213,7 +213,7 @@ def grade(
         holds_win: Flags = suite.oracle.winners(games) == seat
         return holds_win & play_on
 
-    players = [agent if name == side else load_actor("solver") for name in rules.players]
+    players = [agent if name == side else load_agent("solver") for name in rules.players]
     starts = suite.games.take(rows)
     played = play_games(rules, starts, players, seeds_for(seed, len(rows), _PLAY + seat), goes_on)
     lengths = np.array([len(actions) for actions in played.actions])
@@ -267,7 +267,7 @@ def sides_with_positions(suite: ExactSuite, sides: Sequence[str]) -> list[str]:
 
 
 def evaluate_task(
-    agent: Actor, suite: ExactSuite, sides: Sequence[str], seed: int
+    agent: Agent, suite: ExactSuite, sides: Sequence[str], seed: int
 ) -> tuple[Evaluation, list[Played]]:
     results = {side: grade(agent, suite, side, seed) for side in sides_with_positions(suite, sides)}
     by_side = {side: grades for side, (grades, _) in results.items()}

@@ -6,11 +6,11 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from marblegym.agents.core.agent import Actor
+from marblegym.agents.core.agent import Agent
 from marblegym.agents.core.oracle import verdict
 from marblegym.agents.fox_and_geese.features import piece_keys
 from marblegym.agents.fox_and_geese.solver import prove
-from marblegym.agents.names import load_actor
+from marblegym.agents.names import load_agent
 from marblegym.envs.adapters.states import read_games
 from marblegym.envs.core.arrays import Array, Flags, GameArray, copy_games, join_games
 from marblegym.envs.core.rules import difference, ended_by, results_of
@@ -86,10 +86,10 @@ def _mean(values: Array) -> float | None:
     return round(float(values.mean()), 2) if len(values) else None
 
 
-def convert(agent: Actor, rules: FoxAndGeese, side: str, won: Won, seed: int) -> tuple[ProvenFigures, Played]:
+def convert(agent: Agent, rules: FoxAndGeese, side: str, won: Won, seed: int) -> tuple[ProvenFigures, Played]:
     """Play out won positions against `solver`."""
     agent.check(rules, side)
-    seat, solver, count = rules.players.index(side), load_actor("solver"), len(won.games)
+    seat, solver, count = rules.players.index(side), load_agent("solver"), len(won.games)
     played = play_games(
         rules, won.games, (agent, solver)[:: 1 - 2 * seat], seeds_for(seed, count, _PLAY + seat)
     )

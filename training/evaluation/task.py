@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from marblegym.agents.baselines import Random
-from marblegym.agents.core.agent import Actor
+from marblegym.agents.core.agent import Agent
 from marblegym.agents.core.evaluator import TrainingTask
 from marblegym.agents.names import AgentLike
 from marblegym.agents.networks.tasks import FittedTask, shared_task
@@ -97,7 +97,7 @@ OPENING_TURNS = 4
 
 
 class Task(NamedTuple):
-    agent: Actor
+    agent: Agent
     env: str  # as reports name it; it may be a user's id, which a worker process lacks
     options: dict[str, Any]  # with those that the id sets
     simulator: Simulator  # of one game, with those options
@@ -113,7 +113,7 @@ class Task(NamedTuple):
         return int(self.options.get("opening_turns", OPENING_TURNS))
 
 
-def _task(agent: Actor, env_id: str, options: dict[str, Any]) -> Task:
+def _task(agent: Agent, env_id: str, options: dict[str, Any]) -> Task:
     own_id, options = portable_task(env_id, options)
     opponent = options.pop("opponent", None)
     simulator = make_simulator(own_id, 1, options)
@@ -122,7 +122,7 @@ def _task(agent: Actor, env_id: str, options: dict[str, Any]) -> Task:
     return Task(agent, env_id, options, simulator, sides or list(simulator.controlled), opponent)
 
 
-def _default_task(agent: Actor, players: int | None, game: type[Rules] | None) -> TrainingTask:
+def _default_task(agent: Agent, players: int | None, game: type[Rules] | None) -> TrainingTask:
     stated = agent.task()
     if stated and players in (None, len(simulator_for(stated.env)[0].rules_type.players)):
         return stated
@@ -131,7 +131,7 @@ def _default_task(agent: Actor, players: int | None, game: type[Rules] | None) -
 
 
 def task_of(
-    agent: Actor,
+    agent: Agent,
     env: str | None,
     options: Mapping[str, Any] | None,
     players: int | None = None,
@@ -155,7 +155,7 @@ def task_of(
     return task
 
 
-def _stated_task(agent: Actor) -> TrainingTask | None:
+def _stated_task(agent: Agent) -> TrainingTask | None:
     try:
         stated = agent.task()
     except UsageError:  # it fits several games
@@ -163,7 +163,7 @@ def _stated_task(agent: Actor) -> TrainingTask | None:
     return None if isinstance(stated, FittedTask) else stated
 
 
-def refuse_other_task(agent: Actor, rules: Rules, options: Mapping[str, Any]) -> None:
+def refuse_other_task(agent: Agent, rules: Rules, options: Mapping[str, Any]) -> None:
     """A network may fit rules that it never learnt. It is judged on those only if the options ask for it."""
     for part in agent.parts:
         refuse_other_task(part, rules, options)
@@ -181,7 +181,7 @@ def refuse_other_task(agent: Actor, rules: Rules, options: Mapping[str, Any]) ->
             )
 
 
-def host_of(agents: Sequence[Actor], env: str | None, options: Mapping[str, Any] | None) -> Task:
+def host_of(agents: Sequence[Agent], env: str | None, options: Mapping[str, Any] | None) -> Task:
     """The game for two in which agents meet: the env, or else the one that all who learnt any have learnt.
 
     Nobody is seated in it yet, so no agent's misfit can stop the others.
@@ -191,7 +191,7 @@ def host_of(agents: Sequence[Actor], env: str | None, options: Mapping[str, Any]
     return task_of(Random(), env, options, players=2)
 
 
-def seated_beside(host: Task, agent: Actor, options: Mapping[str, Any] | None) -> Task:
+def seated_beside(host: Task, agent: Agent, options: Mapping[str, Any] | None) -> Task:
     """An agent that plays both sides of the host's game."""
     accepted = simulator_for(host.rules.env_id)[0].accepted_options()
     shared = dict(host.rules.settings) | {
@@ -208,6 +208,6 @@ class Request(NamedTuple):
 
     seed: int
     games: int | None = None
-    opponent: Actor | None = None
+    opponent: Agent | None = None
     suite: Suite | None = None
     positions: PathLike | None = None

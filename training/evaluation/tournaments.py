@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import loky
 import numpy as np
 
-from marblegym.agents.core.agent import Actor
+from marblegym.agents.core.agent import Agent
 from marblegym.agents.entrants import IsolatedAgent, Loader, agents_in, is_named, told_apart
 from marblegym.agents.names import YARDSTICK_VERSION, AgentLike, load_if_ours
 from marblegym.envs.core.arrays import Array
@@ -66,7 +66,7 @@ def enter(
     submitted = [is_named(agent) and _is_submitted(agent, loader.trust) for agent in entrants]
     causes: dict[int, str] = {}
 
-    def load(number: int) -> Actor | None:
+    def load(number: int) -> Agent | None:
         try:
             return loader.one(entrants[number])
         except UsageError as error:
@@ -109,7 +109,7 @@ class _Outcome(NamedTuple):
     forfeit_log: list[ForfeitLog]
 
 
-def _play_series(fox: Task, geese: Actor, games: int, seed: int) -> _Outcome:
+def _play_series(fox: Task, geese: Agent, games: int, seed: int) -> _Outcome:
     """Reports call the second player of any game the fox."""
     side, turns = fox.rules.players[1], fox.opening_turns
     played = play_side(fox, geese, side, games, seed, turns)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from marblegym.agents.core.evaluator import Evaluator
-from marblegym.agents.names import AgentLike, load_actor
+from marblegym.agents.names import AgentLike, load_agent
 from marblegym.agents.networks.agent import NetworkAgent
 from marblegym.agents.networks.onnx_model import (
     EVALUATOR_NOTES,
@@ -106,7 +106,7 @@ def export(
         raise UsageError(f"the name {path} must end in .onnx, which is how `load` knows the file")
     require_new(path)
     require("onnx", "export")
-    agent = load_actor(model, trust=trust)
+    agent = load_agent(model, trust=trust)
     if not (isinstance(agent, NetworkAgent) and (agent.network.policy or hasattr(agent.network, "module"))):
         raise UsageError(
             f"{agent.name} cannot be exported; that takes an SB3 model, a PyTorch module, a run's folder "

@@ -13,8 +13,8 @@ from stable_baselines3.common.utils import LinearSchedule
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
-from marblegym.agents.core.agent import Actor
-from marblegym.agents.names import import_callable, load_actor
+from marblegym.agents.core.agent import Agent
+from marblegym.agents.names import import_callable, load_agent
 from marblegym.envs.core.arrays import Actions
 from marblegym.envs.support.errors import UsageError, WrongTypeError
 from marblegym.envs.support.user_modules import loading
@@ -62,7 +62,7 @@ class Training:
         """Those that the model learns, in a game for two."""
         return self.games.simulator.controlled if len(self.games.rules.players) > 1 else ()
 
-    def evaluate(self, agent: Actor) -> Figures:
+    def evaluate(self, agent: Agent) -> Figures:
         """A callback that has `evaluate` adds its own figures."""
         figures = self.evaluation(agent)
         for callback in self.callbacks:
@@ -102,7 +102,7 @@ def _make_env(recipe: Recipe, both_sides: bool) -> VecEnv:
     if both_sides:
         options["side"] = "both"
     if "opponent" in options:  # loading the recipe has checked that the user trusts it
-        options["opponent"] = load_actor(options["opponent"], trust=True)
+        options["opponent"] = load_agent(options["opponent"], trust=True)
     wrappers = [import_callable(name, "wrapper") for name in recipe.wrappers]
     env = make_wrapped_env(recipe.env, recipe.n_envs, options, wrappers)
     games = native_env(env, "a recipe's last wrapper")

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from stable_baselines3.common.vec_env import VecEnvWrapper
 
-from marblegym.agents.names import load_actor
+from marblegym.agents.names import load_agent
 from marblegym.envs.adapters.states import States
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import write_file
@@ -131,7 +131,7 @@ def _set_env_state(training: Training, state: dict[str, Any]) -> None:
     training.env.reset()  # for the user's wrappers, which refuse a step before it
     for name, value in state["changes"]:
         if name == "opponent":
-            load_actor(value, trust=recipe.trusted, imports=recipe.trusted)
+            load_agent(value, trust=recipe.trusted, imports=recipe.trusted)
         games.set_attr(name, value)
     simulator.games[:], simulator.streams[:] = state["games"].view(simulator.games.dtype), state["streams"]
     games.lengths[:], games.returns[:] = state["lengths"], state["returns"]

@@ -7,8 +7,8 @@ from typing import Annotated
 
 from pydantic import Field
 
-from marblegym.agents.core.agent import Actor
-from marblegym.agents.names import load_actor
+from marblegym.agents.core.agent import Agent
+from marblegym.agents.names import load_agent
 from marblegym.agents.seated.base import Seated
 from marblegym.envs.core.arrays import NOBODY, join_games
 from marblegym.envs.core.rules import Rules
@@ -48,7 +48,7 @@ class ExactCurve:
         self.suite, self.seed = suite_for_exact(rules), seed
         self.sides = sides_with_positions(self.suite, sides)
 
-    def __call__(self, agent: Actor) -> Figures:
+    def __call__(self, agent: Agent) -> Figures:
         grades = joined([grade(agent, self.suite, side, self.seed)[0] for side in self.sides])
         figures: Figures = {"eval/accuracy": Proportion.of(grades.accurate)}
         if grades.is_won.any():
@@ -79,7 +79,7 @@ class SolitaireEvaluation:
         self.starts = join_games([rules.start, validation_suite().games]) if validation else rules.start
         self.seeds = seeds_for(seed, len(self.starts), _MONITORING)
 
-    def __call__(self, agent: Actor) -> Figures:
+    def __call__(self, agent: Agent) -> Figures:
         played = play_games(self.rules, self.starts, [agent], self.seeds)
         won = played.finals["ending"] == PERFECT
         figures: Figures = {
@@ -127,10 +127,10 @@ class DuelEvaluation:
             [self.rules.players.index(side) for side in simulator.controlled],
         )
         # Loading the recipe has checked that the user trusts them.
-        self.named = [load_actor(name, trust=True) for name in ladder or ([opponent] if opponent else [])]
+        self.named = [load_agent(name, trust=True) for name in ladder or ([opponent] if opponent else [])]
         if not self.named and not isinstance(simulator, Seated):
-            search = load_actor("alphabeta:2")
-            self.named = [search if search.plays(self.rules, None) else load_actor("random")]
+            search = load_agent("alphabeta:2")
+            self.named = [search if search.plays(self.rules, None) else load_agent("random")]
         for rival, seat in itertools.product(self.named, self.seats):
             rival.check(self.rules, self.rules.players[1 - seat])
         self.seeds = seeds_for(seed, games // len(self.seats), _MONITORING)
@@ -138,11 +138,11 @@ class DuelEvaluation:
         self.starts = RandomOpenings(self.rules, turns)(self.seeds)
         self.exact = ExactCurve(self.rules, simulator.controlled, seed) if exact else None
 
-    def _play(self, agent: Actor, seat: int, rival: Actor) -> Played:
+    def _play(self, agent: Agent, seat: int, rival: Agent) -> Played:
         players = (agent, rival) if seat == 0 else (rival, agent)
         return play_games(self.rules, self.starts, players, self.seeds)
 
-    def __call__(self, agent: Actor) -> Figures:
+    def __call__(self, agent: Agent) -> Figures:
         rivals = self.named or [self.simulator.opponent]  # type: ignore[attr-defined]
         by_rival = [{seat: self._play(agent, seat, rival) for seat in self.seats} for rival in rivals]
         figures: Figures = {"eval/elo": self._rating(by_rival)} if self.is_rated else {}

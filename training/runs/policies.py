@@ -11,8 +11,8 @@ from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.torch_layers import FlattenExtractor
 from torch import Tensor, nn
 
-from marblegym.agents.core.agent import Actor
-from marblegym.agents.names import load_actor
+from marblegym.agents.core.agent import Agent
+from marblegym.agents.names import load_agent
 from marblegym.agents.networks.agent import NetworkAgent
 from marblegym.agents.networks.layers import layers_of
 from marblegym.agents.networks.policies import policy_evaluator
@@ -74,7 +74,7 @@ def earlier_policy(name: str) -> Policy:
         raise UsageError(f"init_from takes the folder of a run, or pretrained:NAME, and {name} is neither")
     if not shipped:
         return read_policy(policy_folder(Path(name)))
-    agent = load_actor(name, imports=False)
+    agent = load_agent(name, imports=False)
     if not isinstance(agent, NetworkAgent):
         raise UsageError(f"init_from takes one policy, not {name}")
     policy: Policy = agent.network.policy
@@ -148,10 +148,10 @@ def _learnt_policy(training: Training) -> Policy:
     return Policy(Description.model_validate(about), weights)
 
 
-def current_agent(training: Training) -> Actor:
+def current_agent(training: Training) -> Agent:
     """As its folder will play."""
     if _kind(training.model.policy) == "module":
-        return load_actor(training.model)
+        return load_agent(training.model)
     return NetworkAgent(policy_evaluator(training.recipe.name, _learnt_policy(training)))
 
 

@@ -145,11 +145,11 @@ def _code_named(fields: Mapping[str, Any]) -> list[str]:
 
 def _refuse_untrusted_agents(recipe: "Recipe") -> None:
     """Only the loader knows every form of a name. Its other errors can wait until the run begins."""
-    from marblegym.agents.names import load_actor
+    from marblegym.agents.names import load_agent
 
     for name in (name for name in recipe.agents() if isinstance(name, str)):
         try:
-            load_actor(name, imports=False)
+            load_agent(name, imports=False)
         except UsageError as error:
             if isinstance(error, UntrustedError):
                 raise

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from marblegym.agents.core.agent import Actor
+from marblegym.agents.core.agent import Agent
 from marblegym.agents.entrants import Loader
 from marblegym.agents.names import AgentLike
 from marblegym.envs.core.arrays import Array
@@ -61,7 +61,7 @@ def _across_runs(runs: list[MetricRows], name: str, steps: Array) -> tuple[Array
     return mean_interval(at_steps(name), at_steps(TRIALS + name) if is_rate else None)
 
 
-def baseline_figures(agent: Actor, recipes: list[tuple[str, Recipe]]) -> Baseline:
+def baseline_figures(agent: Agent, recipes: list[tuple[str, Recipe]]) -> Baseline:
     """Its mean over the tests that these runs take."""
     tested, by_label = dict[str, dict[str, float]](), dict[str, list[dict[str, float]]]()
     for label, recipe in recipes:

@@ -10,7 +10,7 @@ from marblegym.agents import load
 from marblegym.agents.fox_and_geese.clean_wins import table_for
 from marblegym.agents.fox_and_geese.features import piece_keys
 from marblegym.agents.fox_and_geese.strategy import rated_moves, small_strategy
-from marblegym.agents.names import load_actor
+from marblegym.agents.names import load_agent
 from marblegym.agents.networks.afterstate_network import afterstates_for
 from marblegym.envs.fox_and_geese.env import remove_geese, scattered
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
@@ -104,7 +104,7 @@ def test_scattered_starts_are_positions_that_read_back(seed, layout):
 
 def test_weak_spots_lead_to_a_capture():
     rules = FoxAndGeese()
-    spots = find_weak_spots(rules, load_actor("greedy"), rules.start, np.random.default_rng(0))
+    spots = find_weak_spots(rules, load_agent("greedy"), rules.start, np.random.default_rng(0))
     assert (spots["captured"] > 0).any()
     assert (spots["captured"] == 0).mean() > 0.3
     assert not spots["ending"].any()

@@ -6,7 +6,7 @@ import pytest
 from helpers import first_legal
 
 from marblegym.agents import Agent, load
-from marblegym.agents.names import Pair, load_actor
+from marblegym.agents.names import Pair, load_agent
 from marblegym.envs.ids import rules_of
 from marblegym.training import BrokenAgentWarning, benchmark, evaluate, exploit, match, tournament
 from marblegym.training.evaluation.arena import play_games, seeds_for
@@ -93,14 +93,14 @@ def as_subclass(function):
 
 def forfeited_games(agent, games=10):
     """Numbered from 0."""
-    task = load_actor(agent)
+    task = load_agent(agent)
     rules = rules_of("marblegym/FoxAndHounds-v0")
     played = play_games(rules, rules.start.repeat(games), [task, task], seeds_for(0, games))
     assert sum(forfeit_log.forfeits for forfeit_log in played.forfeit_log) == len(played.forfeits)
     return sorted(played.forfeits)
 
 
-@pytest.mark.parametrize("dress", [lambda f: f, as_subclass, lambda f: Pair(*[load_actor(f)] * 2)])
+@pytest.mark.parametrize("dress", [lambda f: f, as_subclass, lambda f: Pair(*[load_agent(f)] * 2)])
 @pytest.mark.parametrize("spoil", [np.argmin, lambda _: -1, lambda _: 10**30, lambda _: None, lambda _: 2.5])
 @pytest.mark.parametrize("rows", [[2, 7], list(range(10))])
 def test_a_reply_stands_and_only_its_bad_rows_forfeit(rows, spoil, dress):

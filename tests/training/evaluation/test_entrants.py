@@ -17,7 +17,7 @@ from helpers import first_legal
 
 from marblegym.agents import Agent, load
 from marblegym.agents.entrants import Loader
-from marblegym.agents.names import load_actor
+from marblegym.agents.names import load_agent
 from marblegym.cli import main
 from marblegym.training import BrokenAgentWarning, evaluate, tournament
 
@@ -347,4 +347,4 @@ def test_a_file_may_not_name_a_python_file_without_trust(tmp_path):
     agent = hand_in(tmp_path, SOUND) / "random.py"
     assert load(agent).name == str(agent)
     with pytest.raises(ValueError, match="--trust"):
-        load_actor(str(agent), imports=False)
+        load_agent(str(agent), imports=False)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from draw_suites import draw_proven
 
-from marblegym.agents.names import load_actor
+from marblegym.agents.names import load_agent
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
 from marblegym.training import evaluate
 from marblegym.training.evaluation.fox_and_geese import SUITE_FILE, Won, convert, read_suite
@@ -37,7 +37,7 @@ def test_wasted_rounds_and_the_move_that_gave_up_the_proof():
     rules = FoxAndGeese(max_cycles=6)
     won = read_suite(rules, "geese")
     report, played = convert(
-        load_actor("alphabeta:2"), rules, "geese", Won(won.games[:12], won.rounds[:12]), 0
+        load_agent("alphabeta:2"), rules, "geese", Won(won.games[:12], won.rounds[:12]), 0
     )
     converted = rules.winners(played.finals) == 0
     assert 0 < converted.sum() == report["converted"]["count"] < 12
