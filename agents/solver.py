@@ -7,16 +7,17 @@ from marblegym.agents.by_game import solver_for, solver_type
 from marblegym.agents.core.agent import Agent
 from marblegym.agents.core.solver import Solution, Solver
 from marblegym.envs.core.arrays import Actions, GameArray, Seeds
-from marblegym.envs.core.registry import simulator_for
+from marblegym.envs.core.registry import simulator_for, with_files_read
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.core.settings import options_of, spells_out
 from marblegym.envs.fox_and_geese.rules import FoxAndGeeseSettings
 from marblegym.envs.fox_games.rules import FoxGameSettings
 from marblegym.envs.solitaire.rules import SolitaireSettings
 from marblegym.envs.support.errors import UsageError
+from marblegym.envs.support.terminal import notices_if_read
 from marblegym.envs.support.text import flag, one_of, tidy, whole_number
-from marblegym.envs.text.meant import Problem, games_for, interpret, sort_lines
-from marblegym.envs.text.positions import with_files_read
+from marblegym.envs.text.positions import read_position, read_settings
+from marblegym.envs.text.problems import Problem, games_for, interpret, sort_lines
 
 DEFAULT_BUDGET, MAX_BUDGET = 3_000_000, 50_000_000
 _REMEMBERED_RULES = 8
@@ -38,7 +39,7 @@ def _meant_in(env: str, position: str | None, settings: Mapping[str, Any]) -> Pr
 
 
 def _meant(position: str | None, settings: Mapping[str, Any], env: str | None) -> Problem:
-    """On a board that the env or the settings give, the game's expert reads the position itself."""
+    """Where the env or the settings give the board, the position is left to be read on that board."""
     if env is not None:
         return _meant_in(env, position, settings)
     game = games_for(settings, "")[0]
@@ -55,7 +56,13 @@ def understood_problem(
 ) -> tuple[Rules, GameArray]:
     """The rules and the game that `solve` works on."""
     game, settings, position = _meant(position, settings, env)
-    return solver_type(game).read(game, position, settings)
+    solver = solver_type(game)
+    with notices_if_read():
+        settings = read_settings(game, settings)
+        if solver.lacks_start(settings):
+            settings = read_settings(game, {**settings, "start": position})
+        rules = solver.rules_to_solve(game, settings)
+        return rules, rules.start if position is None else read_position(rules, position)
 
 
 @spells_out(AnySettings)
@@ -82,10 +89,12 @@ def solve(
         fewest_moves: in solitaire, spend the budget on the solution of fewest moves, and on proving it so.
     """
     whole_number("budget", budget, 1, MAX_BUDGET)
-    game, own, position = _meant(position, settings, env)
-    if flag("fewest_moves", fewest_moves):
-        return solver_type(game).solve_in_fewest_moves(position, budget, own)
-    return solver_type(game).solve(game, position, budget, own)
+    flag("fewest_moves", fewest_moves)
+    rules, game = understood_problem(position, settings, env)
+    solver = solver_type(type(rules))
+    if fewest_moves:
+        return solver.solve_in_fewest_moves(rules, game, budget)
+    return solver.solve(rules, game, budget)
 
 
 class SolverAgent(Agent):

@@ -109,10 +109,15 @@ def register(id: str, base_id: str, **options: Any) -> None:
         **options: the env's options, which replace the base's. PettingZoo's env has both sides, so `side`,
             `opponent` and `max_episode_steps` are only for Gymnasium's.
     """
-    from marblegym.envs.core.registry import ADAPTER_OPTIONS, SEAT_OPTIONS, full_id, simulator_for
+    from marblegym.envs.core.registry import (
+        ADAPTER_OPTIONS,
+        SEAT_OPTIONS,
+        full_id,
+        simulator_for,
+        with_files_read,
+    )
     from marblegym.envs.ids import make_simulator
     from marblegym.envs.support.text import one_of, whole_number
-    from marblegym.envs.text.positions import with_files_read
 
     _check_new_id(id)
     base_id = full_id(base_id)

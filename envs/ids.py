@@ -7,24 +7,24 @@ import numpy as np
 
 from marblegym.envs.adapters.states import Game
 from marblegym.envs.core.built_in_ids import GYMNASIUM_IDS, PETTINGZOO_IDS
-from marblegym.envs.core.registry import full_id, is_own, native_ids, own_ids, simulator_for
+from marblegym.envs.core.registry import full_id, is_own, native_ids, own_ids, simulator_for, with_files_read
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.core.simulator import Simulator
 from marblegym.envs.support.errors import UsageError, WrongTypeError
 from marblegym.envs.support.text import quote
 from marblegym.envs.support.user_modules import import_for_ids
-from marblegym.envs.text.positions import own_settings, with_files_read
+from marblegym.envs.text.positions import read_settings
 
 
 def rules_of(env_id: str, options: Mapping[str, Any] | None = None) -> Rules:
     simulator_type, preset = simulator_for(env_id)
-    return simulator_type.make_rules(own_settings(simulator_type.rules_type, {**preset, **(options or {})}))
+    return simulator_type.make_rules(read_settings(simulator_type.rules_type, {**preset, **(options or {})}))
 
 
 def make_simulator(env_id: str, size: int, options: Mapping[str, Any]) -> Simulator:
     simulator_type, preset = simulator_for(env_id, options)
     try:
-        return simulator_type(size, **own_settings(simulator_type.rules_type, {**preset, **options}))
+        return simulator_type(size, **read_settings(simulator_type.rules_type, {**preset, **options}))
     except WrongTypeError as error:  # in files and flags, a wrong type is a wrong value
         raise UsageError(str(error)) from None
 

@@ -18,8 +18,8 @@ from marblegym.envs.core.arrays import (
     copy_games,
     join_games,
 )
+from marblegym.envs.core.history import History
 from marblegym.envs.core.rules import Rules, ended_by, outcomes
-from marblegym.envs.text.history import History
 
 _LONGEST = 1 << 16
 

@@ -11,11 +11,10 @@ import numpy as np
 from marblegym.agents.core.oracle import GameOracle, Outlook, annotate_game, outlook, rounds_in
 from marblegym.agents.core.retrograde import MAX_POSITIONS, QUICK_POSITIONS, TooLargeError, solved
 from marblegym.envs.core.arrays import NOBODY, Actions, Array, GameArray, Seeds
+from marblegym.envs.core.history import History
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import counted
-from marblegym.envs.text.history import History
-from marblegym.envs.text.positions import own_settings, read_position
 
 MAX_DEPTH, UNLIMITED = 20, 1 << 62  # of alpha-beta, in turns and in nodes
 
@@ -68,19 +67,21 @@ class Solver(ABC):
         self.rules, self.build = rules, build
 
     @staticmethod
-    def read(game: type[Rules], position: str | None, settings: Mapping[str, Any]) -> tuple[Rules, GameArray]:
-        """What `solve` makes of a position that is drawn, not named."""
-        rules = game(**own_settings(game, settings))
-        return rules, rules.start if position is None else read_position(rules, position)
+    def lacks_start(settings: Mapping[str, Any]) -> bool:
+        """Whether these settings give no start, so that the position to solve must serve as one."""
+        return False
+
+    @staticmethod
+    def rules_to_solve(game: type[Rules], settings: Mapping[str, Any]) -> Rules:
+        return game(**settings)
 
     @staticmethod
     @abstractmethod
-    def solve(
-        kind: type[Rules], position: str | None, budget: int, settings: Mapping[str, Any]
-    ) -> Solution: ...
+    def solve(rules: Any, game: GameArray, budget: int) -> Solution:
+        """`rules` are those that `rules_to_solve` made."""
 
     @staticmethod
-    def solve_in_fewest_moves(position: str | None, budget: int, settings: Mapping[str, Any]) -> Solution:
+    def solve_in_fewest_moves(rules: Any, game: GameArray, budget: int) -> Solution:
         raise UsageError("only solitaire can be solved in the fewest moves")
 
     def oracle(self) -> GameOracle:
@@ -161,10 +162,7 @@ class DuelSolver(Solver):
         return self._partial_oracle()
 
     @classmethod
-    def solve(
-        cls, kind: type[Rules], position: str | None, budget: int, settings: Mapping[str, Any]
-    ) -> Solution:
-        rules, game = cls.read(kind, position, settings)
+    def solve(cls, rules: Rules, game: GameArray, budget: int) -> Solution:
         text = rules.notation.format_position(game[0])
         game = rules.without_turn_limit(game)
         solver = cls(rules, build=True)

@@ -1,7 +1,6 @@
 """Fox and Geese, solved as far as the tables and a bounded search go."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,11 +10,9 @@ from marblegym.agents.fox_and_geese.clean_wins import no_table, table_for
 from marblegym.agents.fox_and_geese.heuristic import WIN
 from marblegym.agents.fox_and_geese.search import Tables, search
 from marblegym.envs.core.arrays import Actions, Array, GameArray, Seeds, copy_games
-from marblegym.envs.core.rules import Rules
+from marblegym.envs.core.history import History
 from marblegym.envs.fox_and_geese import kernels as t
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
-from marblegym.envs.text.history import History
-from marblegym.envs.text.positions import own_settings, read_position
 
 # In turns, by the side that acts. Each ends with a move of the flock, after which the tables can answer.
 TABLE_DEPTH, SEARCH_DEPTH = (1, 2), (7, 6)
@@ -131,9 +128,7 @@ class FoxAndGeeseSolver(Solver):
     rules: FoxAndGeese
 
     @staticmethod
-    def solve(kind: type[Rules], position: str | None, budget: int, settings: Mapping[str, Any]) -> Solution:
-        rules = FoxAndGeese(**own_settings(FoxAndGeese, settings))
-        game = rules.start if position is None else read_position(rules, position)
+    def solve(rules: FoxAndGeese, game: GameArray, budget: int) -> Solution:
         text = rules.notation.format_position(game[0])
         if game["ending"][0]:
             winner = rules.result(game[0])["winner"]

@@ -16,14 +16,13 @@ from marblegym.agents.networks.observations import ObservationEvaluator, observa
 from marblegym.agents.networks.policy_file import MAX_WEIGHT_BYTES
 from marblegym.agents.networks.tasks import task_for
 from marblegym.envs.core.arrays import Array, Masks
-from marblegym.envs.core.registry import stored_id
+from marblegym.envs.core.registry import make_rules, stored_id
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.ids import rules_of
 from marblegym.envs.support.errors import UsageError, WrongTypeError, require
 from marblegym.envs.support.files import read_json, readable_version
 from marblegym.envs.support.processes import agent_memory_limit
 from marblegym.envs.support.text import quote
-from marblegym.envs.text.positions import make_rules
 
 FORMAT_VERSION = 4
 METADATA_KEY = "marblegym"

@@ -8,9 +8,8 @@ from marblegym.agents.networks.layers import ReluNetwork, layers_of
 from marblegym.agents.networks.policy_file import Description, Policy, Weights
 from marblegym.agents.networks.tasks import task_for
 from marblegym.envs.core.arrays import GameArray
-from marblegym.envs.core.registry import simulator_for, stored_id
+from marblegym.envs.core.registry import make_rules, simulator_for, stored_id
 from marblegym.envs.core.rules import Rules
-from marblegym.envs.text.positions import make_rules
 
 
 def playing_weights(policy: Policy) -> Weights:

@@ -7,12 +7,19 @@ from typing import Any
 from marblegym.agents.core.evaluator import Evaluator, TrainingTask
 from marblegym.agents.networks.policy_file import Description
 from marblegym.envs.adapters.spaces import TASK
-from marblegym.envs.core.registry import is_own, known_games, native_ids, own_ids, simulator_for, stored_id
+from marblegym.envs.core.registry import (
+    is_own,
+    known_games,
+    make_rules,
+    native_ids,
+    own_ids,
+    simulator_for,
+    stored_id,
+)
 from marblegym.envs.core.rules import Rules, difference
 from marblegym.envs.core.settings import options_of
 from marblegym.envs.ids import id_for, portable_task, rules_of
 from marblegym.envs.support.errors import UsageError
-from marblegym.envs.text.positions import make_rules
 
 _NAMED_AT_MOST = 4
 

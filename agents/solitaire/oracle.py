@@ -13,7 +13,7 @@ import numpy as np
 
 from marblegym.agents.core.oracle import GameOracle, Verdicts
 from marblegym.agents.core.table_cache import announce, cache_folder, in_bytes, open_or_build
-from marblegym.envs.adapters.states import States, games_under
+from marblegym.envs.adapters.states import States, games_under, read_games
 from marblegym.envs.core.arrays import Array, Bitboards, GameArray
 from marblegym.envs.core.bits import bitboard, lowest_bit, popcount
 from marblegym.envs.core.jit import inline, kernel
@@ -21,7 +21,6 @@ from marblegym.envs.solitaire.kernels import canonical, count_marbles, image, ju
 from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.envs.solitaire.starts import expand
 from marblegym.envs.support.errors import UsageError
-from marblegym.envs.text.positions import read_position
 
 _TABLE_BYTES = 1 << 26
 _WIDEST_LAYER = 4_000_000
@@ -144,9 +143,7 @@ class CentreOracle(GameOracle):
             return games_under(self.rules, positions)["marbles"].copy()
         array = np.atleast_1d(positions)
         if array.dtype.kind == "U" or array.size == 0:
-            return np.array(
-                [read_position(self.rules, text)["marbles"][0] for text in array.ravel().tolist()], np.int64
-            )
+            return read_games(self.rules, array.ravel().tolist())["marbles"].copy()
         if array.ndim == 2 and array.shape[1] == 33 and np.isin(array, (0, 1)).all():
             packed: Array = array.astype(np.int64) @ (1 << np.arange(33))
             return packed

@@ -12,11 +12,11 @@ from marblegym.agents.solitaire.problem import Problem
 from marblegym.agents.solitaire.refutations import Sieve, counts_refute
 from marblegym.envs.core.arrays import Array, Bitboards, GameArray
 from marblegym.envs.core.bits import lowest_bit, shift_down, signed
+from marblegym.envs.core.history import History
 from marblegym.envs.core.jit import kernel
 from marblegym.envs.solitaire.kernels import PERFECT, count_marbles, image, jump_table, legal_word, word_count
 from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.envs.solitaire.starts import beam_layers, sprawl_measure
-from marblegym.envs.text.history import History
 
 _MULTIPLIER = 0x5851F42D4C957F2D
 WIDEST_LAYER = 30_000_000  # its hash table takes 0.7 GB

@@ -15,26 +15,14 @@ from marblegym.agents.solitaire.oracle import CentreOracle
 from marblegym.agents.solitaire.search import Finding, Search
 from marblegym.envs.core.arrays import Actions, Flags, GameArray, Seeds
 from marblegym.envs.core.boards import find_board
+from marblegym.envs.core.history import History
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.solitaire.kernels import PERFECT
 from marblegym.envs.solitaire.rules import Solitaire, SolitaireProblem
 from marblegym.envs.solitaire.starts import PositionClass
-from marblegym.envs.text.history import History
-from marblegym.envs.text.notices import notices_if_read
-from marblegym.envs.text.positions import own_settings, read_position
 
 _AGENT_BUDGET, _HINT_BUDGET = 100_000, 500_000
 _REMEMBERED_POSITIONS = 50_000
-
-
-@notices_if_read()
-def _read(position: str | None, settings: Mapping[str, Any]) -> tuple[Solitaire, GameArray]:
-    settings = own_settings(Solitaire, settings)
-    drawing = find_board(settings["board"], settings["lattice"])
-    if not drawing.empty and "empty" not in settings:  # the drawing gives only the board's shape
-        settings = own_settings(Solitaire, {**settings, "start": position})
-    rules = SolitaireProblem(**settings)
-    return rules, rules.start if position is None else read_position(rules, position)
 
 
 def _solution(rules: Solitaire, game: GameArray, budget: int, find: Callable[[Search], Finding]) -> Solution:
@@ -87,16 +75,22 @@ class SolitaireSolver(Solver):
         )
 
     @staticmethod
-    def read(game: type[Rules], position: str | None, settings: Mapping[str, Any]) -> tuple[Rules, GameArray]:
-        return _read(position, settings)
+    def lacks_start(settings: Mapping[str, Any]) -> bool:
+        """A drawn board without an empty hole gives only its shape."""
+        board = find_board(settings["board"], settings["lattice"])
+        return not board.empty and "empty" not in settings
 
     @staticmethod
-    def solve(kind: type[Rules], position: str | None, budget: int, settings: Mapping[str, Any]) -> Solution:
-        return _solution(*_read(position, settings), budget, Search.readable_solution)
+    def rules_to_solve(game: type[Rules], settings: Mapping[str, Any]) -> Rules:
+        return SolitaireProblem(**settings)
 
     @staticmethod
-    def solve_in_fewest_moves(position: str | None, budget: int, settings: Mapping[str, Any]) -> Solution:
-        return _solution(*_read(position, settings), budget, Search.shortest_solution)
+    def solve(rules: Solitaire, game: GameArray, budget: int) -> Solution:
+        return _solution(rules, game, budget, Search.readable_solution)
+
+    @staticmethod
+    def solve_in_fewest_moves(rules: Solitaire, game: GameArray, budget: int) -> Solution:
+        return _solution(rules, game, budget, Search.shortest_solution)
 
     def other_endings(self, game: GameArray, budget: int) -> Endings | None:
         if self.rules.goal is None:

@@ -117,8 +117,7 @@ def show(result: Result, as_json: bool, as_text: Callable[[Result], str]) -> Non
 
 def stated_options(rules: "Rules") -> dict[str, Any]:
     """What a list of moves needs besides its start to read back. The usual game needs nothing."""
-    from marblegym.envs.core.registry import DEFAULT_GAME
-    from marblegym.envs.text.positions import make_rules
+    from marblegym.envs.core.registry import DEFAULT_GAME, make_rules
 
     def options_of(own: "Rules") -> dict[str, Any]:
         return {"game": own.name} | {name: value for name, value in own.settings.items() if name != "start"}
@@ -147,10 +146,12 @@ def show_understood(rules: "Rules", games: "GameArray") -> None:
 
 if TYPE_CHECKING:
     from marblegym.agents.core.solver import Solver
-    from marblegym.envs.text.history import History
+    from marblegym.envs.core.history import History
 
 
 def describe_game(game: "History", solver: "Solver | None") -> dict[str, Any]:
+    from marblegym.envs.render.viewer import render_text
+
     return {
         "options": stated_options(game.rules),
         "start": game.start_position,
@@ -158,7 +159,7 @@ def describe_game(game: "History", solver: "Solver | None") -> dict[str, Any]:
         "actions": [game.rules.notation.move_names[action] for action in game.actions],
         "move_numbers": game.move_numbers(),
         "verdicts": solver and solver.verdicts(game),
-        "board": game.text(),
+        "board": render_text(game.rules, game.now[0]),
     }
 
 

@@ -88,8 +88,8 @@ def write_records(folder: Path, rounds: list["Played"]) -> None:
     """The games of one opening get consecutive numbers, as in a match."""
     import numpy as np
 
+    from marblegym.envs.core.history import format_record
     from marblegym.envs.support.files import write_file
-    from marblegym.envs.text.records import format_record
 
     games = [(row, played) for played in rounds for row in range(len(played.starts))]
     if all(np.array_equal(played.starts, rounds[0].starts) for played in rounds):
@@ -201,7 +201,8 @@ def exploit(
     """Search for a way to beat an agent in a game for two, or prove that there is none."""
     from marblegym import training
     from marblegym.agents.entrants import Loader
-    from marblegym.envs.text.positions import make_rules, read_unfinished
+    from marblegym.envs.core.registry import make_rules
+    from marblegym.envs.text.positions import read_unfinished
 
     require_new(save)
     settings = assignments(options)
@@ -261,7 +262,7 @@ def tournament(
     as_json: Json = False,
 ) -> None:
     """Rate agents in a round robin. One that hangs or crashes forfeits. This is no sandbox."""
-    from marblegym.envs.text.positions import make_rules
+    from marblegym.envs.core.registry import make_rules
     from marblegym.training.evaluation import tournaments
 
     require_new(*(out / name for name in tournaments.FILES if out))

@@ -27,7 +27,7 @@ from marblegym.envs.support.files import read_text, require_new
 
 if TYPE_CHECKING:
     from marblegym.agents.names import AgentLike
-    from marblegym.envs.text.history import History
+    from marblegym.envs.core.history import History
 
 Position = Annotated[
     str | None, typer.Option(help="Start from this position or puzzle, or from a file with one.")
@@ -73,11 +73,11 @@ def _table(choice: str, settings: dict[str, Any]) -> _Table:
 
 
 def _new_game(name: str, settings: dict[str, Any], position: str | None) -> "History":
-    from marblegym.envs.core.registry import find_game
-    from marblegym.envs.text.history import History
-    from marblegym.envs.text.positions import make_rules, read_unfinished, with_files_read
+    from marblegym.envs.core.history import History
+    from marblegym.envs.core.registry import find_game, with_files_read
+    from marblegym.envs.text.positions import read_rules, read_unfinished
 
-    rules = make_rules(name, with_files_read(find_game(name), settings))
+    rules = read_rules(name, with_files_read(find_game(name), settings))
     return History(rules, None if position is None else read_unfinished(rules, position))
 
 
@@ -153,7 +153,7 @@ def play(
 
 def _step_through(game: "History", marks: list[str] | None) -> None:
     from marblegym.cli.terminal import plain_console, show_board
-    from marblegym.envs.text.history import History
+    from marblegym.envs.core.history import History
 
     console, shown, pausing = plain_console(), History(game.rules, game.states[0]), True
     for index, (number, action) in enumerate(zip(game.move_numbers(), game.actions, strict=True)):

@@ -99,7 +99,7 @@ def solve(
     """Solve a position: a perfect game of solitaire, or the winner of a game for two."""
     from marblegym.agents import solver
     from marblegym.agents.by_game import solver_for
-    from marblegym.envs.text.notices import collected_notices
+    from marblegym.envs.support.terminal import collected_notices
 
     settings = board_settings(board, lattice, empty, goal) | assignments(options)
     for name in settings.keys() & {"position", "env", "budget", "fewest_moves"}:

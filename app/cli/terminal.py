@@ -11,12 +11,12 @@ from rich.text import Text
 from marblegym.agents.by_game import solver_for
 from marblegym.agents.core.agent import Agent
 from marblegym.envs.core.bits import random_words
+from marblegym.envs.core.history import GameRecord, History, format_record
 from marblegym.envs.render.viewer import diagram
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import write_file
 from marblegym.envs.support.terminal import printable
-from marblegym.envs.text.history import History
-from marblegym.envs.text.records import GameRecord, format_record
+from marblegym.envs.text.moves import read_move
 
 _STYLES = {"o": "bold bright_blue", "G": "bold", "E": "bold yellow", "F": "bold red", r"\.": "dim"}
 _HELP = "Type a move such as {}, or: moves, hint, prove, undo, save [FILE], help, quit."
@@ -97,7 +97,7 @@ class TerminalGame:
                 elif word.lower() in commands:
                     commands[word.lower()]()
                 elif line:
-                    self.game.play_move(line)
+                    self.game.play_move(read_move(self.game.rules, line))
             except (UsageError, OSError) as error:
                 self.console.print(printable(str(error)), style="red")
         return True

@@ -13,8 +13,8 @@ from marblegym.agents.core.oracle import GameOracle, Verdicts
 from marblegym.agents.core.solver import outlook_text
 from marblegym.agents.search.guides import gives_probabilities
 from marblegym.envs.core.arrays import Array, GameArray
+from marblegym.envs.core.history import History
 from marblegym.envs.support.terminal import progress_bar
-from marblegym.envs.text.history import History
 from marblegym.web.by_game import teacher_for
 
 _MOST_REMEMBERED = 50_000

@@ -15,6 +15,7 @@ from marblegym.agents.core.agent import Agent
 from marblegym.envs.core.arrays import NOBODY
 from marblegym.envs.core.bits import random_words
 from marblegym.envs.core.boards import BOARDS
+from marblegym.envs.core.history import GameRecord, History, format_record
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.render import picture
 from marblegym.envs.render.picture import WIDTH, layout
@@ -22,9 +23,9 @@ from marblegym.envs.solitaire.rules import PUZZLES
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.terminal import cancel_tasks, running_tasks
 from marblegym.envs.support.text import one_of
-from marblegym.envs.text.history import History
-from marblegym.envs.text.positions import make_rules, read_unfinished
-from marblegym.envs.text.records import GameRecord, format_record, read_game, to_copy
+from marblegym.envs.text.moves import read_move
+from marblegym.envs.text.positions import read_rules, read_unfinished
+from marblegym.envs.text.records import read_game, to_copy
 from marblegym.web.analysis import analysis
 from marblegym.web.by_game import TEACHERS, Level, teacher_for
 from marblegym.web.roster import Roster
@@ -115,7 +116,7 @@ class GameSpec(Body):
     actions: Annotated[list[int], Field(max_length=MAX_ACTIONS)] = []
 
     def replay(self) -> History:
-        rules = make_rules(self.kind, self.settings)
+        rules = read_rules(self.kind, self.settings)
         return History(
             rules, None if self.start is None else read_unfinished(rules, self.start), self.actions
         )
@@ -236,7 +237,7 @@ def make_router(extra_agents: Sequence[Agent]) -> APIRouter:
         game = request.game.replay()
         if request.move is not None:
             try:
-                game.play_move(request.move)
+                game.play_move(read_move(game.rules, request.move))
             except UsageError as error:
                 raise UsageError(game.rules.notation.in_own_words(str(error))) from None
         return full_view(game)

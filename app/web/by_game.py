@@ -18,7 +18,8 @@ from marblegym.agents.fox_games.solver import SEARCH_DEPTH, FoxGameSolver
 from marblegym.envs.core.arrays import Array, GameArray, join_games
 from marblegym.envs.core.bits import random_words
 from marblegym.envs.core.boards import BOARDS
-from marblegym.envs.core.rules import Rules
+from marblegym.envs.core.history import History
+from marblegym.envs.core.rules import Rules, refuse_finished
 from marblegym.envs.core.settings import options_of
 from marblegym.envs.fox_and_geese import kernels as fox_and_geese_kernels
 from marblegym.envs.fox_and_geese.rules import LAYOUTS, FoxAndGeese
@@ -29,8 +30,6 @@ from marblegym.envs.solitaire.rules import PUZZLES, Solitaire
 from marblegym.envs.solitaire.starts import RandomSolvable
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import counted
-from marblegym.envs.text.history import History
-from marblegym.envs.text.positions import read_unfinished
 from marblegym.training.evaluation.arena import play_games
 from marblegym.training.evaluation.fox_and_geese import Won, read_suite
 
@@ -192,7 +191,10 @@ class FoxAndGeeseTeacher(Teacher):
         won, player, wanted = _suite(side), fox_and_geese_kernels.SIDES.index(side), _ROUNDS[side][level]
         for row in random.permutation(np.flatnonzero(np.isin(won.rounds, wanted))):
             try:
-                start = read_unfinished(self.rules, _standard().notation.format_position(won.games[row]))
+                start = self.rules.notation.parse_position(
+                    _standard().notation.format_position(won.games[row])
+                )
+                refuse_finished(self.rules, start)
             except UsageError:
                 continue
             if player == fox_and_geese_kernels.GEESE:

@@ -6,10 +6,10 @@ from typing import Any
 
 from marblegym.agents.core.agent import Agent
 from marblegym.agents.names import PRETRAINED, load_agent
+from marblegym.envs.core.history import History
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import one_of
-from marblegym.envs.text.history import History
 
 _CHECKBOXES = {"nest_egg": "Nest Egg", "huffing": "Huffing"}
 _NAMES = "|".join(_CHECKBOXES)

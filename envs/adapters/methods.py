@@ -1,17 +1,20 @@
 """What all the envs share, whichever library they serve."""
 
 import copy
+import inspect
 import logging
+import textwrap
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 from marblegym.envs.adapters.states import MoveMethods, Position, States, read_games, snapshot
 from marblegym.envs.core.arrays import Actions, GameArray, GameRow, Masks
+from marblegym.envs.core.settings import describe_options
 from marblegym.envs.core.simulator import Simulator
 from marblegym.envs.render.viewer import Viewer
 from marblegym.envs.support.errors import UsageError, WrongTypeError
 from marblegym.envs.support.text import quote, unknown
-from marblegym.envs.text.positions import own_settings
+from marblegym.envs.text.positions import read_settings
 
 _ADVICE = (
     "an illegal action ended a marblegym game, with a reward of -1. Most actions are illegal in any one "
@@ -66,9 +69,31 @@ def simulator_of(env: Any) -> Simulator:
     return simulator
 
 
+def _help_text(env_type: "type[EnvMethods]") -> str:
+    """The env's own docstring, its game's description, and every argument that it takes."""
+    simulator_type = env_type.simulator_type
+    constructor_doc = inspect.getdoc(env_type.__init__) or ""
+    arguments = textwrap.dedent(constructor_doc.partition("Args:\n")[2])
+    options = describe_options(simulator_type.accepted_options())
+    paragraphs = [
+        inspect.cleandoc(env_type.__doc__ or ""),
+        simulator_type.description,
+        "## Arguments",
+        f"{arguments}\n{options}",
+    ]
+    return "\n\n".join(paragraph for paragraph in paragraphs if paragraph)
+
+
 class EnvMethods(MoveMethods):
+    """The base of every env. A game's env is a subclass of an adapter that only names its `simulator_type`."""
+
     simulator_type: ClassVar[type[Simulator]]
     _simulator: Simulator
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if "simulator_type" in vars(cls):
+            cls.__doc__ = _help_text(cls)
 
     @property
     def states(self) -> States:
@@ -83,7 +108,7 @@ class EnvMethods(MoveMethods):
                 raise WrongTypeError(
                     f"{unknown('option', name, accepted)} (unexpected keyword argument {quote(name)})"
                 )
-        return self._use(self.simulator_type(size, **own_settings(self.simulator_type.rules_type, options)))
+        return self._use(self.simulator_type(size, **read_settings(self.simulator_type.rules_type, options)))
 
     def _read(self, position: Position) -> GameArray | None:
         return None if position is None else read_games(self._rules, position)

@@ -37,6 +37,7 @@ from marblegym.envs.core.rules import (
     refuse_illegal,
 )
 from marblegym.envs.support.errors import UsageError, WrongTypeError
+from marblegym.envs.support.terminal import notices_if_read
 from marblegym.envs.support.text import (
     MAX_TEXT_LENGTH,
     check_seed,
@@ -47,7 +48,6 @@ from marblegym.envs.support.text import (
     whole_number,
 )
 from marblegym.envs.text.moves import read_action
-from marblegym.envs.text.notices import notices_if_read
 from marblegym.envs.text.positions import read_position
 
 _INT64 = np.dtype(np.int64)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from marblegym.envs.support.errors import UsageError
-from marblegym.envs.support.text import one_of, quote, tidy
+from marblegym.envs.support.text import one_of, quote, tidy, unknown
 
 MAX_HOLES = 64
 MAX_SIDE = 26
@@ -181,6 +181,8 @@ CROSS33 = BOARDS["cross33"]
 def find_board(name: str, lattice: object = None) -> Board:
     """A built-in board, or the one whose rows these are, with `#` for no hole."""
     if name not in BOARDS:
+        if name.strip("o.#/"):
+            raise UsageError(unknown("board", name, BOARDS))
         rows = enumerate(name.split("/"))
         marks = {(y, x): mark for y, row in rows for x, mark in enumerate(row) if mark != "#"}
         return board_of(marks, one_of("lattice", lattice or "square", DIRECTIONS))

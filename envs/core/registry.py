@@ -6,8 +6,10 @@ it only sets options of such an env, so that its games can run in our simulators
 
 import difflib
 import functools
+import os
 import pkgutil
-from collections.abc import Container, Iterable, Iterator
+import re
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Any
 
 import gymnasium as gym
@@ -17,8 +19,9 @@ from marblegym.envs.core.built_in_ids import GYMNASIUM_IDS, PETTINGZOO_IDS
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.core.settings import Option, options_of
 from marblegym.envs.core.simulator import Simulator
-from marblegym.envs.support.errors import UsageError
-from marblegym.envs.support.text import one_of, quote, tidy
+from marblegym.envs.support.errors import UsageError, WrongTypeError
+from marblegym.envs.support.files import read_text
+from marblegym.envs.support.text import MAX_TEXT_LENGTH, one_of, quote, tidy
 from marblegym.envs.support.user_modules import import_for_ids
 
 DEFAULT_GAME = "solitaire"  # where nothing says which game is meant
@@ -189,3 +192,36 @@ def all_options() -> dict[str, Option]:
 
 def find_game(name: object) -> type[Rules]:
     return known_games()[one_of("game", name, known_games())]
+
+
+def make_rules(game: str, settings: Mapping[str, Any]) -> Rules:
+    """The rules that a file stored as `rules.name` and `rules.settings`, in the game's exact notation."""
+    rules_type = find_game(game)
+    try:
+        for name, option in options_of(rules_type.settings_type).items():
+            if option.drawn and settings.get(name, option.default) != option.default:
+                tidy(settings[name], name)  # refuses whatever is not a short text
+        return rules_type(**settings)
+    except WrongTypeError as error:  # in a file, a wrong type is a wrong value
+        raise UsageError(str(error)) from None
+
+
+def with_files_read(game: type[Rules], given: Mapping[str, Any]) -> dict[str, Any]:
+    """A user's settings, with each file that they name replaced by what it declares.
+
+    The settings in a stored file or in a request to the page must not pass through here.
+    """
+    settings = dict(given)
+    for name, option in options_of(game.settings_type).items():
+        path: Any = settings.get(name)
+        looks_like_path = isinstance(path, str) and "=" not in path and re.search(r"[./\\]", path)
+        if not option.declared or not (looks_like_path or isinstance(path, os.PathLike)):
+            continue
+        if not os.path.isfile(path):  # noqa: PTH113  (`Path` raises for a very long name)
+            raise UsageError(f"there is no {name} file {path}")
+        text = read_text(path, MAX_TEXT_LENGTH)
+        try:
+            settings[name] = option.declared(text)
+        except UsageError as error:
+            raise UsageError(f"{path}: {error}") from None
+    return settings

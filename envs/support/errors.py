@@ -10,6 +10,10 @@ class UsageError(ValueError):
     """
 
 
+class WrongBoardError(UsageError):
+    """A position has not this board's rows, and may be meant for another board."""
+
+
 class UntrustedError(UsageError):
     """A file would run code, and the user has not said to trust it."""
 

@@ -1,11 +1,13 @@
 """Writing to the terminal: plain text, commands to paste, and progress."""
 
+import logging
 import os
 import re
 import shlex
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
@@ -93,3 +95,35 @@ def progress_bar(title: str, total: float, shown: bool = True) -> Iterator[Repor
     finally:
         del _running[bar]
         _cancelled.discard(bar)
+
+
+_collected: ContextVar[list[str] | None] = ContextVar("notices", default=None)
+
+
+def notify(notice: str) -> None:
+    """A warning on the logger "marblegym", unless a caller is collecting them."""
+    notice = printable(notice)
+    if (notices := _collected.get()) is None:
+        logging.getLogger("marblegym").warning("%s", notice)
+    elif notice not in notices:
+        notices.append(notice)
+
+
+@contextmanager
+def collected_notices() -> Iterator[list[str]]:
+    """Hold back the notices of this thread, to show them elsewhere or to drop them with a failed reading."""
+    notices: list[str] = []
+    token = _collected.set(notices)
+    try:
+        yield notices
+    finally:
+        _collected.reset(token)
+
+
+@contextmanager
+def notices_if_read() -> Iterator[None]:
+    """Pass on each notice once, and only if the reading succeeds."""
+    with collected_notices() as notices:
+        yield
+    for notice in notices:
+        notify(notice)

@@ -11,14 +11,20 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from marblegym.envs.core.boards import BOARDS, DIRECTIONS, MAX_SIDE, Board, Cell, board_of
-from marblegym.envs.support.errors import UsageError
-from marblegym.envs.support.terminal import printable
+from marblegym.envs.support.errors import UsageError, WrongBoardError
+from marblegym.envs.support.terminal import notices_if_read, notify, printable
 from marblegym.envs.support.text import QUOTES, one_of, tidy, unknown
 from marblegym.envs.text.leftovers import account_for
-from marblegym.envs.text.lines import FRAME, Line, holds_rows, is_row, is_ruler, lines_of, without_comment
-from marblegym.envs.text.notices import notices_if_read, notify
-from marblegym.envs.text.positions import WrongBoardError
-from marblegym.envs.text.structured import json_in
+from marblegym.envs.text.lines import (
+    FRAME,
+    Line,
+    holds_rows,
+    is_row,
+    is_ruler,
+    json_in,
+    lines_of,
+    without_comment,
+)
 from marblegym.envs.text.symbols import EMPTY, LOOKS, MARBLE, NO_HOLE, Alphabet, Roles, UnsettledError
 
 Marks = list[tuple[int, str]]  # one row: where each symbol stands

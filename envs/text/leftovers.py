@@ -4,9 +4,9 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 
 from marblegym.envs.support.errors import UsageError
+from marblegym.envs.support.terminal import notify
 from marblegym.envs.support.text import QUOTES, STROKE, quote
 from marblegym.envs.text.lines import HOLE, REMARK, Line, is_row, lines_of
-from marblegym.envs.text.notices import notify
 
 Names = Collection[str]
 Taken = Mapping[Line, Sequence[str]]  # what a reading took from each line

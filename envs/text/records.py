@@ -2,56 +2,27 @@
 
 import contextlib
 import re
-from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from marblegym.envs.core.arrays import GameArray
+from marblegym.envs.core.history import GameRecord, History, format_record
 from marblegym.envs.core.registry import DEFAULT_GAME, known_games
 from marblegym.envs.core.rules import Rules
-from marblegym.envs.core.settings import format_setting
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import PathLike, read_text
-from marblegym.envs.support.terminal import printable
+from marblegym.envs.support.terminal import collected_notices, notices_if_read
 from marblegym.envs.support.text import quote
-from marblegym.envs.text.history import History
-from marblegym.envs.text.meant import (
-    FORMAT_VERSION,
-    Problem,
-    Settings,
-    Sorted,
-    interpret,
-    note_names,
-    sort_lines,
-)
-from marblegym.envs.text.move_lists import Attempt, find_moves, play_list
-from marblegym.envs.text.moves import numberings
-from marblegym.envs.text.notices import collected_notices, notices_if_read
-from marblegym.envs.text.positions import make_rules, pieces_in, read_unfinished, split_status
+from marblegym.envs.text.moves import Attempt, find_moves, numberings, play_list
+from marblegym.envs.text.positions import pieces_in, read_rules, read_unfinished, split_status
+from marblegym.envs.text.problems import Problem, Settings, Sorted, interpret, note_names, sort_lines
 from marblegym.envs.text.symbols import with_hints
 
 MAX_RECORD_BYTES, _LONGEST_NOTE = 1_000_000, 1000
 _RESULT_WORDS = {"left", "move", "win", "winner", "again", "may", "perfect", "excellent", "good"}
 
 
-@dataclass
-class GameRecord:
-    game: History
-    notes: dict[str, str] = field(default_factory=dict)  # who played, a puzzle's task, the cause of a forfeit
-
-
-def format_record(record: GameRecord) -> str:
-    game = record.game
-    headers = {"game": game.rules.name, **game.rules.settings, "start": game.start_position, **record.notes}
-    headers["result"] = game.caption()
-    lines = [f"marblegym record {FORMAT_VERSION}"]
-    for name, value in headers.items():
-        text = printable(" ".join(format_setting(value).split()))
-        lines.append(f"{name}: {text[:_LONGEST_NOTE] if name in record.notes else text}")
-    return "\n".join([*lines, "", *(f"{n}. {move}" for n, move in enumerate(game.written_moves(), 1)), ""])
-
-
 def _beginning(meant: Problem) -> History:
-    rules = make_rules(meant.game.name, meant.settings)
+    rules = read_rules(meant.game.name, meant.settings)
     return History(rules, None if meant.position is None else read_unfinished(rules, meant.position))
 
 
@@ -130,7 +101,7 @@ def read_game(text: str, rules: Rules | None = None, start: GameArray | None = N
     if len(text) > MAX_RECORD_BYTES:
         raise UsageError(f"the text is longer than {MAX_RECORD_BYTES:,} characters")
     with collected_notices() as notices:
-        shown, found = History(rules or make_rules(DEFAULT_GAME, {}), start), sort_lines(text, "the text")
+        shown, found = History(rules or read_rules(DEFAULT_GAME, {}), start), sort_lines(text, "the text")
         if found.is_record or found.first_move is not None:
             record = _record(found, "the text", {}, shown)
             return Reading("record" if found.is_record else "moves", record, notices)

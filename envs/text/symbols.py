@@ -10,8 +10,8 @@ from typing import TypeVar
 
 from marblegym.envs.core.rules import Notation
 from marblegym.envs.support.errors import UsageError
+from marblegym.envs.support.terminal import collected_notices, notify
 from marblegym.envs.support.text import QUOTES
-from marblegym.envs.text.notices import collected_notices, notify
 
 MARBLE, EMPTY, NO_HOLE = "o", ".", "#"
 LOOKS = {MARBLE: "ox*+@#1p\u25cf\u25c9\u2b24\u25a0\u26ab", EMPTY: ".0_-\u25cb\u25ef\u25a1\u26aa"}

@@ -10,11 +10,11 @@ from fastapi.testclient import TestClient
 from marblegym.agents import load
 from marblegym.agents.by_game import solver_for
 from marblegym.agents.entrants import Loader
+from marblegym.envs.core.history import GameRecord, History, format_record
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
 from marblegym.envs.fox_games.rules import FoxGame
 from marblegym.envs.solitaire.rules import Solitaire
-from marblegym.envs.text.history import History
-from marblegym.envs.text.records import GameRecord, format_record, read_game
+from marblegym.envs.text.records import read_game
 from marblegym.web.analysis import analysis
 from marblegym.web.api import view
 from marblegym.web.by_game import teacher_for

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 
 from marblegym.cli.common import describe_game, game_text
 from marblegym.envs.core.boards import BOARDS
+from marblegym.envs.core.history import GameRecord, History, format_record
 from marblegym.envs.fox_games.variant import VARIANTS
 from marblegym.envs.render.viewer import understood
 from marblegym.envs.support.errors import UsageError
-from marblegym.envs.text.history import History
-from marblegym.envs.text.positions import make_rules
-from marblegym.envs.text.records import GameRecord, format_record, parse_record, read_game, to_copy
+from marblegym.envs.text.positions import read_rules
+from marblegym.envs.text.records import parse_record, read_game, to_copy
 
 MINE = {"start": "GGGG/G..G/.F.#", "lines": ["rows", "columns", "a1-c3"], "captures": "optional"}
 GAMES = [
@@ -45,7 +45,7 @@ def rules_of(game):
 @settings(max_examples=3)
 @given(seed=st.integers(0, 2**32), actions=st.integers(1, 40))
 def test_a_printed_game_reads_back(name, options, seed, actions):
-    game = random_game(make_rules(name, options), seed, actions)
+    game = random_game(read_rules(name, options), seed, actions)
     report = describe_game(game, None)
     annotated = report | {"verdicts": ["gives up the win"] * len(game.actions)}
     for text in (
@@ -61,7 +61,7 @@ def test_a_printed_game_reads_back(name, options, seed, actions):
 
 @pytest.mark.parametrize("options", [{"goal": "any"}, {"empty": "d1", "goal": "d7"}, {"board": "european37"}])
 def test_the_board_as_it_was_understood_keeps_its_goal(options):
-    game = History(make_rules("solitaire", options))
+    game = History(read_rules("solitaire", options))
     assert (
         read_game(understood(game.rules, game.now)).record.game.rules.settings["goal"]
         == (game.rules.settings["goal"])
@@ -70,7 +70,7 @@ def test_the_board_as_it_was_understood_keeps_its_goal(options):
 
 @pytest.mark.parametrize("actions", range(1, 40, 3))
 def test_a_position_without_an_egg_reads_back(actions):
-    game = random_game(make_rules("fox_and_geese", {"nest_egg": False}), 1, actions)
+    game = random_game(read_rules("fox_and_geese", {"nest_egg": False}), 1, actions)
     back = read_game(game.position).record.game
     assert (rules_of(back), back.position) == (rules_of(game), game.position)
 

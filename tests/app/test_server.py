@@ -15,8 +15,8 @@ from marblegym.agents import Oracle, load, solve
 from marblegym.agents.fox_and_geese import clean_wins
 from marblegym.agents.names import PRETRAINED
 from marblegym.envs.core.boards import BOARDS
+from marblegym.envs.core.history import History
 from marblegym.envs.fox_and_geese.rules import LAYOUTS, FoxAndGeese
-from marblegym.envs.text.history import History
 from marblegym.web.analysis import _memory, analysis
 from marblegym.web.server import listen, make_app
 

@@ -4,8 +4,10 @@ import json
 import pytest
 from helpers import ROOT, SOLITAIRE_CASES
 
+from marblegym.envs.core.history import format_record
+from marblegym.envs.render.viewer import render_text
 from marblegym.envs.support.blocks import table
-from marblegym.envs.text.records import format_record, read_record
+from marblegym.envs.text.records import read_record
 
 
 @pytest.fixture
@@ -65,7 +67,9 @@ def test_undo_takes_back_the_opponents_reply_too(typing):
     assert out.count("greedy plays") == 2
     record = read_record("g.txt")
     assert (record.game.written_moves()[0], record.notes) == ("g5-f5", {"fox": "greedy", "geese": "human"})
-    assert record.game.text().splitlines()[5] in typing([], "play", "geese", "--load", "g.txt")
+    assert render_text(record.game.rules, record.game.now[0]).splitlines()[5] in typing(
+        [], "play", "geese", "--load", "g.txt"
+    )
 
 
 def test_two_people_are_told_about_chains_and_huffs(typing):

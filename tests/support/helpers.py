@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from marblegym.envs.text.positions import make_rules
+from marblegym.envs.text.positions import read_rules
 
 ROOT = Path(__file__).parents[2]
 SOLITAIRE_CASES = json.loads((ROOT / "tests/cases/solitaire.json").read_text())
@@ -50,8 +50,8 @@ def read_metrics(run):
 
 
 def solitaire_from(**typed):
-    return make_rules("solitaire", typed)
+    return read_rules("solitaire", typed)
 
 
 def fox_and_geese_from(**typed):
-    return make_rules("fox_and_geese", typed)
+    return read_rules("fox_and_geese", typed)

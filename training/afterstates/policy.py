@@ -17,7 +17,7 @@ from marblegym.envs.core.registry import own_ids
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.ids import rules_of
 from marblegym.envs.support.errors import UsageError
-from marblegym.envs.text.positions import make_rules
+from marblegym.envs.text.positions import read_rules
 from marblegym.training.sb3.precision import Bfloat16, relu_layers, uses_bfloat16
 
 _ILLEGAL = -1e8
@@ -110,7 +110,7 @@ class AfterstatePolicy(MaskableActorCriticPolicy):
             "bfloat16": bfloat16,
         }
         self._own_arguments = own
-        found = make_rules(game, rules or {}) if game else _default_rules(observation_space, action_space)
+        found = read_rules(game, rules or {}) if game else _default_rules(observation_space, action_space)
         self.afterstates, self.temperature = afterstates_for(found, features), temperature
         super().__init__(observation_space, action_space, lr_schedule, **{"net_arch": [256, 256], **kwargs})
 

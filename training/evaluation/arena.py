@@ -11,12 +11,11 @@ import numpy as np
 from marblegym.agents.core.agent import Agent
 from marblegym.envs.core import bits
 from marblegym.envs.core.arrays import NOBODY, Array, Flags, GameArray, Seeds
+from marblegym.envs.core.history import GameRecord, History
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.support.errors import DroppedOutError, RemoteError, UsageError
 from marblegym.envs.support.terminal import printable_line
 from marblegym.envs.support.text import check_seed
-from marblegym.envs.text.history import History
-from marblegym.envs.text.records import GameRecord
 from marblegym.training.evaluation.reports import Failure, Forfeit
 
 

@@ -7,6 +7,7 @@ from marblegym.agents.core.agent import Agent
 from marblegym.agents.entrants import Loader
 from marblegym.agents.names import AgentLike, load_agent
 from marblegym.envs.adapters.states import Game, unwrap
+from marblegym.envs.core.history import History
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.core.settings import options_of
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
@@ -15,7 +16,6 @@ from marblegym.envs.support.blocks import displayed
 from marblegym.envs.support.errors import UsageError, WrongTypeError
 from marblegym.envs.support.files import PathLike
 from marblegym.envs.support.text import one_of, quote, whole_number
-from marblegym.envs.text.history import History
 from marblegym.training.evaluation import duels, exact
 from marblegym.training.evaluation import fox_and_geese as fox_and_geese
 from marblegym.training.evaluation import solitaire as solitaire

@@ -16,7 +16,7 @@ from marblegym.envs.core.rules import Rules, refuse_finished
 from marblegym.envs.core.settings import options_of
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import PathLike, read_json, readable_version
-from marblegym.envs.text.position_lists import read_positions
+from marblegym.envs.text.positions import read_positions
 from marblegym.training.evaluation.arena import MAX_PLAYED
 
 NPZ_VERSION, LINES_VERSION = 1, 3  # of data sets

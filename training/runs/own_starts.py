@@ -12,7 +12,7 @@ from marblegym.envs.core.arrays import GameArray, Seeds
 from marblegym.envs.core.rules import Rules, refuse_finished
 from marblegym.envs.core.simulator import ListedStarts
 from marblegym.envs.support.errors import UsageError, WrongTypeError
-from marblegym.envs.text.position_lists import read_positions
+from marblegym.envs.text.positions import read_positions
 
 
 def is_code(name: object) -> bool:

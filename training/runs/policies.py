@@ -26,10 +26,10 @@ from marblegym.agents.networks.policy_file import (
     save_policy,
 )
 from marblegym.agents.networks.torch_module import named_weights
+from marblegym.envs.core.registry import make_rules
 from marblegym.envs.core.rules import difference
 from marblegym.envs.support.errors import UsageError, require
 from marblegym.envs.support.files import write_file
-from marblegym.envs.text.positions import make_rules
 from marblegym.training.exports.export import export
 from marblegym.training.runs.assembly import Training
 

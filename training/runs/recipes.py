@@ -20,13 +20,19 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.base_class import BaseAlgorithm
 
 from marblegym.agents.names import CODE_NAME, import_callable
-from marblegym.envs.core.registry import SEAT_OPTIONS, full_id, is_native, is_own, simulator_for
+from marblegym.envs.core.registry import (
+    SEAT_OPTIONS,
+    full_id,
+    is_native,
+    is_own,
+    simulator_for,
+    with_files_read,
+)
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
 from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import one_of, unknown
-from marblegym.envs.text.positions import with_files_read
 from marblegym.training.afterstates import recipes as afterstates
 from marblegym.training.algorithms.base import DEFAULT_CURRICULUM
 from marblegym.training.runs.evaluations import DuelEvaluation, SolitaireEvaluation

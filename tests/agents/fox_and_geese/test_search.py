@@ -7,9 +7,9 @@ import pytest
 from marblegym.agents import load
 from marblegym.agents.fox_and_geese import search
 from marblegym.agents.fox_and_geese.heuristic import flock_score
+from marblegym.envs.core.history import History
 from marblegym.envs.core.simulator import RandomOpenings
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
-from marblegym.envs.text.history import History
 from marblegym.envs.text.positions import read_unfinished
 from marblegym.training import evaluate
 from marblegym.training.evaluation.arena import seeds_for

@@ -16,8 +16,8 @@ from stable_baselines3 import A2C, DQN, PPO
 from marblegym.agents import load, tree_search
 from marblegym.envs import load_game
 from marblegym.envs.adapters.states import unwrap
+from marblegym.envs.core.history import History
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
-from marblegym.envs.text.history import History
 from marblegym.training import benchmark, evaluate, exploit, make_vec_env, match, tournament
 from marblegym.web.analysis import analysis
 

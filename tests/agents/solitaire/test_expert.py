@@ -4,8 +4,8 @@ import pytest
 
 from marblegym.agents import solve
 from marblegym.envs.core.boards import BOARDS
+from marblegym.envs.core.history import History
 from marblegym.envs.solitaire.rules import PUZZLES, Solitaire
-from marblegym.envs.text.history import History
 from marblegym.training import evaluate
 
 HEXAGON37 = "oooo/ooooo/oooooo/ooo.ooo/#oooooo/##ooooo/###oooo"

@@ -18,8 +18,7 @@ from marblegym.envs.core.boards import CROSS33
 from marblegym.envs.solitaire.kernels import count_marbles
 from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.envs.solitaire.starts import expand, held_out, unjump
-from marblegym.envs.text.position_lists import read_positions
-from marblegym.envs.text.positions import read_unfinished
+from marblegym.envs.text.positions import read_positions, read_unfinished
 
 SUITE_FILE = ROOT / "training/evaluation/suites/heldout.txt"
 

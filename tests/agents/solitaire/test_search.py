@@ -22,9 +22,9 @@ from marblegym.agents.solitaire.refutations import (
     optimise,
     refutes,
 )
+from marblegym.envs.core.history import History
 from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.envs.support.errors import UsageError
-from marblegym.envs.text.history import History
 
 DIAMOND41 = "####o/###ooo/##ooooo/#ooooooo/oooo.oooo/#ooooooo/##ooooo/###ooo/####o"
 SMALL_BOARDS = ["triangle15", "oooo/o.oo/oooo/oooo", "oooo/o.oo/oooo", "ooooo.oo"]

@@ -7,10 +7,10 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from marblegym.envs.core.boards import CROSS33
+from marblegym.envs.core.history import History
 from marblegym.envs.core.rules import results_of
 from marblegym.envs.fox_and_geese.kernels import decode_flat
 from marblegym.envs.fox_and_geese.rules import STANDARD_LAYOUT, FoxAndGeese
-from marblegym.envs.text.history import History
 from marblegym.envs.text.moves import read_action
 from marblegym.envs.text.positions import read_unfinished
 

@@ -5,10 +5,10 @@ from helpers import QUICK, ROOT
 
 from marblegym.agents import load
 from marblegym.envs import UsageError, load_game
+from marblegym.envs.core.history import GameRecord, History, format_record
 from marblegym.envs.core.rules import difference
 from marblegym.envs.fox_games.rules import FoxGame
-from marblegym.envs.text.history import History
-from marblegym.envs.text.records import GameRecord, format_record, read_game
+from marblegym.envs.text.records import read_game
 from marblegym.training import evaluate, train
 
 MINE = '''version = 1

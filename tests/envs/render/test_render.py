@@ -4,10 +4,10 @@ import pytest
 from PIL import Image
 
 from marblegym.envs.core.boards import BOARDS, find_board
+from marblegym.envs.core.history import History
 from marblegym.envs.render import picture
 from marblegym.envs.render.picture import layout, save_gif
 from marblegym.envs.solitaire.rules import Solitaire
-from marblegym.envs.text.history import History
 
 
 def test_ansi():

@@ -8,10 +8,10 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from marblegym.envs.core.boards import BOARDS, find_board
+from marblegym.envs.core.history import History
 from marblegym.envs.core.rules import results_of
 from marblegym.envs.solitaire.rules import PUZZLES, Solitaire
 from marblegym.envs.solitaire.starts import expand
-from marblegym.envs.text.history import History
 from marblegym.envs.text.moves import read_action
 
 FULL_64 = "/".join(["oooooooo"] * 7 + ["ooooooo."])

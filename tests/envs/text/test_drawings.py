@@ -9,6 +9,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from marblegym.envs.core.boards import BOARDS, CROSS33
+from marblegym.envs.core.history import GameRecord, History, format_record
 from marblegym.envs.fox_and_geese.rules import STANDARD_LAYOUT, FoxAndGeese
 from marblegym.envs.fox_games.rules import FoxGame
 from marblegym.envs.fox_games.variant import VARIANTS
@@ -17,9 +18,8 @@ from marblegym.envs.solitaire.rules import PUZZLES, SolitaireNotation
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import tidy
 from marblegym.envs.text.drawings import read_board
-from marblegym.envs.text.history import History
 from marblegym.envs.text.positions import read_position
-from marblegym.envs.text.records import GameRecord, format_record, parse_record, read_game
+from marblegym.envs.text.records import parse_record, read_game
 from marblegym.envs.text.symbols import alphabet_of, with_hints
 
 START = "ooo/ooo/ooooooo/ooo.ooo/ooooooo/ooo/ooo"

@@ -10,11 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from marblegym.envs.core.boards import CROSS33
+from marblegym.envs.core.history import GameRecord, format_record
+from marblegym.envs.render.viewer import render_text
 from marblegym.envs.solitaire.rules import PUZZLES, Solitaire
 from marblegym.envs.support.errors import UsageError
-from marblegym.envs.text.history import History
-from marblegym.envs.text.position_lists import read_positions
-from marblegym.envs.text.records import GameRecord, format_record, parse_record, read_game
+from marblegym.envs.text.positions import read_positions
+from marblegym.envs.text.records import parse_record, read_game
 
 BOOK = SOLITAIRE_CASES["bergholt_1912_in_18_moves"].split()
 NUMBERED = [re.sub(r"[a-g]\d", lambda hole: str(CROSS33.hole(hole[0]) + 1), move) for move in BOOK]
@@ -32,7 +33,7 @@ TEXTS = [
     "goal: any\ntriangle15",
     PUZZLES["plus"],
     redrawn(CROSS33, "." * 9 + "oo" + "." * 22, {"o": "X", ".": "_"}, pitch=2),
-    History(Solitaire(board="hexagon61")).text(),
+    render_text(Solitaire(board="hexagon61"), Solitaire(board="hexagon61").start[0]),
     *("\n".join(rows) for rows in (CROSS, TRIANGLE, OBLONG)),
 ]
 words = st.text("bcdfghklmnprstuwyz", min_size=3, max_size=8)

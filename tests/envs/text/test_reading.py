@@ -10,13 +10,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from marblegym.envs.core.boards import BOARDS, CROSS33
+from marblegym.envs.core.history import GameRecord, History, format_record
 from marblegym.envs.fox_and_geese.rules import LAYOUTS, FoxAndGeese
+from marblegym.envs.render.viewer import render_text
 from marblegym.envs.solitaire.rules import PUZZLES, Solitaire
 from marblegym.envs.support.errors import UsageError
-from marblegym.envs.text.history import History
 from marblegym.envs.text.moves import read_action
 from marblegym.envs.text.positions import read_unfinished
-from marblegym.envs.text.records import GameRecord, format_record, parse_record, read_game, to_copy
+from marblegym.envs.text.records import parse_record, read_game, to_copy
 
 BOOK = SOLITAIRE_CASES["bergholt_1912_in_18_moves"].split()
 RULES = [*(Solitaire(board=board) for board in BOARDS), FoxAndGeese(), FoxAndGeese(nest_egg=False)]
@@ -182,7 +183,8 @@ def test_sides_may_label_moves_and_a_name_may_look_like_one():
 
 
 def test_a_drawing_above_the_moves_is_their_start():
-    diagram = History(Solitaire(start="cross")).text()
+    cross = Solitaire(start="cross")
+    diagram = render_text(cross, cross.start[0])
     for top in (diagram, f"start:\n{diagram}", f"From {PUZZLES['cross']}", "Puzzle: cross"):
         assert parse_record(f"{top}\nd3-f3").game.start_position == PUZZLES["cross"]
     assert parse_record("board:\n oo.o\n oooo\n oooo\na1-c1").game.rules.board.name == "oo.o/oooo/oooo"

@@ -4,10 +4,10 @@ from helpers import ROOT, SOLITAIRE_CASES
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from marblegym.envs.core.history import GameRecord, History, format_record
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
 from marblegym.envs.solitaire.rules import Solitaire
-from marblegym.envs.text.history import History
-from marblegym.envs.text.records import GameRecord, format_record, parse_record, read_record
+from marblegym.envs.text.records import parse_record, read_record
 
 BOOK = SOLITAIRE_CASES["bergholt_1912_in_18_moves"].split()
 

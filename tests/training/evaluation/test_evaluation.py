@@ -8,11 +8,11 @@ from stable_baselines3 import DQN, PPO
 
 from marblegym.agents import load
 from marblegym.agents.by_game import solver_for
+from marblegym.envs.core.history import History
 from marblegym.envs.fox_and_geese.rules import LAYOUTS
 from marblegym.envs.solitaire.rules import PUZZLES, Solitaire
-from marblegym.envs.text.history import History
 from marblegym.envs.text.moves import read_action
-from marblegym.envs.text.position_lists import read_positions
+from marblegym.envs.text.positions import read_positions
 from marblegym.training import BrokenAgentWarning, evaluate, make_vec_env, match, tournament
 from marblegym.training.evaluation.statistics import Series, fit_ratings
 from marblegym.training.evaluation.tournaments import save_tournament

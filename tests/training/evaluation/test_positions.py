@@ -11,7 +11,7 @@ from marblegym.envs.fox_and_geese.rules import STANDARD_LAYOUT, FoxAndGeese
 from marblegym.envs.render.viewer import render_text
 from marblegym.envs.solitaire.rules import PUZZLES, Solitaire
 from marblegym.envs.support.errors import UsageError
-from marblegym.envs.text.position_lists import read_positions
+from marblegym.envs.text.positions import read_positions
 
 CROSS, PLUS = PUZZLES["cross"], PUZZLES["plus"]
 RULES = [Solitaire(board=board) for board in BOARDS]

@@ -1,17 +1,23 @@
-"""One game with its history, for people to play, store and look through."""
+"""One game with every position that it went through, and the text record that stores it."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from marblegym.envs.core.arrays import GameArray
 from marblegym.envs.core.rules import Rules, check_action, refuse_illegal
-from marblegym.envs.render.viewer import render_text
+from marblegym.envs.core.settings import format_setting
 from marblegym.envs.support.errors import UsageError
-from marblegym.envs.text.moves import read_move
+from marblegym.envs.support.terminal import printable
+
+RECORD_VERSION = 1
+_LONGEST_NOTE = 1000
 
 
 class History:
+    """A game that is played action by action, and can be taken back. Every action is checked."""
+
     def __init__(self, rules: Rules, start: GameArray | None = None, actions: Iterable[int] = ()) -> None:
         self.rules = rules
         self.states = [rules.start if start is None else start]  # each an array of one game
@@ -58,38 +64,43 @@ class History:
         self.states.append(after)
         self.actions.append(int(action))
 
-    def play_move(self, text: str) -> None:
-        """Play a written move: all of its jumps, or none."""
+    def play_move(self, move: str) -> None:
+        """Play a move in the game's own notation: all of its jumps, or none."""
         before = len(self.actions)
         try:
-            for action in read_move(self.rules, text):
+            for action in self.rules.notation.parse_move(move):
                 self.play(action)
         except UsageError:
             self.rewind(before)
             raise
 
-    def rewind(self, actions: int) -> None:
-        """Keep only the first `actions` actions."""
-        del self.actions[actions:], self.states[actions + 1 :]
+    def rewind(self, count: int) -> None:
+        """Keep only the first `count` actions."""
+        del self.actions[count:]
+        del self.states[count + 1 :]
 
     def move_numbers(self) -> list[int]:
         """For each action, its move's number in a record. Consecutive jumps of one piece are one move."""
-        numbers, number, jumped_to = [], 0, None
+        numbers = []
+        number = 0
+        jumped_to = None
         for action in self.actions:
             move = self.rules.moves[action]
-            if move.over is None or move.origin != jumped_to:
+            is_jump = move.over is not None
+            if not (is_jump and move.origin == jumped_to):
                 number += 1
             numbers.append(number)
-            jumped_to = None if move.over is None else move.target
+            jumped_to = move.target if is_jump else None
         return numbers
 
     def written_moves(self) -> list[str]:
         """The moves as books print them, with consecutive jumps of one piece joined."""
         written: list[str] = []
         for action, number in zip(self.actions, self.move_numbers(), strict=True):
-            move, name = self.rules.moves[action], self.rules.notation.move_names[action]
-            if number == len(written):
-                written[-1] += name.removeprefix(self.rules.board.names[move.origin or 0])
+            name = self.rules.notation.move_names[action]
+            origin = self.rules.moves[action].origin
+            if number == len(written) and origin is not None:
+                written[-1] += name.removeprefix(self.rules.board.names[origin])
             else:
                 written.append(name)
         return written
@@ -100,5 +111,25 @@ class History:
     def notices(self) -> list[str]:
         return self.rules.notation.notices(self.now[0])
 
-    def text(self) -> str:
-        return render_text(self.rules, self.now[0])
+
+@dataclass
+class GameRecord:
+    game: History
+    notes: dict[str, str] = field(default_factory=dict)  # who played, a puzzle's task, the cause of a forfeit
+
+
+def format_record(record: GameRecord) -> str:
+    """The text of a record, for any game: the version, the headers, a blank line, and the numbered moves."""
+    game = record.game
+    headers = {"game": game.rules.name, **game.rules.settings, "start": game.start_position, **record.notes}
+    headers["result"] = game.caption()
+    lines = [f"marblegym record {RECORD_VERSION}"]
+    for name, value in headers.items():
+        text = printable(" ".join(format_setting(value).split()))
+        if name in record.notes:
+            text = text[:_LONGEST_NOTE]
+        lines.append(f"{name}: {text}")
+    lines.append("")
+    for number, move in enumerate(game.written_moves(), 1):
+        lines.append(f"{number}. {move}")
+    return "\n".join(lines) + "\n"

@@ -7,21 +7,31 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from marblegym.envs.core.history import RECORD_VERSION
 from marblegym.envs.core.registry import DEFAULT_GAME, all_options, find_game, known_games
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.core.settings import FLAGS, Option, options_of, parse_setting
-from marblegym.envs.support.errors import UsageError
+from marblegym.envs.support.errors import UsageError, WrongBoardError
+from marblegym.envs.support.terminal import notices_if_read, notify
 from marblegym.envs.support.text import QUOTES, tidy, unknown
 from marblegym.envs.text.leftovers import account_for
-from marblegym.envs.text.lines import FRAME, HOLE, Line, holds_rows, is_row, is_ruler, without_comment
-from marblegym.envs.text.move_lists import names_a_move
-from marblegym.envs.text.notices import notices_if_read, notify
-from marblegym.envs.text.positions import WrongBoardError, make_rules, pieces_in, read_position, split_status
-from marblegym.envs.text.structured import field_of, json_in, table_lines
+from marblegym.envs.text.lines import (
+    FRAME,
+    HOLE,
+    Line,
+    field_of,
+    holds_rows,
+    is_row,
+    is_ruler,
+    json_in,
+    table_lines,
+    without_comment,
+)
+from marblegym.envs.text.moves import names_a_move
+from marblegym.envs.text.positions import pieces_in, read_position, read_rules, split_status
 from marblegym.envs.text.symbols import alphabet_of, with_hints
 
 Settings = dict[str, Any]
-FORMAT_VERSION = 1
 _VERSION = re.compile(rf"(?i)[{QUOTES}]?marblegym\s+record\s+([^\s#,;{QUOTES}]+)[\s,;{QUOTES}]*(#.*)?")
 _HEADER = re.compile(rf"[\s*{QUOTES}-]*([^\W\d_][\w -]*?)[\s*{QUOTES}]*(?::|=(?!>))(.*)")
 _FREE_TEXT = re.compile(r"(?i)result|forfeit|game|board|start|layout|variant|\w+: [a-z]{2,}[-:/_.]\w")
@@ -93,8 +103,8 @@ def _is_legend(text: str) -> bool:
 
 def _take_header(found: Sorted, text: str, before_result: bool) -> bool:
     if version := _VERSION.fullmatch(text):
-        if version[1] != str(FORMAT_VERSION):
-            raise UsageError(f"the format version is {version[1]}, and this marblegym reads {FORMAT_VERSION}")
+        if version[1] != str(RECORD_VERSION):
+            raise UsageError(f"the format version is {version[1]}, and this marblegym reads {RECORD_VERSION}")
         if found.is_record or found.first_move is not None:
             raise UsageError("a second game begins here, and a record holds one game")
         found.is_record = True
@@ -215,7 +225,7 @@ def _in_game(game: type[Rules], picture: str, given: Settings, shown: Sequence[R
     lasting = [n for n, own in options.items() if n == key or own.role == "board" or own.type is bool]
     kept = [{name: rules.settings[name] for name in lasting} for rules in shown if type(rules) is game]
     if option.drawn == "layout" and key not in given and not split_status(game.notation_type, picture)[1]:
-        rules = make_rules(game.name, {**(kept[0] if kept else {}), **given, key: picture})
+        rules = read_rules(game.name, {**(kept[0] if kept else {}), **given, key: picture})
         rules.notation.refuse_doubtful_layout(rules.notation.pieces(rules.start[0]))
         return Problem(game, dict(rules.settings), None)
     others: list[Settings] = [{name: not own.default} for name, own in options.items() if own.type is bool]
@@ -225,7 +235,7 @@ def _in_game(game: type[Rules], picture: str, given: Settings, shown: Sequence[R
     for extra in usual + others:
         try:
             with notices_if_read():
-                rules = make_rules(game.name, extra | given)
+                rules = read_rules(game.name, extra | given)
                 meant = fits[extra.get(key, "")] = Problem(game, extra | given, _position(rules, picture))
             if extra in usual or meant.position == rules.notation.format_position(rules.start[0]):
                 return meant
@@ -238,7 +248,7 @@ def _in_game(game: type[Rules], picture: str, given: Settings, shown: Sequence[R
         return meant
     fits_no_board = all(isinstance(error, WrongBoardError) for error in errors)
     if fits_no_board and option.drawn == "board" and key not in given:
-        drawn = make_rules(game.name, {**given, key: picture}).settings
+        drawn = read_rules(game.name, {**given, key: picture}).settings
         return Problem(game, given | {name: drawn[name] for name in lasting}, None)
     raise min(errors, key=lambda error: isinstance(error, WrongBoardError))
 
