@@ -8,8 +8,8 @@ import pettingzoo
 from pettingzoo.env_registry.exceptions import PettingZooRegistryError
 
 from marblegym.envs.core.built_in_ids import GYMNASIUM_IDS as GYMNASIUM_IDS
+from marblegym.envs.core.built_in_ids import ONE_SIDE
 from marblegym.envs.core.built_in_ids import PETTINGZOO_IDS as PETTINGZOO_IDS
-from marblegym.envs.core.built_in_ids import SEATED
 from marblegym.envs.support.errors import UsageError
 
 _PETTINGZOO: list[tuple[Literal["aec", "parallel"], dict[str, Any], str]] = [
@@ -30,7 +30,7 @@ def _one_sided_ids(options: dict[str, Any]) -> list[str]:
     return [
         env_id
         for env_id, (entry, preset, _) in GYMNASIUM_IDS.items()
-        if entry == SEATED and preset == options | {"side": preset["side"]}
+        if entry == ONE_SIDE and preset == options | {"side": preset["side"]}
     ]
 
 
@@ -111,7 +111,7 @@ def register(id: str, base_id: str, **options: Any) -> None:
     """
     from marblegym.envs.core.registry import (
         ADAPTER_OPTIONS,
-        SEAT_OPTIONS,
+        SINGLE_AGENT_OPTIONS,
         full_id,
         simulator_for,
         with_files_read,
@@ -134,6 +134,6 @@ def register(id: str, base_id: str, **options: Any) -> None:
         whole_number("max_episode_steps", step_limit, 1, 10**18)
 
     _register_one_side(id, base_id, options, step_limit)
-    gymnasium_only = *SEAT_OPTIONS, "autoreset_mode"
+    gymnasium_only = *SINGLE_AGENT_OPTIONS, "autoreset_mode"
     shared = {name: value for name, value in options.items() if name not in gymnasium_only}
     _register_both_sides(id, base_id, shared)

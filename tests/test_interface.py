@@ -49,14 +49,14 @@ def test_help_shows_every_option_with_its_default(env_id):
     if "opponent" in options:
         classes += [envs.FoxAndGeeseBatch, fox_and_geese_v0.env, fox_and_geese_v0.parallel_env]
     for kind in classes:
-        parameters, page = inspect.signature(kind).parameters, pydoc.render_doc(kind)
-        if kind is not envs.FoxAndGeeseBatch:
-            sections = "Action Space", "Observation Space", "Rewards", "Episode End", "Arguments"
-            assert all(f"\n## {section}\n" in kind.__doc__ for section in sections)
-            assert "max_cycles: " in kind.__doc__ or "marbles: " in kind.__doc__
+        page = pydoc.render_doc(kind)
+        sections = "Action Space", "Observation Space", "Rewards", "Episode End", "Arguments"
+        assert all(f"\n## {section}\n" in kind.__doc__ for section in sections)
+        assert "max_cycles: " in kind.__doc__ or "marbles: " in kind.__doc__
         for name in options.keys() - ({"side", "opponent"} if kind in classes[2:] else set()):
-            assert parameters[name].default == options[name].default
-            assert f"{name}: {options[name].meaning}" in page
+            assert f"{name}: {options[name].meaning}. Default: {options[name].default!r}." in page
+        for name in inspect.signature(kind.__init__).parameters.keys() - {"self", "options"}:
+            assert f"\n{name}: " in kind.__doc__
 
 
 def conforms(value, kind):

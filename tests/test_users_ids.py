@@ -18,8 +18,8 @@ from marblegym.envs.solitaire.env import SolitaireEnv
 from marblegym.training import benchmark, dataset, evaluate, exploit, export, match, tournament
 
 SOLITAIRE = "marblegym.envs.solitaire.env:SolitaireEnv"
-ONE_SIDE = "marblegym.agents.seated.fox_and_geese:SeatedEnv"
-FOX_GAME = "marblegym.agents.seated.fox_games:FoxGameEnv"
+ONE_SIDE = "marblegym.agents.single_agent:FoxAndGeeseEnv"
+FOX_GAME = "marblegym.agents.single_agent:FoxGameEnv"
 REGISTRIES = gym.registry, pettingzoo.aec_registry, pettingzoo.parallel_registry
 
 

@@ -43,7 +43,7 @@ def _status(game: GameRow, geese: int, shuttles: bool) -> int:
 
 @inline
 def _targets(game: GameRow) -> int:
-    return int(game.lanes[0] & t.BOARD if side_to_act(game) == t.FOX else fox_targets(game))
+    return int(game.targets[0] & t.BOARD if side_to_act(game) == t.FOX else fox_targets(game))
 
 
 @kernel

@@ -10,7 +10,7 @@ from marblegym.envs.core.arrays import Array, GameArray, Keys, Rows, copy_games,
 from marblegym.envs.core.bits import popcount
 from marblegym.envs.core.jit import kernel
 from marblegym.envs.fox_and_geese import kernels as t
-from marblegym.envs.fox_and_geese.batch_kernels import decide_endings
+from marblegym.envs.fox_and_geese.kernels import decide_endings
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
 from marblegym.envs.support.errors import UsageError
 
@@ -76,7 +76,7 @@ def small_strategy(rules: FoxAndGeese, table: CleanWins) -> Strategy:
         now = fewest == fewest.max()
         options = np.flatnonzero(now[rows] & (rounds == fewest[rows]))
         after, keys = after.take(options), piece_keys(after.take(options))
-        chosen = _cover(rows[options], keys, 1.0 + np.bitwise_count(after["lanes"][:, 0]))
+        chosen = _cover(rows[options], keys, 1.0 + np.bitwise_count(after["targets"][:, 0]))
         layers.append(waiting[now])
         answers.append(keys[chosen])
         waiting = join_games([waiting[~now], rules.children(after.take(chosen))[2]])

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from marblegym.envs.core.arrays import Array, Bitboards
-from marblegym.envs.solitaire.batch_kernels import canonical_all
-from marblegym.envs.solitaire.kernels import goal_symmetries
+from marblegym.envs.solitaire.kernels import canonical_all, goal_symmetries
 from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.envs.solitaire.starts import PositionClass
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 _SOLITAIRE = "marblegym.envs.solitaire.env:Solitaire"
-SEATED = "marblegym.agents.seated.fox_and_geese:Seated"
+ONE_SIDE = "marblegym.agents.single_agent:FoxAndGeese"
 _BOTH_SIDES = "marblegym.envs.fox_and_geese_v0:"
 _FLOCK13 = {"layout": "flock13"}
 # Both libraries have these: Gymnasium for one side, and PettingZoo for both.
@@ -21,11 +21,11 @@ GYMNASIUM_IDS: dict[str, tuple[str, dict[str, Any], str]] = {
     "marblegym/SolitaireHexagon-v0": (_SOLITAIRE, {"board": "hexagon61"}, "the 61-hole hexagon"),
     "marblegym/SolitaireEuropean-v0": (_SOLITAIRE, {"board": "european37"}, "the 37-hole board, c1 to e7"),
     "marblegym/SolitaireTriangle-v0": (_SOLITAIRE, {"board": "triangle15"}, "the 15-hole triangle"),
-    "marblegym/Fox-v0": (SEATED, {"side": "fox"}, "play the fox against an opponent"),
-    "marblegym/Geese-v0": (SEATED, {"side": "geese"}, "play the geese against an opponent"),
-    "marblegym/Fox13-v0": (SEATED, {"side": "fox", **_FLOCK13}, "the fox against the 13-piece flock"),
-    "marblegym/Geese13-v0": (SEATED, {"side": "geese", **_FLOCK13}, "the 13-piece flock against a fox"),
-    **{name: ("marblegym.agents.seated.fox_games:FoxGame", *rest) for name, rest in _FOX_GAMES.items()},
+    "marblegym/Fox-v0": (ONE_SIDE, {"side": "fox"}, "play the fox against an opponent"),
+    "marblegym/Geese-v0": (ONE_SIDE, {"side": "geese"}, "play the geese against an opponent"),
+    "marblegym/Fox13-v0": (ONE_SIDE, {"side": "fox", **_FLOCK13}, "the fox against the 13-piece flock"),
+    "marblegym/Geese13-v0": (ONE_SIDE, {"side": "geese", **_FLOCK13}, "the 13-piece flock against a fox"),
+    **{name: ("marblegym.agents.single_agent:FoxGame", *rest) for name, rest in _FOX_GAMES.items()},
 }
 PETTINGZOO_IDS: dict[str, tuple[str, dict[str, Any], str]] = {
     "marblegym/FoxAndGeese-v0": (_BOTH_SIDES, {}, "both sides, for PettingZoo"),

@@ -25,7 +25,7 @@ from marblegym.envs.support.text import MAX_TEXT_LENGTH, one_of, quote, tidy
 from marblegym.envs.support.user_modules import import_for_ids
 
 DEFAULT_GAME = "solitaire"  # where nothing says which game is meant
-SEAT_OPTIONS = "side", "opponent"  # of an env for one side
+SINGLE_AGENT_OPTIONS = "side", "opponent"  # of an env for one side
 ADAPTER_OPTIONS = "render_mode", "autoreset_mode", "max_episode_steps"  # which no simulator takes
 _NAMESPACE = "marblegym/"
 NativeId = tuple[str, type[Simulator], dict[str, Any]]  # with its simulator and the options that it sets
@@ -44,7 +44,7 @@ def _spec(env_id: str, options: Container[str] = ()) -> Any:
     one_side, both_sides = gym.registry.get(env_id), pettingzoo.aec_registry.get(env_id)
     if one_side is None or both_sides is None:
         return one_side or both_sides
-    is_seated = any(name in options or name in one_side.kwargs for name in SEAT_OPTIONS)
+    is_seated = any(name in options or name in one_side.kwargs for name in SINGLE_AGENT_OPTIONS)
     return one_side if is_seated and not isinstance(one_side.entry_point, functools.partial) else both_sides
 
 

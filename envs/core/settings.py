@@ -5,7 +5,6 @@ Editors read the types through `Unpack`. Envs, records, policies and `help()` re
 
 import functools
 import inspect
-import re
 import textwrap
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, NamedTuple, TypeVar, cast, get_type_hints
@@ -14,7 +13,6 @@ from marblegym.envs.support.text import one_of
 
 Settings = TypeVar("Settings", bound=Mapping[str, Any])
 Function = TypeVar("Function", bound=Callable[..., Any])
-Kind = TypeVar("Kind", bound=type)
 FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
@@ -56,43 +54,29 @@ def parse_setting(option: Option | None, text: str) -> Any:
     return int(text) if option and option.type is int and text.isdecimal() and len(text) < 20 else text
 
 
-def lists_options(env: Kind) -> Kind:
-    """End an env's docstring, whose last heading is for them, with its constructor's arguments."""
-    arguments = textwrap.dedent((inspect.getdoc(env.__init__) or "").partition("Args:\n")[2])  # type: ignore[misc]
-    env.__doc__ = f"{inspect.getdoc(env)}\n\n{arguments}"
-    return env
+def describe_options(options: Mapping[str, Option]) -> str:
+    """A line for each option, as in the `Args:` of a docstring."""
+    lines = [f"{name}: {option.meaning}. Default: {option.default!r}." for name, option in options.items()]
+    return "\n".join(lines)
 
 
-def documented_like(model: type) -> Callable[[Kind], Kind]:
-    """For another interface to the same game: it borrows the model's sections, and lists its own options."""
+def spells_out(settings_type: type) -> Callable[[Function], Function]:
+    """Show these options in a function's signature and docstring, in place of its `**options`.
 
-    def decorate(env: Kind) -> Kind:
-        sections = re.findall(r"(?s)## .*## Arguments", model.__doc__ or "")  # none under `python -OO`
-        env.__doc__ = "\n\n".join([inspect.getdoc(env) or "", *sections])
-        return lists_options(env)
-
-    return decorate
-
-
-def spells_out(kind: type, like: Callable[..., Any] | None = None) -> Callable[[Function], Function]:
-    """Show the options of `kind` in a function's signature and docstring, in place of its `**options`.
-
-    The docstring must end with its arguments, and may be borrowed from `like`. The keyword-only
-    arguments of `like`, which it gets through those `**options`, are shown too.
+    The docstring must end with its arguments.
     """
 
     def decorate(function: Function) -> Function:
-        signature, options = inspect.signature(function), options_of(kind)
-        named = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
-        if like:
-            named += [p for p in inspect.signature(like).parameters.values() if p.kind is p.KEYWORD_ONLY]
-        named += [
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=o.default, annotation=o.type)
-            for name, o in options.items()
-        ]
-        lines = "\n".join(f"{name}: {option.meaning}" for name, option in options.items())
-        function.__signature__ = signature.replace(parameters=named)  # type: ignore[attr-defined]
-        function.__doc__ = f"{inspect.getdoc(like or function)}\n{textwrap.indent(lines, '    ')}"
+        signature = inspect.signature(function)
+        options = options_of(settings_type)
+        parameters = [own for own in signature.parameters.values() if own.kind is not own.VAR_KEYWORD]
+        keyword_only = inspect.Parameter.KEYWORD_ONLY
+        for name, option in options.items():
+            parameters.append(
+                inspect.Parameter(name, keyword_only, default=option.default, annotation=option.type)
+            )
+        function.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+        function.__doc__ = f"{inspect.getdoc(function)}\n{textwrap.indent(describe_options(options), '    ')}"
         return function
 
     return decorate

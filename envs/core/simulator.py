@@ -157,6 +157,7 @@ class Simulator:
 
     rules_type: ClassVar[type[Rules]]
     options_type: ClassVar[type] = EnvOptions  # the settings of the rules are options too
+    description: ClassVar[str] = ""  # the spaces, rewards, starts and endings, for the `help()` of its envs
 
     def __init__(self, size: int, **options: Any) -> None:
         self.options = options = with_defaults(self.accepted_options(), options, "option")

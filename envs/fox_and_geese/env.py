@@ -8,10 +8,9 @@ from marblegym.envs.adapters.batch import TwoSidedBatch
 from marblegym.envs.core.arrays import Actions, Array, Flags, GameArray, GameRow, Rewards, Seeds
 from marblegym.envs.core.bits import below, nth_bit, popcount, scramble
 from marblegym.envs.core.jit import inline, kernel
-from marblegym.envs.core.settings import Option, spells_out
+from marblegym.envs.core.settings import Option
 from marblegym.envs.core.simulator import Simulator, TwoPlayerOptions, in_slices
-from marblegym.envs.fox_and_geese import batch_kernels
-from marblegym.envs.fox_and_geese import kernels as t
+from marblegym.envs.fox_and_geese import kernels
 from marblegym.envs.fox_and_geese.kernels import decide_ending, neighbours
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese, FoxAndGeeseSettings
 from marblegym.envs.support.text import one_of
@@ -36,12 +35,12 @@ def _is_behind(flock: int, start: int) -> bool:
 
 @inline
 def _scatter(game: GameRow, start: GameRow, seed: int) -> None:
-    rows, game.flock = t.BOARD & ((1 << 40) - 1) << 8 * below(seed, 3), 0
+    rows, game.flock = kernels.BOARD & ((1 << 40) - 1) << 8 * below(seed, 3), 0
     for _ in range(min(popcount(start.flock), popcount(rows))):
         seed = scramble(seed)
         piece = _one_of(rows & ~game.flock, seed)
         game.flock, game.egg = game.flock | piece, piece * (start.egg != 0)
-    game.fox, game.ending = _one_of(t.BOARD & ~game.flock, scramble(seed)), t.PLAYING
+    game.fox, game.ending = _one_of(kernels.BOARD & ~game.flock, scramble(seed)), kernels.PLAYING
     decide_ending(game)
 
 
@@ -52,7 +51,7 @@ def _scatter_all(games: GameArray, start: GameArray, seeds: Seeds) -> None:
         for _ in range(_ATTEMPTS):
             seed = scramble(seed + 1)
             _scatter(games[row], start[0], seed)
-            if games[row].ending == t.PLAYING and not _is_behind(games[row].flock, start[0].flock):
+            if games[row].ending == kernels.PLAYING and not _is_behind(games[row].flock, start[0].flock):
                 break
             games[row] = start[0]
 
@@ -69,10 +68,12 @@ def remove_geese(games: GameArray, counts: Array, seeds: Seeds) -> None:
     """As if the fox had captured that many at random, but never the last two or the twelfth."""
     for row in range(len(games)):
         game, seed = games[row], seeds[row]
-        for _ in range(min(counts[row], popcount(game.flock) - 3, t.CAPTURES_TO_WIN - 1 - game.captured)):
+        for _ in range(
+            min(counts[row], popcount(game.flock) - 3, kernels.CAPTURES_TO_WIN - 1 - game.captured)
+        ):
             seed = scramble(seed + 2)
             goose = _one_of(game.flock & ~game.egg, seed)
-            game.flock, game.captured, game.shuttles[t.GEESE] = game.flock ^ goose, game.captured + 1, 0
+            game.flock, game.captured, game.shuttles[kernels.GEESE] = game.flock ^ goose, game.captured + 1, 0
             decide_ending(game)
 
 
@@ -86,15 +87,15 @@ def place_egg(games: GameArray, seeds: Seeds) -> None:
 def _crowd_all(games: GameArray, start: GameArray, seeds: Seeds) -> None:
     for row in range(len(games)):
         game, seed = games[row], scramble(seeds[row] + 5)
-        game.fox, game.flock, looseness = _one_of(t.BOARD, seed), 0, 1 + below(scramble(~seed), 4)
+        game.fox, game.flock, looseness = _one_of(kernels.BOARD, seed), 0, 1 + below(scramble(~seed), 4)
         for _ in range(popcount(start[0].flock)):
             # The crowd grows by a neighbour of itself, or now and then by a goose that stands anywhere.
             seed, taken = scramble(seed), game.flock | game.fox
-            holes = t.BOARD if below(scramble(~seed), 10) < looseness else neighbours(taken)
+            holes = kernels.BOARD if below(scramble(~seed), 10) < looseness else neighbours(taken)
             piece = _one_of(holes & ~taken, seed)
             game.flock, game.egg = game.flock | piece, piece * (start[0].egg != 0)
         decide_ending(game)
-        if game.ending != t.PLAYING:
+        if game.ending != kernels.PLAYING:
             games[row] = start[0]
 
 
@@ -108,14 +109,44 @@ def crowded(rules: FoxAndGeese, seeds: Seeds) -> GameArray:
 # Many games of Fox and Geese, with their openings and rewards.
 
 
+DESCRIPTION = """\
+## Action Space
+
+`Discrete(257)`, the same for both sides: 104 steps, 136 captures, a pass, and adding a goose after a
+huff. Choose among those that the `action_mask` marks. A side acts twice in a row in a chain or a huff.
+
+## Observation Space
+
+174 int8 flags, the same for both sides: the geese, the egg, the fox, the phase, the number captured and
+each side's last step. `observation="planes"` gives (12, 7, 7). PettingZoo's envs give a dict of
+`observation` and `action_mask`, and Gymnasium's put the mask in `info`.
+
+## Rewards
+
+At the end, 1 for the winner and -1 for the loser, or 0 on a truncation. `reward="points"` gives each side
+its match points.
+
+## Starting State
+
+The flock stands at the top and moves first. `opening_turns` plays random turns at each reset.
+
+## Episode End
+
+The geese win by trapping the fox or by escaping. The fox wins by robbing the nest, by capturing enough
+geese, or when the flock cannot move. An illegal action loses. The game is truncated after `max_cycles`
+turns of each side. The last `info` has `winner`, `reason`, `score` and `illegal_action`."""
+
+
 class FoxAndGeeseOptions(FoxAndGeeseSettings, TwoPlayerOptions, total=False):
     reward: Annotated[str, Option("win", '1 or -1 at the end, or "points" for the match points', "env")]
 
 
 class FoxAndGeeseSimulator(Simulator):
-    rules_type, options_type = FoxAndGeese, FoxAndGeeseOptions
+    rules_type = FoxAndGeese
+    options_type = FoxAndGeeseOptions
+    description = DESCRIPTION
     rules: FoxAndGeese
-    play_one = staticmethod(batch_kernels.step_one)
+    play_one = staticmethod(kernels.step_one)
 
     def __init__(self, size: int, **options: Unpack[FoxAndGeeseOptions]) -> None:
         super().__init__(size, **options)
@@ -126,13 +157,13 @@ class FoxAndGeeseSimulator(Simulator):
 
     def play(self, actions: Actions) -> Flags:
         was_playing = np.empty(self.size, bool)
-        in_slices(self.threads, batch_kernels.play_all, (), self.games, actions, was_playing)
+        in_slices(self.threads, kernels.play_all, (), self.games, actions, was_playing)
         return was_playing
 
     def settle(self, was_playing: Flags) -> tuple[Rewards, Flags, Flags]:
         outputs = np.empty((self.size, 2), np.float32), np.empty(self.size, bool), np.empty(self.size, bool)
         shared = (self.by_points,)
-        in_slices(self.threads, batch_kernels.settle_all, shared, self.games, was_playing, *outputs)
+        in_slices(self.threads, kernels.settle_all, shared, self.games, was_playing, *outputs)
         return outputs
 
 
@@ -150,7 +181,3 @@ class FoxAndGeeseBatch(TwoSidedBatch):
     """
 
     simulator_type = FoxAndGeeseSimulator
-
-    @spells_out(FoxAndGeeseOptions, TwoSidedBatch.__init__)
-    def __init__(self, num_games: int, **options: Unpack[FoxAndGeeseOptions]) -> None:
-        super().__init__(num_games, **options)

@@ -3,10 +3,34 @@
 import numpy as np
 
 from marblegym.envs.core.arrays import NOBODY as NOBODY
-from marblegym.envs.core.arrays import Actions, Array, GameArray, GameRow, Keys, Masks, Observations
-from marblegym.envs.core.bits import below, gather, lowest_bit, nth_bit, only_if, packer, popcount, spread
+from marblegym.envs.core.arrays import (
+    Actions,
+    Array,
+    GameArray,
+    GameRow,
+    Keys,
+    Masks,
+    Observations,
+    Players,
+    Rows,
+    Seeds,
+)
+from marblegym.envs.core.bits import (
+    below,
+    draw,
+    draw_quickly,
+    gather,
+    lowest_bit,
+    nth_bit,
+    only_if,
+    packer,
+    popcount,
+    scramble,
+    spread,
+)
 from marblegym.envs.core.boards import CROSS33, DIRECTIONS, Move
 from marblegym.envs.core.jit import inline, kernel
+from marblegym.envs.core.rules import OPENING_ATTEMPTS
 
 GEESE, FOX = 0, 1
 SIDES = ("geese", "fox")
@@ -37,7 +61,7 @@ GAME = np.dtype(
         ("home", np.int64),  # where a goose may be added; 0 without huffing
         # The legal actions as sets of target squares. The flock has one each for down, left and right;
         # the fox, and geese who huff, need only the first.
-        ("lanes", np.int64, 3),
+        ("targets", np.int64, 3),
         ("turns", np.int32),
         ("max_turns", np.int32),
         ("last_step", np.int16, 2),  # by side: the action of its last step
@@ -152,12 +176,12 @@ def flock_targets(game: GameRow) -> tuple[int, int, int]:
 
 @inline
 def count_actions(game: GameRow) -> int:
-    return int(popcount(game.lanes[0]) + popcount(game.lanes[1]) + popcount(game.lanes[2]))
+    return int(popcount(game.targets[0]) + popcount(game.targets[1]) + popcount(game.targets[2]))
 
 
 @inline
 def action_to(game: GameRow, lane: int, square: int) -> int:
-    """The action that reaches `square` in set number `lane` of `game.lanes`."""
+    """The action that reaches `square` in set number `lane` of `game.targets`."""
     origin = only_if(game.phase == FLOCK_MOVES, square + _TO_ORIGIN[lane])
     origin |= only_if(side_to_act(game) == FOX, lowest_bit(game.fox))
     adds = (game.phase == HUFF) & (square != PASS_SQUARE)
@@ -170,7 +194,7 @@ def list_actions(game: GameRow, actions: Actions) -> int:
     """Write the legal actions into `actions` and return their number."""
     count = 0
     for lane in range(3):
-        squares = game.lanes[lane]
+        squares = game.targets[lane]
         while squares:
             actions[count] = action_to(game, lane, lowest_bit(squares))
             count += 1
@@ -181,9 +205,9 @@ def list_actions(game: GameRow, actions: Actions) -> int:
 @inline
 def write_mask(game: GameRow, mask: Masks) -> None:
     """Steps, which are most actions, are packed without a loop."""
-    first, fox = game.lanes[0], only_if(game.phase == FOX_MOVES, game.fox)
+    first, fox = game.targets[0], only_if(game.phase == FOX_MOVES, game.fox)
     up, down = first & fox >> 8, first & (fox << 8 | only_if(game.phase == FLOCK_MOVES, -1))
-    left, right = game.lanes[1] | first & fox >> 1, game.lanes[2] | first & fox << 1
+    left, right = game.targets[1] | first & fox >> 1, game.targets[2] | first & fox << 1
     half = 2 * STEPS_EACH_WAY
     spread(_pack_up(up) | _pack_left(left) << STEPS_EACH_WAY, half, mask, 0)
     spread(_pack_right(right) | _pack_down(down) << STEPS_EACH_WAY, half, mask, half)
@@ -207,22 +231,22 @@ def is_legal(game: GameRow, action: int) -> bool:
         target_square(game, action),
         only_if(game.phase == FLOCK_MOVES, _LANE[min(action, PASS)]),
     )
-    return bool((game.lanes[lane & 3] >> square & 1) & (action_to(game, lane, square) == action))
+    return bool((game.targets[lane & 3] >> square & 1) & (action_to(game, lane, square) == action))
 
 
 @inline
 def random_action(game: GameRow, seed: int) -> int:
-    in_first, in_second, count = popcount(game.lanes[0]), popcount(game.lanes[1]), count_actions(game)
+    in_first, in_second, count = popcount(game.targets[0]), popcount(game.targets[1]), count_actions(game)
     rank = below(seed, count)
     past_first, past_second = rank >= in_first, rank >= in_first + in_second
     rank -= only_if(past_first, in_first) + only_if(past_second, in_second)
     lane = int(past_first) + int(past_second)
-    return only_if(count > 0, action_to(game, lane, nth_bit(game.lanes[lane], rank)))
+    return only_if(count > 0, action_to(game, lane, nth_bit(game.targets[lane], rank)))
 
 
 @inline
 def _offer(game: GameRow, first: int, left: int, right: int) -> None:
-    game.lanes[0], game.lanes[1], game.lanes[2] = first, left, right
+    game.targets[0], game.targets[1], game.targets[2] = first, left, right
 
 
 @inline
@@ -236,7 +260,7 @@ def _ban_shuttle(game: GameRow, side: int) -> None:
     if game.shuttles[side] == SHUTTLE_LIMIT and count_actions(game) > 1:
         last = game.last_step[side]
         lane = 0 if side == FOX else _LANE[_REVERSE[last]]
-        game.lanes[lane] &= ~(1 << ORIGIN[last])
+        game.targets[lane] &= ~(1 << ORIGIN[last])
 
 
 @inline
@@ -246,7 +270,7 @@ def decide_ending(game: GameRow) -> None:
     if game.phase == FOX_MOVES:
         _offer(game, fox_targets(game), 0, 0)
         _ban_shuttle(game, FOX)
-        if game.lanes[0] == 0:
+        if game.targets[0] == 0:
             _finish(game, FOX_TRAPPED)
         elif enough:
             _finish(game, GEESE_CAPTURED)
@@ -477,3 +501,176 @@ def fill_keys(games: GameArray, fold_mirror: bool, keys: Keys) -> None:
     for row in range(len(games)):
         key = position_key(games[row], False)
         keys[row] = min(key, position_key(games[row], True)) if fold_mirror else key
+
+
+_LANES_BY_ACTION = (1, 2, 0)  # steps are numbered left, right, down
+
+
+@inline
+def reward_for(game: GameRow, side: int, by_points: bool) -> float:
+    if game.ending == PLAYING:
+        return 0.0
+    won = winner(game)
+    if by_points and not (game.ending == FORFEITED and won != side):
+        return float(points(game, side))
+    return 0.0 if won == NOBODY else (1.0 if won == side else -1.0)
+
+
+@kernel
+def play_all(games: GameArray, actions: Actions, was_playing: Array) -> None:
+    for row in range(len(games)):
+        was_playing[row] = games[row].ending == PLAYING
+        if was_playing[row]:
+            play(games[row], actions[row])
+
+
+@kernel
+def settle_all(
+    by_points: bool, games: GameArray, was_playing: Array, rewards: Array, terminated: Array, truncated: Array
+) -> None:
+    """Both sides' rewards, and the flags, for the games that have just ended."""
+    for row in range(len(games)):
+        game = games[row]
+        ended = was_playing[row] and game.ending != PLAYING
+        rewards[row, GEESE] = reward_for(game, GEESE, by_points) if ended else 0.0
+        rewards[row, FOX] = reward_for(game, FOX, by_points) if ended else 0.0
+        truncated[row] = ended and game.ending == TURN_LIMIT
+        terminated[row] = ended and game.ending != TURN_LIMIT
+
+
+@kernel
+def step_one(games: GameArray, action: int, flat: Observations, mask: Masks) -> int:
+    """A whole step of a single env in one call. Returns the side that acts next, or NOBODY at the end."""
+    game = games[0]
+    play(game, action)
+    write_flat(game, flat)
+    write_mask(game, mask)
+    return side_to_act(game) if game.ending == PLAYING else NOBODY
+
+
+@kernel
+def successors(action_count: int, games: GameArray, actions: Actions, after: GameArray) -> bool:
+    for row in range(len(games)):
+        if not 0 <= actions[row] < action_count:
+            return False
+        after[row] = games[row]
+        if games[row].ending == PLAYING:
+            if not is_legal(games[row], actions[row]):
+                return False
+            apply(after[row], actions[row])
+    return True
+
+
+@kernel
+def count_children(games: GameArray) -> int:
+    count = 0
+    for row in range(len(games)):
+        count += count_actions(games[row])
+    return count
+
+
+@inline
+def _sort(numbers: Array) -> None:
+    for end in range(1, len(numbers)):
+        for index in range(end, 0, -1):
+            low, high = numbers[index - 1], numbers[index]
+            numbers[index - 1], numbers[index] = min(low, high), max(low, high)
+
+
+@kernel
+def expand_all(games: GameArray, parents: Rows, actions: Actions, children: GameArray) -> None:
+    """Most children are steps of the flock, whose own loop lets the compiler drop the tests of the phase."""
+    count = 0
+    for row in range(len(games)):
+        game = games[row]
+        if game.phase == FLOCK_MOVES:
+            for lane in _LANES_BY_ACTION:
+                squares = game.targets[lane]
+                while squares:
+                    action = action_to(game, lane, lowest_bit(squares))
+                    parents[count], actions[count], children[count] = row, action, game
+                    step_flock(children[count], action)
+                    decide_ending(children[count])
+                    count += 1
+                    squares &= squares - 1
+        else:
+            own = actions[count : count + list_actions(game, actions[count:])]
+            _sort(own)
+            for action in own:
+                parents[count], children[count] = row, game
+                apply(children[count], action)
+                count += 1
+
+
+@kernel
+def winners_all(games: GameArray, winners: Players) -> None:
+    for row in range(len(games)):
+        winners[row] = winner(games[row])
+
+
+@kernel
+def sample_all(games: GameArray, streams: Seeds, actions: Actions) -> None:
+    for row in range(len(games)):
+        actions[row] = random_action(games[row], draw_quickly(streams, row))
+
+
+@kernel
+def decide_endings(games: GameArray) -> None:
+    for row in range(len(games)):
+        if games[row].ending == PLAYING:
+            decide_ending(games[row])
+
+
+@kernel
+def report_rows(
+    games: GameArray, rows: Rows, places: Rows, scores: Array, forfeits: Array, verdicts: Array
+) -> None:
+    """Write points and forfeits in the columns `places`, and winners and endings to `verdicts`."""
+    for index in range(len(rows)):
+        game, place = games[rows[index]], places[index]
+        scores[GEESE, place], scores[FOX, place] = points(game, GEESE), points(game, FOX)
+        forfeits[place] = game.ending == FORFEITED
+        verdicts[0, index], verdicts[1, index] = winner(game), game.ending
+
+
+@kernel
+def open_all(start: Array, turns: int, seeds: Seeds, games: GameArray) -> None:
+    """Play `turns` random turns from the start, again if they finish the game."""
+    for row in range(len(games)):
+        seed = seeds[row]
+        for _ in range(OPENING_ATTEMPTS):
+            games[row] = start[0]
+            game = games[row]
+            while game.ending == PLAYING and game.turns < start[0].turns + turns:
+                seed = scramble(seed)
+                apply(game, random_action(game, seed))
+            if game.ending == PLAYING:
+                break
+
+
+@inline
+def _play_round(game: GameRow, action: int, side: int, streams: Seeds, row: int) -> None:
+    play(game, action)
+    while game.ending == PLAYING and side_to_act(game) != side:
+        apply(game, random_action(game, draw(streams, row)))
+
+
+@kernel
+def rounds_against_random(
+    games: GameArray, actions: Actions, sides: Array, streams: Seeds, was_playing: Array
+) -> None:
+    for row in range(len(games)):
+        was_playing[row] = games[row].ending == PLAYING
+        if was_playing[row]:
+            _play_round(games[row], actions[row], sides[row], streams, row)
+
+
+@kernel
+def one_round_against_random(
+    games: GameArray, action: int, sides: Array, streams: Array, flat: Observations, mask: Masks
+) -> bool:
+    game = games[0]
+    _play_round(game, action, sides[0], streams[0], 0)
+    write_flat(game, flat)
+    write_mask(game, mask)
+    return bool(game.ending != PLAYING)

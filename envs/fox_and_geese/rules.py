@@ -38,8 +38,7 @@ from marblegym.envs.core.rules import (
     upside_down,
 )
 from marblegym.envs.core.settings import Option, options_of, with_defaults
-from marblegym.envs.fox_and_geese import batch_kernels, kernels
-from marblegym.envs.fox_and_geese import kernels as t
+from marblegym.envs.fox_and_geese import kernels
 from marblegym.envs.fox_and_geese.kernels import MAX_CAPTURED
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import QUOTES, flag, one_of, quote, tidy_move, unknown, whole_number
@@ -72,16 +71,16 @@ class FoxAndGeeseSettings(TypedDict, total=False):
 # Fox and Geese in words: positions and moves both ways, and the state of play.
 
 
-_BIT_OF_HOLE = 1 << t.SQUARE_OF_HOLE
+_BIT_OF_HOLE = 1 << kernels.SQUARE_OF_HOLE
 _HOLE_OF_BIT = {bit: hole for hole, bit in enumerate(_BIT_OF_HOLE.tolist())}
 # For each row: its first square, and its symbols for every byte of the flock from that square on.
 _FLOCK_ROWS = [
-    (int(t.SQUARE_OF_HOLE[holes[0]]), [f"{byte:08b}"[::-1][: len(holes)] for byte in range(256)])
+    (int(kernels.SQUARE_OF_HOLE[holes[0]]), [f"{byte:08b}"[::-1][: len(holes)] for byte in range(256)])
     for holes in CROSS33.rows
 ]
 _WRITTEN_FIELDS = ("flock", "egg", "fox", "phase", "captured", "last_step", "shuttles", "turns", "ending")
-_STEP_NAMES = [step.written(CROSS33) for step in t.STEPS]
-_MID_TURN = {"huff": t.HUFF, "chain": t.CHAIN}
+_STEP_NAMES = [step.written(CROSS33) for step in kernels.STEPS]
+_MID_TURN = {"huff": kernels.HUFF, "chain": kernels.CHAIN}
 _MID_TURN_WORDS = {phase: word for word, phase in _MID_TURN.items()}
 _ENDINGS: dict[str | None, str] = {
     "nest_robbed": "the fox robbed the nest",
@@ -124,12 +123,12 @@ def _parse_last_step(field: str) -> tuple[int, int, int]:
             f"unknown field {quote(field)} in the position; the optional ones look like chain, huff, "
             "geese_last=a3-b3:2, fox_last=d4-d5:1 and turns=12"
         )
-    side, step, count = t.SIDES.index(match[1]), tidy_move(match[2]), int(match[3])
+    side, step, count = kernels.SIDES.index(match[1]), tidy_move(match[2]), int(match[3])
     if step not in _STEP_NAMES:
         raise UsageError(f"in {quote(field)}, {quote(step)} is not a step")
     action = _STEP_NAMES.index(step)
-    shift = int(t.TARGET[action]) - int(t.ORIGIN[action])
-    if side == t.GEESE and (shift == -8 or (shift == 8 and count > 1)):
+    shift = int(kernels.TARGET[action]) - int(kernels.ORIGIN[action])
+    if side == kernels.GEESE and (shift == -8 or (shift == 8 and count > 1)):
         raise UsageError(f"{field!r} is impossible: the flock never steps up")
     return side, action, count
 
@@ -139,12 +138,12 @@ def _parse_field(game: dict[str, Any], pieces: str, field: str) -> None:
     if name == "turns" and value.isdecimal() and len(value) <= 9:
         game["turns"] = int(value)
     elif field in _MID_TURN:
-        if (side := t.SIDE_OF_PHASE[_MID_TURN[field]]) != t.SIDE_OF_PHASE[game["phase"]]:
-            raise UsageError(f"{field!r} needs the {t.SIDES[side]} to act")
+        if (side := kernels.SIDE_OF_PHASE[_MID_TURN[field]]) != kernels.SIDE_OF_PHASE[game["phase"]]:
+            raise UsageError(f"{field!r} needs the {kernels.SIDES[side]} to act")
         game["phase"] = _MID_TURN[field]
     else:
         side, action, count = _parse_last_step(field)
-        if side == t.FOX and t.STEPS[action].target != pieces.index("F"):
+        if side == kernels.FOX and kernels.STEPS[action].target != pieces.index("F"):
             raise UsageError(f"{field!r} does not end where the fox stands")
         game["last_step"][side], game["shuttles"][side] = action, count
 
@@ -159,9 +158,9 @@ def _parse_status(pieces: str, status: list[str], nest_egg: bool) -> dict[str, A
     if not fields or not fields[0].isdecimal() or len(fields[0]) > 100:
         raise UsageError(f"after {side!r}, a position needs the number of geese captured")
     game = {
-        "phase": t.SIDES.index(one_of("side", side, t.SIDES)),
+        "phase": kernels.SIDES.index(one_of("side", side, kernels.SIDES)),
         "captured": whole_number("the number of geese captured", int(fields[0]), 0, MAX_CAPTURED),
-        "ending": t.NEST_ROBBED if robbed else t.PLAYING,
+        "ending": kernels.NEST_ROBBED if robbed else kernels.PLAYING,
         "last_step": [0, 0],
         "shuttles": [0, 0],
         "turns": 0,
@@ -190,7 +189,7 @@ def _check_pieces(pieces: str, has_egg: bool) -> None:
 def _with_pieces(pieces: Sequence[str], nest_egg: bool) -> GameArray:
     """Games with these pieces, and every other field zero. In the plain game, an egg is one more goose."""
     geese, eggs, foxes = (bitboards_of(pieces, symbol, _BIT_OF_HOLE) for symbol in "GEF")
-    games = np.zeros(len(pieces), t.GAME)
+    games = np.zeros(len(pieces), kernels.GAME)
     games["flock"], games["fox"] = geese | eggs, foxes
     games["egg"] = eggs if nest_egg else 0
     games["last_action"] = -1
@@ -219,15 +218,15 @@ class FoxAndGeeseNotation(Notation):
     def status(self, game: GameRow) -> list[str]:
         """Fields that have their starting value are left out."""
         phase = game["phase"]
-        fields = [t.SIDES[t.SIDE_OF_PHASE[phase]], str(game["captured"])]
+        fields = [kernels.SIDES[kernels.SIDE_OF_PHASE[phase]], str(game["captured"])]
         if phase in _MID_TURN_WORDS:
             fields.append(_MID_TURN_WORDS[phase])
-        for side, name in enumerate(t.SIDES):
+        for side, name in enumerate(kernels.SIDES):
             if count := game["shuttles"][side]:
                 fields.append(f"{name}_last={_STEP_NAMES[game['last_step'][side]]}:{count}")
         if game["turns"]:
             fields.append(f"turns={game['turns']}")
-        elif game["ending"] == t.NEST_ROBBED:
+        elif game["ending"] == kernels.NEST_ROBBED:
             fields.append("robbed")
         if not self.rules.nest_egg and _may_be_robbed(fields):
             fields.append("no_egg")
@@ -260,8 +259,10 @@ class FoxAndGeeseNotation(Notation):
             raise UsageError(f"no goose can be added on {move[1:]}: {cause}")
         actions = []
         for origin, target in itertools.pairwise(holes):
-            action = int(t.ACTION_BETWEEN[t.SQUARE_OF_HOLE[origin], t.SQUARE_OF_HOLE[target]])
-            if action == t.PASS or (action < t.FIRST_CAPTURE and ("x" in move or len(holes) > 2)):
+            action = int(
+                kernels.ACTION_BETWEEN[kernels.SQUARE_OF_HOLE[origin], kernels.SQUARE_OF_HOLE[target]]
+            )
+            if action == kernels.PASS or (action < kernels.FIRST_CAPTURE and ("x" in move or len(holes) > 2)):
                 raise UsageError(
                     f"{move} is neither a step to the next hole in a row or column nor a capture over one"
                 )
@@ -270,7 +271,7 @@ class FoxAndGeeseNotation(Notation):
 
     def how_to_play(self) -> list[str]:
         has_egg = self.rules.nest_egg
-        homes = [name.removeprefix("+") for name in self.move_names[t.FIRST_ADDITION :]]
+        homes = [name.removeprefix("+") for name in self.move_names[kernels.FIRST_ADDITION :]]
         flock = "the geese (G) and their egg (E)" if has_egg else "the geese (G)"
         piece = "goose or the egg" if has_egg else "goose"
         paragraphs = [
@@ -294,7 +295,7 @@ class FoxAndGeeseNotation(Notation):
         )
         geese_win = "The geese win when the fox has no move."
         fox_wins = (
-            f"The fox wins when the geese have no move, or when it has captured {t.CAPTURES_TO_WIN} geese "
+            f"The fox wins when the geese have no move, or when it has captured {kernels.CAPTURES_TO_WIN} geese "
             "and they fail to trap it with one last turn."
         )
         if has_egg:
@@ -304,15 +305,15 @@ class FoxAndGeeseNotation(Notation):
 
     def caption(self, game: GameRow) -> str:
         if not game["ending"]:
-            of_all = f" of {t.CAPTURES_TO_WIN}" if game["captured"] <= t.CAPTURES_TO_WIN else ""
+            of_all = f" of {kernels.CAPTURES_TO_WIN}" if game["captured"] <= kernels.CAPTURES_TO_WIN else ""
             return f"{_PHASES[game['phase']]}, {game['captured']}{of_all} captured"
         verdict = {"fox": "Fox wins", "geese": "Geese win", None: "No winner"}[
             self.rules.result(game)["winner"]
         ]
-        return f"{verdict}: {_ENDINGS[t.REASONS[game['ending']]]}"
+        return f"{verdict}: {_ENDINGS[kernels.REASONS[game['ending']]]}"
 
     def event(self, action: int) -> str | None:
-        if action <= t.PASS:
+        if action <= kernels.PASS:
             return None
         hole = self.move_names[action][1:]
         return f"The fox was huffed: the geese added a goose on {hole}. It had passed up a capture."
@@ -323,11 +324,11 @@ class FoxAndGeeseNotation(Notation):
             return found
         if event := self.event(game["last_action"]):
             found.append(event)
-        if game["phase"] == t.CHAIN:
+        if game["phase"] == kernels.CHAIN:
             can_huff = self.rules.huffing and game["home"] & ~(game["flock"] | game["fox"])
             price = ", which lets the geese add a goose" if can_huff else ""
             found.append(f"Chain: the fox may capture again, or stop with a pass{price}.")
-        elif game["phase"] == t.HUFF:
+        elif game["phase"] == kernels.HUFF:
             found.append(
                 "Huff: the fox passed up a capture, so the geese may add a goose on an empty home hole, "
                 "or pass. Then they move as usual."
@@ -336,7 +337,10 @@ class FoxAndGeeseNotation(Notation):
             found.append(
                 f"Shuttling: after three steps between two holes, {self.move_names[banned]} is banned."
             )
-        if game["captured"] >= t.CAPTURES_TO_WIN and t.SIDE_OF_PHASE[game["phase"]] == t.GEESE:
+        if (
+            game["captured"] >= kernels.CAPTURES_TO_WIN
+            and kernels.SIDE_OF_PHASE[game["phase"]] == kernels.GEESE
+        ):
             found.append(
                 "Last turn: twelve geese are captured, and only trapping the fox now saves the flock."
             )
@@ -345,22 +349,22 @@ class FoxAndGeeseNotation(Notation):
     def why_illegal(self, game: GameRow, action: int) -> str:
         pieces, names, phase = pieces_of(game), CROSS33.names, game["phase"]
         origin, over, target = self.rules.moves[action]
-        side = t.SIDE_OF_PHASE[phase]
+        side = kernels.SIDE_OF_PHASE[phase]
         if target is None:
             return "one may pass only to stop a chain or to waive a huff"
-        if origin is None and phase != t.HUFF:
+        if origin is None and phase != kernels.HUFF:
             return "a goose may be added only after the fox has passed up a capture"
         if origin is not None:
-            if phase == t.HUFF:
+            if phase == kernels.HUFF:
                 return "the geese must first add a goose or pass"
             if pieces[origin] not in ("GE", "F")[side]:
                 whose = "the fox is to move, and it is not" if side else "the geese move, and none is"
                 return f"{whose} on {names[origin]}"
-            if phase == t.FLOCK_MOVES and over is not None:
+            if phase == kernels.FLOCK_MOVES and over is not None:
                 return "the flock never jumps"
-            if phase == t.FLOCK_MOVES and CROSS33.cells[target][0] < CROSS33.cells[origin][0]:
+            if phase == kernels.FLOCK_MOVES and CROSS33.cells[target][0] < CROSS33.cells[origin][0]:
                 return "the flock never steps backwards"
-            if phase == t.CHAIN and over is None:
+            if phase == kernels.CHAIN and over is None:
                 return "after a capture the fox must capture again or pass"
             if over is not None and pieces[over] == ".":
                 return f"there is nothing on {names[over]} to capture"
@@ -373,7 +377,7 @@ class FoxAndGeeseNotation(Notation):
         if caption := _CAPTION.search(text):
             phase = [words.lower() for words in _PHASES].index(" ".join(caption[1].lower().split()))
             mid_turn = [word for word, other in _MID_TURN.items() if other == phase]
-            return caption, [t.SIDES[t.SIDE_OF_PHASE[phase]], caption[2], *mid_turn]
+            return caption, [kernels.SIDES[kernels.SIDE_OF_PHASE[phase]], caption[2], *mid_turn]
         sides = list(_STATUS.finditer(text))
         return (sides[-1], sides[-1][0].lower().split()) if sides else None
 
@@ -386,7 +390,7 @@ class FoxAndGeeseNotation(Notation):
         rows = CROSS33.format_rows(pieces)
         flock = count_by_row(rows, "GE")
         is_unplayed = status[1:2] in ([], ["0"]) and "turns=" not in "".join(status)
-        has_arrived = not sum(flock[:2]) and sum(flock[4:]) >= t.CAPTURES_TO_WIN
+        has_arrived = not sum(flock[:2]) and sum(flock[4:]) >= kernels.CAPTURES_TO_WIN
         if is_unplayed and has_arrived:
             raise upside_down(rows)
 
@@ -401,16 +405,16 @@ class FoxAndGeeseNotation(Notation):
 # Fox and Geese under one variation: its settings around the kernels.
 
 
-_REASONS = np.array(t.REASONS, object)
-_WINNERS = np.array([*t.SIDES, None], object)  # NOBODY is -1
+_REASONS = np.array(kernels.REASONS, object)
+_WINNERS = np.array([*kernels.SIDES, None], object)  # NOBODY is -1
 
 
 class FoxAndGeese(Rules):
     name = "fox_and_geese"
     title = "Fox and Geese"
     env_id = "marblegym/FoxAndGeese-v0"
-    players = t.SIDES
-    reasons = t.REASONS
+    players = kernels.SIDES
+    reasons = kernels.REASONS
     settings_type, notation_type = FoxAndGeeseSettings, FoxAndGeeseNotation
     board = CROSS33
 
@@ -424,8 +428,8 @@ class FoxAndGeese(Rules):
         self._home_holes = [hole for hole, piece in enumerate(pieces) if piece == "G" and huffing]
         self._home = squares_of(pieces, "G") if huffing else 0
         # The flock has a forward direction, so only the left-right mirror can keep the rules.
-        self.is_symmetric = sorted(t.MIRROR[hole] for hole in self._home_holes) == self._home_holes
-        self.moves = (*t.FIXED_MOVES, *(Move(target=hole) for hole in self._home_holes))
+        self.is_symmetric = sorted(kernels.MIRROR[hole] for hole in self._home_holes) == self._home_holes
+        self.moves = (*kernels.FIXED_MOVES, *(Move(target=hole) for hole in self._home_holes))
         self.start = self.with_endings(start)
         refuse_finished(self, self.start)
         self.settings = {
@@ -438,11 +442,11 @@ class FoxAndGeese(Rules):
     def with_endings(self, games: GameArray) -> GameArray:
         """Games that have only their pieces and status, with what follows from them under these rules."""
         games["home"], games["max_turns"] = self._home, 2 * self.max_cycles
-        batch_kernels.decide_endings(games)
-        mid_turn = games.take((games["phase"] >= t.HUFF).nonzero()[0])
+        kernels.decide_endings(games)
+        mid_turn = games.take((games["phase"] >= kernels.HUFF).nonzero()[0])
         if len(mid_turn) and (only_pass := self.masks(mid_turn).sum(axis=1) == 1).any():
             phase = mid_turn["phase"][only_pass][0]
-            missing = "an empty home hole" if phase == t.HUFF else "a capture for the fox"
+            missing = "an empty home hole" if phase == kernels.HUFF else "a capture for the fox"
             raise UsageError(f"the position is in the middle of a turn, which needs {missing}")
         return games
 
@@ -453,25 +457,25 @@ class FoxAndGeese(Rules):
 
     def symmetries(self) -> list[Symmetry]:
         return super().symmetries() + (
-            [symmetry_of(self, tuple(t.MIRROR.tolist()))] if self.is_symmetric else []
+            [symmetry_of(self, tuple(kernels.MIRROR.tolist()))] if self.is_symmetric else []
         )
 
     def transform(self, games: GameArray, symmetry: Symmetry) -> GameArray:
         images = games.copy()
         for field in ("flock", "egg", "fox"):
-            filled = games[field][:, None] >> t.SQUARE_OF_HOLE & 1
-            images[field] = (filled << t.SQUARE_OF_HOLE[symmetry.holes]).sum(axis=1)
+            filled = games[field][:, None] >> kernels.SQUARE_OF_HOLE & 1
+            images[field] = (filled << kernels.SQUARE_OF_HOLE[symmetry.holes]).sum(axis=1)
         images["last_step"] = symmetry.actions[games["last_step"]] * (games["shuttles"] > 0)
         images["last_action"] = np.append(symmetry.actions, -1)[games["last_action"]]
-        batch_kernels.decide_endings(images)
+        kernels.decide_endings(images)
         return images
 
     def without_turn_limit(self, games: GameArray) -> GameArray:
         untimed = copy_games(games)
         untimed["max_turns"] = np.iinfo(np.int32).max
-        if (truncated := untimed["ending"] == t.TURN_LIMIT).any():
-            untimed["ending"][truncated] = t.PLAYING
-            batch_kernels.decide_endings(untimed)
+        if (truncated := untimed["ending"] == kernels.TURN_LIMIT).any():
+            untimed["ending"][truncated] = kernels.PLAYING
+            kernels.decide_endings(untimed)
         return untimed
 
     def observation_high(self, observation: str) -> Array:
@@ -482,42 +486,42 @@ class FoxAndGeese(Rules):
         encoder(games, observations, masks)
 
     def play(self, games: GameArray, actions: Actions) -> None:
-        batch_kernels.play_all(games, actions, np.empty(len(games), bool))
+        kernels.play_all(games, actions, np.empty(len(games), bool))
 
     def fill_samples(self, games: GameArray, streams: Seeds, actions: Actions) -> None:
-        batch_kernels.sample_all(games, streams, actions)
+        kernels.sample_all(games, streams, actions)
 
     def to_act(self, games: GameArray) -> Players:
         sides: Players = games["phase"] & 1
         return sides
 
     def fill_successors(self, games: GameArray, actions: Actions, after: GameArray) -> bool:
-        return batch_kernels.successors(len(self.moves), games, actions, after)
+        return kernels.successors(len(self.moves), games, actions, after)
 
     def children(self, games: GameArray) -> tuple[Rows, Actions, GameArray]:
-        count = batch_kernels.count_children(games)
-        found = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count, t.GAME)
-        batch_kernels.expand_all(games, *found)
+        count = kernels.count_children(games)
+        found = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count, kernels.GAME)
+        kernels.expand_all(games, *found)
         return found
 
     def openings(self, turns: int, seeds: Seeds) -> GameArray:
-        games = np.zeros(len(seeds), t.GAME)
-        batch_kernels.open_all(self.start, turns, seeds, games)
+        games = np.zeros(len(seeds), kernels.GAME)
+        kernels.open_all(self.start, turns, seeds, games)
         return games
 
     def winners(self, games: GameArray) -> Players:
         winners = np.empty(len(games), np.int8)
-        batch_kernels.winners_all(games, winners)
+        kernels.winners_all(games, winners)
         return winners
 
     def results(self, games: GameArray, rows: Rows, places: Rows, length: int) -> dict[str, Any]:
         scores, forfeits = np.zeros((2, length), np.int64), np.zeros(length, bool)
         verdicts = np.empty((2, len(rows)), np.int64)
-        batch_kernels.report_rows(games, rows, places, scores, forfeits, verdicts)
+        kernels.report_rows(games, rows, places, scores, forfeits, verdicts)
         return {
             "winner": place_words(_WINNERS.take(verdicts[0]), places, length),
             "reason": place_words(_REASONS.take(verdicts[1]), places, length),
-            "score": {"fox": scores[t.FOX], "geese": scores[t.GEESE]},
+            "score": {"fox": scores[kernels.FOX], "geese": scores[kernels.GEESE]},
             "illegal_action": forfeits,
         }
 
@@ -525,7 +529,7 @@ class FoxAndGeese(Rules):
         """The step that only the shuttling rule forbids just now, if there is one."""
         pair = np.array([game, game])
         pair["shuttles"][1] = 0
-        batch_kernels.decide_endings(pair)
+        kernels.decide_endings(pair)
         masks = self.masks(pair)
         banned = np.flatnonzero(masks[0] != masks[1])
         return int(banned[0]) if len(banned) else None

@@ -37,8 +37,7 @@ from marblegym.envs.core.rules import (
     upside_down,
 )
 from marblegym.envs.core.settings import Option, options_of, with_defaults
-from marblegym.envs.fox_games import batch_kernels
-from marblegym.envs.fox_games import kernels as t
+from marblegym.envs.fox_games import kernels
 from marblegym.envs.fox_games.variant import (
     SIDES,
     STEPS,
@@ -105,7 +104,7 @@ class FoxGameNotation(Notation):
         )
 
     def status(self, game: GameRow) -> list[str]:
-        chain = [] if game["chain"] == t.NO_CHAIN else [f"chain={self.board.names[game['chain']]}"]
+        chain = [] if game["chain"] == kernels.NO_CHAIN else [f"chain={self.board.names[game['chain']]}"]
         return [SIDES[game["side"]], *chain, *([f"turns={game['turns']}"] if game["turns"] else [])]
 
     def position(self, pieces: str, status: list[str]) -> GameArray:
@@ -123,7 +122,7 @@ class FoxGameNotation(Notation):
         games["side"], games["last_action"], chain = (
             SIDES.index(one_of("side", status[0], SIDES)),
             -1,
-            t.NO_CHAIN,
+            kernels.NO_CHAIN,
         )
         for field in status[1:]:
             if re.fullmatch(r"turns=\d{1,9}", field):
@@ -137,7 +136,9 @@ class FoxGameNotation(Notation):
                 )
         games["chain"] = chain
         in_chain = status[0] == "fox" and pieces[chain] == "F"
-        if self.rules.with_endings(games)["chain"][0] != chain or (chain != t.NO_CHAIN and not in_chain):
+        if self.rules.with_endings(games)["chain"][0] != chain or (
+            chain != kernels.NO_CHAIN and not in_chain
+        ):
             raise UsageError(
                 f"a chain needs the fox to act, and a fox on {self.board.names[chain]} that can capture"
             )
@@ -218,21 +219,21 @@ class FoxGameNotation(Notation):
 
     def caption(self, game: GameRow) -> str:
         if game["ending"]:
-            verdict = {t.GEESE: "Geese win", t.FOX: "Fox wins", NOBODY: "No winner"}
+            verdict = {kernels.GEESE: "Geese win", kernels.FOX: "Fox wins", NOBODY: "No winner"}
             return f"{verdict[int(self.rules.winners(np.array([game]))[0])]}: {self.why_finished(game)}"
-        if game["chain"] != t.NO_CHAIN:
+        if game["chain"] != kernels.NO_CHAIN:
             return f"Fox on {self.board.names[game['chain']]} captures again"
         return super().caption(game)
 
     def notices(self, game: GameRow) -> list[str]:
         compulsory = self.rules.variant.captures == "compulsory"
-        if game["chain"] != t.NO_CHAIN and not game["ending"]:
+        if game["chain"] != kernels.NO_CHAIN and not game["ending"]:
             choice = "must capture again" if compulsory else "may capture again, or stop with a pass"
             return [f"Chain: the fox {choice}."]
         return ["Captures are compulsory: a fox must jump."] * (compulsory and self._can_capture(game))
 
     def _can_capture(self, game: GameRow) -> bool:
-        return bool((game["legal"] & self.rules.tables[0]["jumps"][t.FOX]).any())
+        return bool((game["legal"] & self.rules.tables[0]["jumps"][kernels.FOX]).any())
 
     def why_illegal(self, game: GameRow, action: int) -> str:
         pieces, names, side = self.pieces(game), self.board.names, game["side"]
@@ -241,7 +242,7 @@ class FoxGameNotation(Notation):
             return "one may pass only to stop a chain"
         if pieces[origin] != "GF"[side]:
             return f"the {('geese move, and none', 'fox is to move, and none')[side]} is on {names[origin]}"
-        if move not in t.moves_by_side(self.rules.variant)[side]:
+        if move not in kernels.moves_by_side(self.rules.variant)[side]:
             return (
                 "the geese never jump"
                 if over is not None
@@ -251,7 +252,7 @@ class FoxGameNotation(Notation):
             return f"{names[target]} is not empty"
         if over is not None and pieces[over] != "G":
             return f"there is no goose on {names[over]} to capture"
-        if game["chain"] != t.NO_CHAIN:
+        if game["chain"] != kernels.NO_CHAIN:
             return f"in a chain, only another capture by the fox on {names[game['chain']]} is allowed"
         return "a capture is possible, and captures are compulsory"
 
@@ -291,7 +292,7 @@ class FoxGame(Rules):
     title = "Fox game"
     env_id = "marblegym/FoxGame-v0"
     players = SIDES
-    reasons = t.REASONS
+    reasons = kernels.REASONS
     settings_type, notation_type = FoxGameSettings, FoxGameNotation
 
     def __init__(self, **settings: Unpack[FoxGameSettings]) -> None:
@@ -299,10 +300,10 @@ class FoxGame(Rules):
         self.variant = variant = find_variant(given["variant"])
         max_cycles = whole_number("max_cycles", given["max_cycles"], 1, MAX_CYCLES)
         self.settings = {"variant": variant.text, "max_cycles": max_cycles}
-        self.board, self.moves = variant.board, t.list_moves(variant)
+        self.board, self.moves = variant.board, kernels.list_moves(variant)
         self.marked_holes = variant.fortress + variant.fox_goal
-        self.tables = t.build_tables(variant, max_cycles)
-        self.dtype = t.game_dtype(self.tables["passes"].shape[1])
+        self.tables = kernels.build_tables(variant, max_cycles)
+        self.dtype = kernels.game_dtype(self.tables["passes"].shape[1])
         sections = 2 if variant.captures == "none" else 3
         self._highs = {
             "flat": np.ones(sections * len(self.board) + 1, np.int8),
@@ -323,17 +324,17 @@ class FoxGame(Rules):
         ) and all(
             {Move(*(None if point is None else holes[point] for point in move)) for move in moves}
             == set(moves)
-            for moves in t.moves_by_side(variant)
+            for moves in kernels.moves_by_side(variant)
         )
 
     def with_endings(self, games: GameArray) -> GameArray:
         """Games that have only their pieces and status, with what follows from them."""
-        batch_kernels.decide_endings(self.tables, games)
+        kernels.decide_endings(self.tables, games)
         return games
 
     def keys(self, games: GameArray, symmetric: bool) -> Keys:
         keys = np.empty(len(games), np.int64)
-        batch_kernels.fill_keys(self.tables, self._images[1 : None if symmetric else 1], games, keys)
+        kernels.fill_keys(self.tables, self._images[1 : None if symmetric else 1], games, keys)
         return keys
 
     def symmetries(self) -> list[Symmetry]:
@@ -344,16 +345,16 @@ class FoxGame(Rules):
         for field in ("geese", "foxes"):
             filled = games[field][:, None] >> np.arange(len(self.board)) & 1
             images[field] = np.bitwise_or.reduce(filled << symmetry.holes, axis=1)
-        images["chain"] = np.append(symmetry.holes, t.NO_CHAIN)[games["chain"]]
+        images["chain"] = np.append(symmetry.holes, kernels.NO_CHAIN)[games["chain"]]
         images["last_action"] = np.append(symmetry.actions, -1)[games["last_action"]]
         return self.with_endings(images)
 
     def without_turn_limit(self, games: GameArray) -> GameArray:
         untimed = copy_games(games)
         untimed["turns"] = -MAX_CYCLES
-        if (truncated := untimed["ending"] == t.TURN_LIMIT).any():
-            untimed["ending"][truncated] = t.PLAYING
-            batch_kernels.decide_endings(self.tables, untimed)
+        if (truncated := untimed["ending"] == kernels.TURN_LIMIT).any():
+            untimed["ending"][truncated] = kernels.PLAYING
+            kernels.decide_endings(self.tables, untimed)
         return untimed
 
     def observation_high(self, observation: str) -> Array:
@@ -361,14 +362,14 @@ class FoxGame(Rules):
 
     def encode(self, games: GameArray, observations: Observations, masks: Masks) -> None:
         if observations.ndim == 2:
-            batch_kernels.encode_flat(self.tables, games, observations, masks)
+            kernels.encode_flat(self.tables, games, observations, masks)
             return
         points = len(self.board)
         flats, planes = (
             np.empty((len(games), 3 * points + 1), np.int8),
             np.zeros((len(games), _PLANES, points), np.int8),
         )
-        batch_kernels.encode_flat(self.tables, games, flats, masks)
+        kernels.encode_flat(self.tables, games, flats, masks)
         planes[:, :3], planes[:, 4] = flats[:, :-1].reshape(-1, 3, points), flats[:, -1:]
         planes[:, 3], planes[:, 5, list(self.marked_holes)] = 1 - planes[:, 0] - planes[:, 1], 1
         rows, columns = np.array(self.board.cells).T
@@ -376,7 +377,7 @@ class FoxGame(Rules):
         observations[:, :, rows, columns] = planes
 
     def play(self, games: GameArray, actions: Actions) -> None:
-        batch_kernels.play_all(self.tables, games, actions, np.empty(len(games), bool))
+        kernels.play_all(self.tables, games, actions, np.empty(len(games), bool))
 
     def to_act(self, games: GameArray) -> Players:
         sides: Players = games["side"].copy()
@@ -384,17 +385,17 @@ class FoxGame(Rules):
 
     def winners(self, games: GameArray) -> Players:
         winners = np.empty(len(games), np.int8)
-        batch_kernels.winners_all(games, winners)
+        kernels.winners_all(games, winners)
         return winners
 
     def fill_successors(self, games: GameArray, actions: Actions, after: GameArray) -> bool:
-        return batch_kernels.successors(self.tables, games, actions, after)
+        return kernels.successors(self.tables, games, actions, after)
 
     def children(self, games: GameArray) -> tuple[Rows, Actions, GameArray]:
         count = int(games["choices"].sum())
         found = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count, self.dtype)
-        batch_kernels.expand_all(self.tables, games, *found)
+        kernels.expand_all(self.tables, games, *found)
         return found
 
     def fill_samples(self, games: GameArray, streams: Seeds, actions: Actions) -> None:
-        batch_kernels.sample_all(games, streams, actions)
+        kernels.sample_all(games, streams, actions)

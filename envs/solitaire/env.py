@@ -4,18 +4,44 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Unpack
 
 import numpy as np
-from gymnasium.vector import AutoresetMode
 
 from marblegym.envs.adapters.gymnasium_env import SingleEnv, VectorEnv
 from marblegym.envs.core.arrays import Actions, Flags, Masks, Observations, Rewards
 from marblegym.envs.core.rules import Rules
-from marblegym.envs.core.settings import Option, documented_like, lists_options, spells_out
+from marblegym.envs.core.settings import Option
 from marblegym.envs.core.simulator import EnvOptions, Simulator, Starts, in_slices
-from marblegym.envs.solitaire import batch_kernels
+from marblegym.envs.solitaire import kernels
 from marblegym.envs.solitaire.rules import Solitaire, SolitaireSettings
 from marblegym.envs.solitaire.starts import RandomSolvable
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import flag, one_of
+
+DESCRIPTION = """\
+## Action Space
+
+`Discrete(76)` on the 33-hole cross. An action is one jump. Most are illegal at any moment, so choose
+among those that `info["action_mask"]` or `action_masks()` marks with 1.
+
+## Observation Space
+
+int8, with 1 for each hole that holds a marble, in reading order. `observation="planes"` gives the
+marbles, the empty holes and the goal as (3, rows, columns).
+
+## Rewards
+
+A perfect game earns 1. With `reward="dense"`, the default, each jump earns 1 / (holes - 2) too.
+An illegal action earns -1.
+
+## Starting State
+
+Every hole but one is filled. `marbles` draws a new solvable position at each reset, and `start` or
+`reset(options={"position": ...})` gives a fixed one. To test on random starts that training never
+draws, add `held_out=True`.
+
+## Episode End
+
+It terminates when no jump is left, or on an illegal action, and is never truncated. The last `info` has
+`marbles_left`, `moves`, `grade`, `strict_grade`, `is_success` and `illegal_action`."""
 
 
 class SolitaireOptions(SolitaireSettings, EnvOptions, total=False):
@@ -28,7 +54,9 @@ class SolitaireOptions(SolitaireSettings, EnvOptions, total=False):
 
 
 class SolitaireSimulator(Simulator):
-    rules_type, options_type = Solitaire, SolitaireOptions
+    rules_type = Solitaire
+    options_type = SolitaireOptions
+    description = DESCRIPTION
     rules: Solitaire
 
     def __init__(self, size: int, **options: Unpack[SolitaireOptions]) -> None:
@@ -61,65 +89,20 @@ class SolitaireSimulator(Simulator):
     def advance(self, actions: Actions) -> tuple[Rewards, Flags, Flags]:
         rewards, ended = np.empty(self.size, np.float32), np.empty(self.size, bool)
         shared = (self.rules.tables, self.jump_reward)
-        in_slices(self.threads, batch_kernels.step_all, shared, self.games, actions, rewards, ended)
+        in_slices(self.threads, kernels.step_all, shared, self.games, actions, rewards, ended)
         return rewards, ended, np.zeros(self.size, bool)
 
     def advance_one(self, action: int, flat: Observations, mask: Masks) -> tuple[float, bool, bool]:
-        return batch_kernels.step_one(self.rules.tables, self.jump_reward, self.games, action, flat, mask)
+        return kernels.step_one(self.rules.tables, self.jump_reward, self.games, action, flat, mask)
 
 
-@lists_options
 class SolitaireEnv(SingleEnv):
-    """Marble Solitaire: jump marbles over each other until one is left, on the goal.
-
-    ## Action Space
-
-    `Discrete(76)` on the 33-hole cross. An action is one jump. Most are illegal at any moment, so choose
-    among those that `info["action_mask"]` or `action_masks()` marks with 1.
-
-    ## Observation Space
-
-    int8, with 1 for each hole that holds a marble, in reading order. `observation="planes"` gives the
-    marbles, the empty holes and the goal as (3, rows, columns).
-
-    ## Rewards
-
-    A perfect game earns 1. With `reward="dense"`, the default, each jump earns 1 / (holes - 2) too.
-    An illegal action earns -1.
-
-    ## Starting State
-
-    Every hole but one is filled. `marbles` draws a new solvable position at each reset, and `start` or
-    `reset(options={"position": ...})` gives a fixed one. To test on random starts that training never
-    draws, add `held_out=True`.
-
-    ## Episode End
-
-    It terminates when no jump is left, or on an illegal action, and is never truncated. The last `info` has
-    `marbles_left`, `moves`, `grade`, `strict_grade`, `is_success` and `illegal_action`.
-
-    ## Arguments
-    """
+    """Marble Solitaire: jump marbles over each other until one is left, on the goal."""
 
     simulator_type = SolitaireSimulator
 
-    @spells_out(SolitaireOptions, SingleEnv.__init__)
-    def __init__(self, render_mode: str | None = None, **options: Unpack[SolitaireOptions]) -> None:
-        super().__init__(render_mode, **options)
 
-
-@documented_like(SolitaireEnv)
 class SolitaireVectorEnv(VectorEnv):
     """Many games of Marble Solitaire, stepped in compiled code. For each of them:"""
 
     simulator_type = SolitaireSimulator
-
-    @spells_out(SolitaireOptions, VectorEnv.__init__)
-    def __init__(
-        self,
-        num_envs: int = 1,
-        render_mode: str | None = None,
-        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
-        **options: Unpack[SolitaireOptions],
-    ) -> None:
-        super().__init__(num_envs, render_mode, autoreset_mode, **options)

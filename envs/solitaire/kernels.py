@@ -5,8 +5,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from marblegym.envs.core.arrays import Array, Bitboards, GameArray, GameRow, Masks, Observations
-from marblegym.envs.core.bits import below, bitboard, nth_bit, only_if, opaque, popcount, spread
+from marblegym.envs.core.arrays import (
+    Actions,
+    Array,
+    Bitboards,
+    GameArray,
+    GameRow,
+    Masks,
+    Observations,
+    Rows,
+    Seeds,
+)
+from marblegym.envs.core.bits import (
+    below,
+    bitboard,
+    draw_quickly,
+    lowest_bit,
+    nth_bit,
+    only_if,
+    opaque,
+    popcount,
+    spread,
+)
 from marblegym.envs.core.boards import Board
 from marblegym.envs.core.jit import inline, kernel
 
@@ -231,3 +251,108 @@ def encode_planes(tables: Array, games: GameArray, planes: Observations, masks: 
             planes[row, 1 - (games[row].marbles >> hole & 1), table.cell[hole]] = 1
             planes[row, 2, table.cell[hole]] = table.goals >> hole & 1
         write_mask(jump_table(tables), games[row], masks[row])
+
+
+_ACTION_BITS = 511  # masking an index shows Numba that it is not negative, which saves a test
+
+
+@inline
+def _step(
+    board: JumpTable, jump_reward: float, games: GameArray, actions: Actions, rewards: Array, ended: Array
+) -> None:
+    for row in range(len(games)):
+        game = games[row]
+        if game.ending == PLAYING:
+            play(board, game, actions[row] & _ACTION_BITS)
+            rewards[row], ended[row] = reward_for(game, jump_reward), game.ending != PLAYING
+        else:
+            rewards[row], ended[row] = 0.0, False
+
+
+@kernel
+def step_all(
+    tables: Array, jump_reward: float, games: GameArray, actions: Actions, rewards: Array, ended: Array
+) -> None:
+    """Finished games are skipped, with no reward and no flag."""
+    if is_standard(tables):
+        _step(standard_table(tables), jump_reward, games, actions, rewards, ended)
+    else:
+        _step(jump_table(tables), jump_reward, games, actions, rewards, ended)
+
+
+@inline
+def _sample(board: JumpTable, games: GameArray, streams: Seeds, actions: Actions) -> None:
+    for row in range(len(games)):
+        actions[row] = random_action(board, games[row], draw_quickly(streams, row))
+
+
+@kernel
+def sample_all(tables: Array, games: GameArray, streams: Seeds, actions: Actions) -> None:
+    if is_standard(tables):
+        _sample(standard_table(tables), games, streams, actions)
+    else:
+        _sample(jump_table(tables), games, streams, actions)
+
+
+@kernel
+def successors(tables: Array, games: GameArray, actions: Actions, after: GameArray) -> bool:
+    for row in range(len(games)):
+        if not 0 <= actions[row] < tables[0].jumps:
+            return False
+        after[row] = games[row]
+        if games[row].ending == PLAYING:
+            play(jump_table(tables), after[row], actions[row])
+            if after[row].ending == FORFEITED:
+                return False
+    return True
+
+
+@kernel
+def expand_all(tables: Array, games: GameArray, parents: Rows, actions: Actions, children: GameArray) -> None:
+    board, count = jump_table(tables), 0
+    for row in range(len(games)):
+        for word in range(word_count(board)):
+            legal = games[row].legal[word]
+            while legal:
+                parents[count], actions[count] = row, 64 * word + lowest_bit(legal)
+                children[count] = games[row]
+                play(board, children[count], actions[count])
+                count += 1
+                legal &= legal - 1
+
+
+@kernel
+def step_one(
+    tables: Array, jump_reward: float, games: GameArray, action: int, flat: Observations, mask: Masks
+) -> tuple[float, bool, bool]:
+    """A whole step of a single env in one call, since a call costs more than the step. None is truncated."""
+    board, game = jump_table(tables), games[0]
+    play(board, game, action)
+    spread(game.marbles, board.holes, flat, 0)
+    write_mask(board, game, mask)
+    return reward_for(game, jump_reward), game.ending != 0, False
+
+
+@kernel
+def load_all(tables: Array, marbles: Bitboards, games: GameArray) -> None:
+    for row in range(len(games)):
+        games[row].last_action = games[row].landed = -1
+        set_marbles(jump_table(tables), games[row], marbles[row])
+
+
+@kernel
+def report_rows(
+    games: GameArray, rows: Rows, places: Rows, counts: Array, flags: Array, ranks: Array
+) -> None:
+    """In the columns `places`: marbles left and moves to `counts`, perfect and forfeited to `flags`."""
+    for index in range(len(rows)):
+        game, place = games[rows[index]], places[index]
+        counts[0, place], counts[1, place] = popcount(game.marbles), game.moves
+        flags[0, place], flags[1, place] = game.ending == PERFECT, game.ending == FORFEITED
+        ranks[index] = only_if(game.ending != PERFECT, popcount(game.marbles))
+
+
+@kernel
+def canonical_all(tables: Array, marbles: Bitboards, smallest: Array) -> None:
+    for row in range(len(marbles)):
+        smallest[row] = canonical(jump_table(tables), marbles[row])

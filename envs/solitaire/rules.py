@@ -25,7 +25,6 @@ from marblegym.envs.core.arrays import (
 from marblegym.envs.core.boards import BOARDS, CROSS33, MAX_HOLES, Move, find_board
 from marblegym.envs.core.rules import Notation, Rules, Symmetry, bitboards_of, refuse_finished, symmetry_of
 from marblegym.envs.core.settings import Option, options_of, with_defaults
-from marblegym.envs.solitaire import batch_kernels as batched
 from marblegym.envs.solitaire import kernels
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import counted, tidy
@@ -181,12 +180,12 @@ class Solitaire(Rules):
     def load(self, marbles: Bitboards) -> GameArray:
         """New games from int64 bitboards."""
         games = np.zeros(len(marbles), kernels.GAME)
-        batched.load_all(self.tables, marbles & self.tables["all_holes"], games)
+        kernels.load_all(self.tables, marbles & self.tables["all_holes"], games)
         return games
 
     def canonical(self, marbles: Bitboards) -> Bitboards:
         smallest = np.empty(len(marbles), np.int64)
-        batched.canonical_all(self.tables, np.ascontiguousarray(marbles), smallest)
+        kernels.canonical_all(self.tables, np.ascontiguousarray(marbles), smallest)
         return smallest
 
     def to_act(self, games: GameArray) -> Players:
@@ -220,22 +219,22 @@ class Solitaire(Rules):
 
     def play(self, games: GameArray, actions: Actions) -> None:
         count = len(games)
-        batched.step_all(self.tables, 0.0, games, actions, np.empty(count, np.float32), np.empty(count, bool))
+        kernels.step_all(self.tables, 0.0, games, actions, np.empty(count, np.float32), np.empty(count, bool))
 
     def fill_successors(self, games: GameArray, actions: Actions, after: GameArray) -> bool:
-        return batched.successors(self.tables, games, actions, after)
+        return kernels.successors(self.tables, games, actions, after)
 
     def children(self, games: GameArray) -> tuple[Rows, Actions, GameArray]:
         count = int(games["choices"].sum())
         found = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count, kernels.GAME)
-        batched.expand_all(self.tables, games, *found)
+        kernels.expand_all(self.tables, games, *found)
         return found
 
     def winners(self, games: GameArray) -> Players:
         return np.where(games["ending"] == kernels.PERFECT, np.int8(0), np.int8(NOBODY))
 
     def fill_samples(self, games: GameArray, streams: Seeds, actions: Actions) -> None:
-        batched.sample_all(self.tables, games, streams, actions)
+        kernels.sample_all(self.tables, games, streams, actions)
 
     def result(self, game: GameRow) -> dict[str, Any]:
         left = (int(game["marbles"]) % (1 << 64)).bit_count()
@@ -256,7 +255,7 @@ class Solitaire(Rules):
             np.zeros((2, length), bool),
             np.empty_like(rows),
         )
-        batched.report_rows(games, rows, places, counts, flags, ranks)
+        kernels.report_rows(games, rows, places, counts, flags, ranks)
         return {
             "marbles_left": counts[0],
             "moves": counts[1],

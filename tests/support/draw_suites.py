@@ -10,7 +10,7 @@ from marblegym.envs.core.arrays import Bitboards, Flags, GameArray, Rows, join_g
 from marblegym.envs.core.bits import scramble_all
 from marblegym.envs.core.simulator import RandomOpenings
 from marblegym.envs.fox_and_geese import kernels as t
-from marblegym.envs.fox_and_geese.batch_kernels import decide_endings
+from marblegym.envs.fox_and_geese.kernels import decide_endings
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
 from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.envs.solitaire.starts import held_out

@@ -17,7 +17,7 @@ from marblegym.agents.fox_and_geese.heuristic import flock_scores
 from marblegym.agents.names import load_agent
 from marblegym.agents.networks.afterstate_network import AfterstateEvaluator
 from marblegym.agents.networks.agent import NetworkAgent
-from marblegym.agents.seated.fox_and_geese import SeatedSimulator
+from marblegym.agents.single_agent import SingleAgentFoxAndGeese
 from marblegym.envs.adapters.spaces import TASK
 from marblegym.envs.core.arrays import Actions, GameArray, Rows, Seeds, join_games
 from marblegym.envs.core.bits import random_words
@@ -112,7 +112,7 @@ class OpponentPool(StartsCallback):
 
     def _prepare(self) -> None:
         simulator, policy = self.env.simulator, self.model.policy
-        assert isinstance(simulator, SeatedSimulator)
+        assert isinstance(simulator, SingleAgentFoxAndGeese)
         assert isinstance(policy, AfterstatePolicy)
         self.simulator, self.rules, self.policy = simulator, simulator.rules, policy
         for baseline in self.baselines:
@@ -128,7 +128,7 @@ class OpponentPool(StartsCallback):
         self.openings = [RandomOpenings(self.rules, turns) for turns in range(self.opening_turns + 1)]
         self.snapshots, self.weak_spots = [copy.deepcopy(policy.scorer)], self.rules.start[:0]
         self._seat_opponents()
-        simulator.replies = self._replies
+        simulator.choose_replies = self._replies
 
     # The opponents
 

@@ -15,8 +15,8 @@ from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, mse_loss
 
-from marblegym.agents.seated.base import Seated
-from marblegym.envs.core.arrays import Array, Flags, Rewards
+from marblegym.agents.single_agent import SingleAgentSimulator
+from marblegym.envs.core.arrays import Array, Flags, Masks, Rewards
 from marblegym.envs.core.rules import Symmetry
 from marblegym.envs.support.errors import UsageError
 from marblegym.training.algorithms.base import SelfPlayAlgorithm
@@ -137,6 +137,7 @@ def lambda_returns(steps: list[Step], last_values: Array, trace: float) -> tuple
 
 
 def _joined(tables: list[Tensor], blank: float) -> Tensor:
+    """One table below the other, each filled up with `blank` to the width of the widest."""
     width = max(table.shape[1] for table in tables)
     return torch.cat([nn.functional.pad(table, (0, width - table.shape[1]), value=blank) for table in tables])
 
@@ -197,8 +198,11 @@ class KLENT(SelfPlayAlgorithm):
             **kwargs: as for any SB3 algorithm, such as `tensorboard_log`, `seed` and `device`.
         """
         env = self._set_up_self_play(env, n_envs, env_kwargs, stall_cost, max_actions, final_learning_rate)
-        self.exploration, self.drop_share, self.value_weight = exploration, drop_share, value_weight
-        self.batch_size, self.n_epochs = batch_size, n_epochs
+        self.exploration = exploration
+        self.drop_share = drop_share
+        self.value_weight = value_weight
+        self.batch_size = batch_size
+        self.n_epochs = n_epochs
         policy_kwargs = {**(policy_kwargs or {}), "alpha": alpha, "beta": beta}
         super().__init__(
             policy, env, learning_rate, n_steps, gamma, gae_lambda, policy_kwargs=policy_kwargs, **kwargs
@@ -208,25 +212,27 @@ class KLENT(SelfPlayAlgorithm):
         """π' and Q for the legal actions, and each position's value under them."""
         prior_logits, action_values, _ = self.policy.action_values(observations, legal, legal)
         improved = self.policy.improved(prior_logits, action_values).softmax(dim=1)
-        return improved, action_values, (improved * action_values).sum(dim=1).cpu().numpy()
+        values = (improved * action_values).sum(dim=1)
+        return improved, action_values, values.cpu().numpy()
 
-    def _values(self, observations: Any, masks: Any) -> Array:
-        legal = legal_actions(np.asarray(masks)).to(self.device)
-        return self._improve(self._tensor(np.asarray(observations)), legal)[2]
+    def _values(self, observations: Any, masks: Masks) -> Array:
+        legal = legal_actions(masks).to(self.device)
+        _, _, values = self._improve(self._tensor(observations), legal)
+        return values
 
     def _symmetries(self, env: VecEnv) -> list[Symmetry]:
-        """None unless the env is all ours: a user's wrapper or an opponent may tell left from right."""
+        """Empty unless the env is all ours: a user's wrapper or an opponent may tell left from right."""
         inner = env.venv if isinstance(env, Shaping) else env
-        if type(inner) is not NativeVecEnv or isinstance(inner.simulator, Seated):
+        if type(inner) is not NativeVecEnv or isinstance(inner.simulator, SingleAgentSimulator):
             return []
         return inner.rules.symmetries()
 
     def _image(self, choice: Choice, symmetry: Symmetry) -> Choice:
-        """Of the choice that was just played."""
+        """The choice that was just played, as it looks under the symmetry."""
         games = native_env(self.env, "KLENT")
         images = games.rules.transform(games.last_step.before, symmetry)
         observations = self._tensor(games.rules.observe(images, games.simulator.observation)[0])
-        image_of = self._tensor(np.append(symmetry.actions, NO_ACTION))
+        image_of = self._tensor(np.append(symmetry.actions, NO_ACTION))  # NO_ACTION indexes the last entry
         return Choice(observations, image_of[choice.legal], choice.improved, image_of[choice.actions])
 
     def _unwanted(self, expected: Array) -> Flags | None:
@@ -242,23 +248,27 @@ class KLENT(SelfPlayAlgorithm):
         return unwanted
 
     def _step(self, env: VecEnv, callback: BaseCallback) -> Step | None:
+        """None if a callback ends the learning."""
         observations = self._tensor(self._last_obs)
         legal = legal_actions(action_masks(env)).to(self.device)
         improved, action_values, values = self._improve(observations, legal)
+
         # Narrow wins are found only by many uniform actions, and long ones are reached only without any.
-        is_uniform = (np.random.random(self.n_envs) < self.exploration) & (np.arange(self.n_envs) % 2 == 0)
-        slots = sample(torch.where(self._tensor(is_uniform[:, None]), legal != NO_ACTION, improved))
+        explores = np.arange(self.n_envs) % 2 == 0
+        is_uniform = explores & (np.random.random(self.n_envs) < self.exploration)
+        weights = torch.where(self._tensor(is_uniform[:, None]), legal != NO_ACTION, improved)
+        slots = sample(weights)
         actions = legal.gather(1, slots)
         expected = action_values.gather(1, slots)[:, 0].cpu().numpy()
+
         outcome = self._play(env, actions[:, 0].cpu().numpy(), callback, self._unwanted(expected))
         if outcome is None:
             return None
-        rewards, truncated = outcome.rewards.copy(), outcome.truncated
-        if truncated.any():
-            last_values = self._values(outcome.last_observations, outcome.last_masks)
-            rewards[truncated] += outcome.discounts[truncated] * last_values
-        games, discounts = self.games, outcome.discounts * ~outcome.dones
-        is_fitted = ~games.suites.reserved(games.last_step.before) if games else np.ones(self.n_envs, bool)
+        rewards = outcome.bootstrapped(self._values)
+        discounts = outcome.discounts * ~outcome.dones
+        is_fitted = np.ones(self.n_envs, bool)
+        if self.games:
+            is_fitted = ~self.games.suites.reserved(self.games.last_step.before)
         choice = Choice(observations, legal, improved, actions)
         return Step(choice, values, expected, is_uniform, rewards, discounts, is_fitted)
 
@@ -292,7 +302,8 @@ class KLENT(SelfPlayAlgorithm):
             _joined([step.choice.improved for step in steps], 0),
             torch.cat([step.choice.actions for step in steps]),
         )
-        fitted = self._tensor(np.flatnonzero(np.concatenate([step.is_fitted for step in steps])))
+        is_fitted = np.concatenate([step.is_fitted for step in steps])
+        fitted = self._tensor(np.flatnonzero(is_fitted))
         for places in self._batches(len(fitted), self.batch_size, self.n_epochs):
             rows = fitted[places]
             batch = Choice(*(column.index_select(0, rows) for column in choices))
@@ -301,9 +312,8 @@ class KLENT(SelfPlayAlgorithm):
             )
             policy_loss = cross_entropy(prior_logits, batch.improved)
             action_value_loss = mse_loss(action_values[:, 0], returns.take(rows))
-            value_loss = action_value_loss + _POSITION_VALUE_WEIGHT * mse_loss(
-                values, value_targets.take(rows)
-            )
+            position_value_loss = mse_loss(values, value_targets.take(rows))
+            value_loss = action_value_loss + _POSITION_VALUE_WEIGHT * position_value_loss
             loss = policy_loss + self.value_weight * value_loss
             yield {"loss": loss, "policy_loss": policy_loss, "value_loss": value_loss}
 

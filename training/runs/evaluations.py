@@ -9,7 +9,7 @@ from pydantic import Field
 
 from marblegym.agents.core.agent import Agent
 from marblegym.agents.names import load_agent
-from marblegym.agents.seated.base import Seated
+from marblegym.agents.single_agent import SingleAgentSimulator
 from marblegym.envs.core.arrays import NOBODY, join_games
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.core.simulator import RandomOpenings, Simulator
@@ -128,7 +128,7 @@ class DuelEvaluation:
         )
         # Loading the recipe has checked that the user trusts them.
         self.named = [load_agent(name, trust=True) for name in ladder or ([opponent] if opponent else [])]
-        if not self.named and not isinstance(simulator, Seated):
+        if not self.named and not isinstance(simulator, SingleAgentSimulator):
             search = load_agent("alphabeta:2")
             self.named = [search if search.plays(self.rules, None) else load_agent("random")]
         for rival, seat in itertools.product(self.named, self.seats):

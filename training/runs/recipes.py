@@ -21,7 +21,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 
 from marblegym.agents.names import CODE_NAME, import_callable
 from marblegym.envs.core.registry import (
-    SEAT_OPTIONS,
+    SINGLE_AGENT_OPTIONS,
     full_id,
     is_native,
     is_own,
@@ -339,7 +339,7 @@ def _settle_self_play(fields: Table, game: type[Rules]) -> None:
         raise UsageError(f"{fields['learner']['algorithm']} needs network.kind = 'shared' or 'module'")
     if network["kind"] == "mlp":
         network["kind"] = "shared"
-    for name in SEAT_OPTIONS:  # of the user's id
+    for name in SINGLE_AGENT_OPTIONS:  # of the user's id
         options.pop(name, None)
     fields["evaluation"].setdefault("blunders", True)
     if len(game.players) == 2:
@@ -418,7 +418,9 @@ def _refuse_conflicts(recipe: Recipe) -> None:
 def build_recipe(given: Table, leave_out: LeaveOut, trusted: bool) -> Recipe:
     """With every default filled in, so that its file trains the same run in a later release."""
     fields = _validated(Recipe, given, leave_out).as_table()
-    seats_one_side = any(fields["env_options"].get(name) not in (None, "both") for name in SEAT_OPTIONS)
+    seats_one_side = any(
+        fields["env_options"].get(name) not in (None, "both") for name in SINGLE_AGENT_OPTIONS
+    )
     game, has_both_sides = _settle_env(fields)
     learner, network = fields["learner"], fields["network"]
     name = str(learner.get("algorithm", "ppo"))

@@ -14,11 +14,11 @@ from stable_baselines3.common.monitor import ResultsWriter
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
-from marblegym.agents.seated.base import Seated
+from marblegym.agents.single_agent import SingleAgentSimulator
 from marblegym.envs.adapters.methods import simulator_of
 from marblegym.envs.adapters.spaces import TASK
 from marblegym.envs.core.arrays import Actions, Array, Flags, GameArray, Rewards, Rows, Seeds, copy_games
-from marblegym.envs.core.registry import SEAT_OPTIONS, full_id, is_native, simulator_for
+from marblegym.envs.core.registry import SINGLE_AGENT_OPTIONS, full_id, is_native, simulator_for
 from marblegym.envs.core.simulator import Simulator
 from marblegym.envs.ids import id_for, make_simulator, portable_task
 from marblegym.envs.support.errors import UsageError, WrongTypeError
@@ -73,9 +73,9 @@ def _bind(own: Simulator, whole: Simulator, row: int) -> None:
         return whole.starts(seeds) if whole.starts else whole.rules.start
 
     own.games, own.streams, own.starts = whole.games[row : row + 1], whole.streams[:, row : row + 1], starts
-    if isinstance(own, Seated) and isinstance(whole, Seated):
+    if isinstance(own, SingleAgentSimulator) and isinstance(whole, SingleAgentSimulator):
         own.sides = whole.sides[row : row + 1]
-        own.replies = lambda rows, games: whole.opponent_actions(rows + row, games)
+        own.choose_replies = lambda rows, games: whole.opponent_actions(rows + row, games)
 
 
 class WrappedGames(NativeVecEnv):
@@ -244,11 +244,11 @@ def base_task(env_id: str, options: Mapping[str, Any]) -> tuple[str, dict[str, A
 
 def _simulator(env_id: str, size: int, options: dict[str, Any], both_sides: bool) -> Simulator:
     """For an id of ours, with all of its options."""
-    one_sided = simulator_for(env_id, SEAT_OPTIONS)[0]
+    one_sided = simulator_for(env_id, SINGLE_AGENT_OPTIONS)[0]
     if both_sides:
         if options.get("reward") == "points":
             raise UsageError("in self-play one side must win what the other loses, and points do not")
-        shared = {name: value for name, value in options.items() if name not in SEAT_OPTIONS}
+        shared = {name: value for name, value in options.items() if name not in SINGLE_AGENT_OPTIONS}
         return make_simulator(one_sided.rules_type.env_id, size, shared)
     if side := one_sided.accepted_options().get("side"):  # the id may stand for both sides too
         return make_simulator(env_id, size, {"side": side.default, **options})
@@ -287,7 +287,7 @@ def _games(env_id: str, size: int, options: dict[str, Any], wrappers: Sequence[W
             "code; wrap the VecEnv or a vector env"
         )
     # The batch's opponent plays in place of each env's own.
-    seat: dict[str, Any] = {"opponent": "random"} if isinstance(simulator, Seated) else {}
+    seat: dict[str, Any] = {"opponent": "random"} if isinstance(simulator, SingleAgentSimulator) else {}
     if has_users_code:
         return WrappedGames(simulator, lambda: _users_env(env_id, options | seat), wrappers, **adapter)
     single_id = id_for(simulator.rules.name, simulator.task_options(simulator.rules, simulator.options))

@@ -15,7 +15,7 @@ from stable_baselines3.common.vec_env.base_vec_env import (
     VecEnvWrapper,
 )
 
-from marblegym.agents.seated.base import Seated
+from marblegym.agents.single_agent import SingleAgentSimulator
 from marblegym.envs.adapters.methods import BatchMethods, explained, position_option
 from marblegym.envs.adapters.spaces import RESCALED, observation_box
 from marblegym.envs.adapters.states import read_games
@@ -182,7 +182,9 @@ class NativeVecEnv(BatchMethods, VecEnv):
     ) -> None:
         self.simulator, self.rules = self._use(simulator), simulator.rules
         self.max_episode_steps = max_episode_steps
-        self.plays_both_sides = len(self.rules.players) > 1 and not isinstance(simulator, Seated)
+        self.plays_both_sides = len(self.rules.players) > 1 and not isinstance(
+            simulator, SingleAgentSimulator
+        )
         self._viewer = Viewer(render_mode)
         self.render_mode = render_mode
         super().__init__(
@@ -204,8 +206,8 @@ class NativeVecEnv(BatchMethods, VecEnv):
         """From its first use on, this counts the suites' positions that stand in the games."""
         watch = SuiteWatch(self.rules)
         self._counts_suites = True
-        if isinstance(self.simulator, Seated):
-            self.simulator.onlooker = watch.note
+        if isinstance(self.simulator, SingleAgentSimulator):
+            self.simulator.on_opponent_turn = watch.note
         return watch
 
     # Playing
@@ -318,8 +320,8 @@ class NativeVecEnv(BatchMethods, VecEnv):
                 f"cannot set {attr_name!r}; this env can change {', '.join(self._changeable())}"
             )
         if attr_name == "opponent":
-            assert isinstance(self.simulator, Seated)
-            self.simulator.seat(value)
+            assert isinstance(self.simulator, SingleAgentSimulator)
+            self.simulator.set_opponent(value)
         else:
             self._replace_starts(attr_name, value)
         self.changes.pop(attr_name, None)

@@ -5,6 +5,7 @@ import pytest
 from helpers import TWO_PLAYER, first_legal
 
 from marblegym.agents import load
+from marblegym.envs.adapters.methods import simulator_of
 
 EGG_WILL_HANG = {"position": ".G./.../......./FG.E.../......./.G./... geese 0"}
 
@@ -71,3 +72,16 @@ def test_agents_act_on_any_env_and_repeat_with_their_seed(name):
 def test_bad_names_name_the_cause(name, cause):
     with pytest.raises(ValueError, match=cause):
         load(name)
+
+
+@pytest.mark.parametrize("side", ["fox", "geese"])
+def test_the_kernel_replies_as_the_agent_random_does(side):
+    plain, watched = (gym.make_vec("marblegym/Asalto-v0", 8, side=side) for _ in range(2))
+    seen = []
+    simulator_of(watched).on_opponent_turn = seen.append
+    plain.reset(seed=0), watched.reset(seed=0)
+    for _ in range(100):
+        actions = plain.sample_actions()
+        plain.step(actions), watched.step(actions)
+        assert plain.positions == watched.positions
+    assert seen
