@@ -13,7 +13,7 @@ from marblegym.agents.solitaire import oracle
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
 from marblegym.training.evaluation.arena import seeds_for
 from marblegym.training.evaluation.duels import play_side
-from marblegym.training.evaluation.task import task_of
+from marblegym.training.evaluation.task import choose_task
 
 
 def timed(function, *arguments):
@@ -36,7 +36,7 @@ def report_oracle():
 def report_searches(count=100):
     """On positions from games between two depth-4 searches, with either side to act."""
     rules, player = FoxAndGeese(), load_agent("alphabeta:4")
-    played = play_side(task_of(player, rules.env_id, {}), player, "fox", 20, seed=0, turns=4)
+    played = play_side(choose_task(player, rules.env_id, {}), player, "fox", 20, seed=0, turns=4)
     states = np.concatenate([state for row in range(20) for state in played.game(row).states[:-1]])
     games, seeds = np.random.default_rng(0).choice(states, count, replace=False), seeds_for(0, count)
     print_header("Agent", "ms for an action", "M nodes/s")

@@ -13,7 +13,7 @@ from marblegym.envs.support.blocks import as_markdown
 from marblegym.training import exploit
 from marblegym.training.evaluation.benchmark_report import tables
 from marblegym.training.evaluation.benchmarks import FULL, Measurement, measure
-from marblegym.training.evaluation.task import task_of
+from marblegym.training.evaluation.task import choose_task
 from marblegym.training.runs.recipe_files import load_recipe
 
 MAKER = runpy.run_path(str(ROOT / "docs/make_results.py"))
@@ -31,7 +31,7 @@ def test_the_page_holds_the_reports(reports):
 def test_a_shipped_policy_is_as_accurate_as_published(name):
     stored = (json.loads(MAKER["report_path"](report).read_text()) for report in MAKER["EXACT"])
     (entry,) = (entry for report in stored for entry in report["entries"] if entry["name"] == name)
-    task = task_of(load_agent(name), None, None)
+    task = choose_task(load_agent(name), None, None)
     for side, figures in entry["figures"].items():
         found = measure(task, Measurement("exact", side, "accuracy"), FULL, 0).result
         assert found["value"] == pytest.approx(figures["accuracy"]["value"], abs=0.01)
@@ -47,7 +47,7 @@ def cases():
 def test_a_shipped_policy_scores_as_published(name, parts):
     """Another processor may round a close choice the other way, and so play some games differently."""
     (entry,) = json.loads(MAKER["report_path"](name).read_text())["entries"]
-    task = task_of(load_agent(entry["name"]), None, None)
+    task = choose_task(load_agent(entry["name"]), None, None)
     side, figures = next(iter(entry["runs"][0]["figures"].items()))
     checked = parts.keys() & figures.keys()
     assert checked

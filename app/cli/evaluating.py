@@ -30,7 +30,7 @@ from marblegym.envs.support.blocks import Block, as_markdown, as_text
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import require_new, write_file
 from marblegym.envs.support.text import quote
-from marblegym.training.evaluation.report_text import (
+from marblegym.training.evaluation.reports import (
     describe_evaluation,
     describe_exploit,
     describe_match,
@@ -149,7 +149,7 @@ def evaluate(
     from marblegym.agents.by_game import solver_for
     from marblegym.agents.entrants import Loader, agents_in
     from marblegym.training.evaluation.evaluate import play_evaluation, telling_game
-    from marblegym.training.evaluation.given_positions import is_data_set
+    from marblegym.training.evaluation.positions import is_data_set
 
     check_records_folder(records)
     require_new(gif)

@@ -13,7 +13,7 @@ from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.processes import sigterm_raises
 from marblegym.envs.support.terminal import command_line
 from marblegym.envs.support.text import STROKE
-from marblegym.training.evaluation.report_text import describe_run, describe_sweep
+from marblegym.training.evaluation.reports import describe_run, describe_sweep
 
 _MOST_SEEDS = 10_000
 RecipeName = Annotated[

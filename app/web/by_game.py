@@ -8,7 +8,6 @@ from typing import Any, ClassVar, Literal, NamedTuple, get_args
 import numpy as np
 
 from marblegym.agents.baselines import AlphaBeta, Random
-from marblegym.agents.core.agent import Agent
 from marblegym.agents.core.oracle import GameOracle, outlook
 from marblegym.agents.core.retrograde import MAX_POSITIONS, may_be_solved, table_size
 from marblegym.agents.core.solver import claim, outlook_text
@@ -30,7 +29,7 @@ from marblegym.envs.solitaire.rules import PUZZLES, Solitaire
 from marblegym.envs.solitaire.starts import RandomSolvable
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import counted
-from marblegym.training.evaluation.arena import play_games
+from marblegym.training.evaluation.arena import play_games, seat_agents
 from marblegym.training.evaluation.fox_and_geese import Won, read_suite
 
 Level = Literal["easy", "medium", "hard"]
@@ -227,8 +226,7 @@ def _may_be_solved(variant: str) -> bool:
 def _positions_of_games(oracle: GameOracle, seat: int, random: np.random.Generator) -> GameArray:
     """Where the side begins a turn, in some games that it is likely to win."""
     rules = oracle.rules
-    seats: list[Agent] = [Random(), Random()]
-    seats[seat] = AlphaBeta("alphabeta:4", 4)
+    seats = seat_agents(rules, seat, AlphaBeta("alphabeta:4", 4), Random())
     played = play_games(rules, rules.start.repeat(_GAMES), seats, random_words(random, _GAMES))
     first = 0 if oracle.is_complete else -_LAST_ACTIONS
     games = join_games([state for row in range(_GAMES) for state in played.game(row).states[first:]])

@@ -70,6 +70,23 @@ def write_file(path: PathLike, content: str | bytes, *, replace: bool = False) -
         file.write(content.encode() if isinstance(content, str) else content)
 
 
+@contextlib.contextmanager
+def holding_run_folder(folder: Path) -> Iterator[None]:
+    """Make the folder if need be, and keep every other process from training in it."""
+    import filelock  # most processes take no lock
+
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(folder / ".lock")
+    try:
+        lock.acquire(timeout=0)
+    except filelock.Timeout:
+        raise UsageError(f"another process is training in {folder}") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
 def remove_partials(folder: Path, name: str = "*") -> None:
     """Clear away what killed writers left. The caller must hold the lock on those files."""
     for path in folder.glob(f".{name}.*.partial"):

@@ -19,7 +19,7 @@ from marblegym.agents.networks.afterstate_network import AfterstateEvaluator
 from marblegym.agents.networks.agent import NetworkAgent
 from marblegym.agents.single_agent import SingleAgentFoxAndGeese
 from marblegym.envs.adapters.spaces import TASK
-from marblegym.envs.core.arrays import Actions, GameArray, Rows, Seeds, join_games
+from marblegym.envs.core.arrays import Actions, Flags, GameArray, Rows, Seeds, join_games
 from marblegym.envs.core.bits import random_words
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.core.simulator import RandomOpenings, among, pick, split
@@ -27,6 +27,7 @@ from marblegym.envs.fox_and_geese import kernels as t
 from marblegym.envs.fox_and_geese.env import remove_geese, scattered
 from marblegym.envs.support.errors import UsageError
 from marblegym.training.afterstates.policy import AfterstatePolicy, Scorer
+from marblegym.training.evaluation.beams import Beam
 from marblegym.training.sb3.arguments import Count, Share
 from marblegym.training.sb3.starts import StartsCallback
 
@@ -38,25 +39,38 @@ _WIDTH, _ACTIONS, _LEAD_UP, _MOST = 1024, 160, 16, 1 << 14
 _NOISE = 100  # a goose's worth in the heuristic, which keeps the beam varied
 
 
+def _search_for_failures(
+    rules: Rules, geese: Agent, start: GameArray, random: np.random.Generator
+) -> tuple[list[GameArray], list[Rows], list[Flags]]:
+    """A beam's layers, the parents of each after the first, and where the geese lost a goose or the game."""
+    beam = Beam(rules, t.GEESE, start)
+    layers = [start]
+    parents: list[Rows] = []
+    failed = [np.zeros(len(start), bool)]
+    while len(parents) < _ACTIONS:
+        alive = np.flatnonzero(~failed[-1] & (beam.games["ending"] == 0))
+        if not len(alive):
+            break
+        beam.keep(alive)
+        actions = np.zeros(len(alive), np.int64)
+        rows = np.flatnonzero(beam.agent_acts())
+        if len(rows):
+            actions[rows] = geese.choose(rules, beam.games.take(rows), np.zeros(len(rows), np.int64))
+        beam.advance(actions)
+        beam.merge_twins(symmetric=True)
+        noisy_scores = flock_scores(rules, beam.games) + random.normal(0, _NOISE, len(beam.games))
+        beam.keep(np.argsort(noisy_scores)[:_WIDTH])
+
+        parents.append(alive[beam.parents[-1]])
+        lost_a_goose = beam.games["captured"] > layers[-1]["captured"][parents[-1]]
+        failed.append(lost_a_goose | (rules.winners(beam.games) == t.FOX))
+        layers.append(beam.games)
+    return layers, parents, failed
+
+
 def find_weak_spots(rules: Rules, geese: Agent, start: GameArray, random: np.random.Generator) -> GameArray:
-    """By a small beam like that of `exploit`: the lead-up to each capture, and games that drag on."""
-    layers, parents, failed = [start], list[Rows](), [np.zeros(len(start), bool)]
-    while len(parents) < _ACTIONS and len(alive := np.flatnonzero(~failed[-1] & (layers[-1]["ending"] == 0))):
-        by_geese = rules.to_act(layers[-1].take(alive)) == t.GEESE
-        moved = layers[-1].take(alive[by_geese])
-        if len(moved):
-            rules.play(moved, geese.choose(rules, moved, np.zeros(len(moved), np.int64)))
-        rows, _, replies = rules.children(layers[-1].take(alive[~by_geese]))
-        games, sources = join_games([moved, replies]), np.append(alive[by_geese], alive[~by_geese][rows])
-        distinct, scores = (
-            np.unique(rules.keys(games, True), return_index=True)[1],
-            flock_scores(rules, games),
-        )
-        kept = distinct[np.argsort(scores[distinct] + random.normal(0, _NOISE, len(distinct)))[:_WIDTH]]
-        games, sources = games.take(kept), sources[kept]
-        failed.append((games["captured"] > layers[-1]["captured"][sources]) | (rules.winners(games) == t.FOX))
-        layers.append(games)
-        parents.append(sources)
+    """Against a fox that tries every reply: the lead-up to each capture, and games that drag on."""
+    layers, parents, failed = _search_for_failures(rules, geese, start, random)
     failed[-1] |= layers[-1]["ending"] == 0
     found, ahead = [], np.zeros(len(layers[-1]), np.int64)  # how many more positions to go back
     for number in reversed(range(len(layers))):

@@ -24,7 +24,6 @@ from marblegym.training.evaluation.plots import (
     save_plot,
     style_of,
 )
-from marblegym.training.evaluation.report_text import task_text
 from marblegym.training.evaluation.reports import (
     Benchmark,
     BenchmarkEntry,
@@ -32,6 +31,7 @@ from marblegym.training.evaluation.reports import (
     Figure,
     SuitePositions,
     TaskNames,
+    task_text,
 )
 from marblegym.training.evaluation.statistics import difference_interval, mean_interval, rate
 

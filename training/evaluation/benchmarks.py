@@ -53,8 +53,8 @@ from marblegym.training.evaluation.reports import (
     provenance,
 )
 from marblegym.training.evaluation.statistics import rate
-from marblegym.training.evaluation.task import OPENING_TURNS, Request, Task, task_of
-from marblegym.training.workers.pool import run_jobs
+from marblegym.training.evaluation.task import OPENING_TURNS, Request, Task, choose_task
+from marblegym.training.workers import run_jobs
 
 Methods: TypeAlias = AgentLike | Sequence["Methods"] | Mapping[str, "Methods"]
 _MAX_SWEEP_BYTES = 20_000_000
@@ -106,10 +106,10 @@ def _groups(given: Any, trust: bool, top: bool = False) -> Iterator[tuple[str | 
 
 
 def _seated(name: str, runs: list[Agent], env: str | None, options: Mapping[str, Any]) -> Method:
-    seeds = [task_of(run, env, options) for run in runs]
+    seeds = [choose_task(run, env, options) for run in runs]
     for number, (run, seed) in enumerate(zip(runs, seeds, strict=True)):
         if seed.simulator.starts:  # it learnt from random starts, and is judged from the standard one
-            seeds[number] = task_of(run, seed.rules.env_id, {**seed.rules.settings, **options})._replace(
+            seeds[number] = choose_task(run, seed.rules.env_id, {**seed.rules.settings, **options})._replace(
                 sides=seed.sides
             )
         if (seed.rules.settings, seed.sides) != (seeds[0].rules.settings, seeds[0].sides):
@@ -130,7 +130,7 @@ def _beside(name: str, runs: list[Agent], others: list[Method]) -> Iterator[Meth
         )
     fitting = [host for host in hosts.values() if runs[0].plays(host.rules, host.sides[0])]
     for host in fitting or hosts.values():  # where none fits, its `check` says why
-        seeds = (task_of(run, host.rules.env_id, host.rules.settings) for run in runs)
+        seeds = (choose_task(run, host.rules.env_id, host.rules.settings) for run in runs)
         yield Method(name, [seed._replace(sides=host.sides) for seed in seeds])
 
 
@@ -146,7 +146,7 @@ def methods_of(given: Methods, loader: Loader, env: str | None, options: Mapping
             )
         named[name] = runs
     for option in _PROTOCOLS_OWN & {*options, *(simulator_for(env)[1] if env else ())} if named else ():
-        plain = task_of(runs[0], env, {}).rules.env_id
+        plain = choose_task(runs[0], env, {}).rules.env_id
         raise UsageError(
             f"the protocol chooses the starts and opponents, so {option} cannot be set; try {plain}"
         )

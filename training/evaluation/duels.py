@@ -19,15 +19,21 @@ from marblegym.training.evaluation.arena import (
     MAX_PLAYED,
     Played,
     failures,
+    find_blunders,
     forfeit_log_in,
     play_games,
     seeds_for,
     warn_of,
 )
-from marblegym.training.evaluation.blunders import find_blunders
-from marblegym.training.evaluation.given_positions import given_positions
-from marblegym.training.evaluation.report_text import describe_match
-from marblegym.training.evaluation.reports import Evaluation, Match, MatchGame, SideFigures, provenance
+from marblegym.training.evaluation.positions import given_positions
+from marblegym.training.evaluation.reports import (
+    Evaluation,
+    Match,
+    MatchGame,
+    SideFigures,
+    describe_match,
+    provenance,
+)
 from marblegym.training.evaluation.statistics import rate
 from marblegym.training.evaluation.task import Request, Task, host_of, seated_beside
 

@@ -22,18 +22,10 @@ from marblegym.training.evaluation import solitaire as solitaire
 from marblegym.training.evaluation.arena import MAX_PLAYED, Played, failures, forfeit_log_in, warn_of
 from marblegym.training.evaluation.exact import EXACT, ExactSuite, candidates, exact_suite
 from marblegym.training.evaluation.fox_and_geese import proven
-from marblegym.training.evaluation.given_positions import stored_rules
-from marblegym.training.evaluation.report_text import describe_evaluation
-from marblegym.training.evaluation.reports import Evaluation
+from marblegym.training.evaluation.positions import Suite, stored_rules
+from marblegym.training.evaluation.reports import Evaluation, describe_evaluation
 from marblegym.training.evaluation.solitaire import heldout, unreachable, validation
-from marblegym.training.evaluation.task import (
-    Request,
-    Suite,
-    Task,
-    host_of,
-    refuse_other_task,
-    task_of,
-)
+from marblegym.training.evaluation.task import Request, Task, choose_task, host_of, refuse_other_task
 
 EvaluateTask = Callable[[Task, Request], tuple[Evaluation, list[Played]]]
 _JUDGES: dict[type[Rules], EvaluateTask] = {
@@ -103,17 +95,17 @@ def _task_among(
     """An agent that learnt no task is judged in its opponent's game."""
     player, *rivals = agents
     if env or not rivals or player.task():
-        return task_of(player, env, options, game=game)
+        return choose_task(player, env, options, game=game)
     if rivals[0].task() is None:
-        return task_of(player, None, options, players=2, game=game)
+        return choose_task(player, None, options, players=2, game=game)
     host = host_of(rivals, None, options)
-    return task_of(player, host.env, host.options)
+    return choose_task(player, host.env, host.options)
 
 
 def _play_exact(
     player: Agent, env: str | None, seed: int, options: Mapping[str, Any]
 ) -> tuple[Task, Evaluation, list[Played]]:
-    task = task_of(player, env, options)
+    task = choose_task(player, env, options)
     for name in options:
         role = task.simulator.accepted_options()[name].role
         # A start that is part of the rules, such as solitaire's empty hole, does decide the suite.
@@ -131,7 +123,7 @@ def _play_request(
     game = type(fixed.rules) if fixed else None
     stored = None if positions is None else stored_rules(positions)
     if stored and not env and not any(agent.task() for agent in agents):
-        task = task_of(agents[0], stored.env_id, {**stored.settings, **options})
+        task = choose_task(agents[0], stored.env_id, {**stored.settings, **options})
     else:
         task = _task_among(agents, env, options, game)
     if fixed and type(task.rules) is not game:

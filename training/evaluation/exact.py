@@ -18,9 +18,9 @@ from marblegym.envs.core.rules import Rules
 from marblegym.envs.core.settings import options_of
 from marblegym.envs.support.errors import UsageError
 from marblegym.training.evaluation.arena import Played, play_games, seeds_for
+from marblegym.training.evaluation.positions import Suite
 from marblegym.training.evaluation.reports import Evaluation, ExactFigures, ExactSide, provenance
 from marblegym.training.evaluation.statistics import rate
-from marblegym.training.evaluation.task import Suite
 
 EXACT, VERSION = "exact", 1  # a change to the positions that are drawn needs a new version
 SPLITS = ("train", "validation", "test")

@@ -18,6 +18,7 @@ from marblegym.envs.fox_and_geese.rules import FoxAndGeese
 from marblegym.envs.support.errors import UsageError
 from marblegym.training.evaluation import duels
 from marblegym.training.evaluation.arena import Played, play_games, seeds_for
+from marblegym.training.evaluation.positions import SUITES, Suite
 from marblegym.training.evaluation.reports import (
     Conversions,
     Evaluation,
@@ -26,7 +27,7 @@ from marblegym.training.evaluation.reports import (
     provenance,
 )
 from marblegym.training.evaluation.statistics import never_met, rate
-from marblegym.training.evaluation.task import SUITES, Request, Suite, Task
+from marblegym.training.evaluation.task import Request, Task
 
 SUITE_FILE = SUITES / "proven.txt"
 SUITE_VERSION = 1

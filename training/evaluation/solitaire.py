@@ -12,12 +12,11 @@ from marblegym.envs.core.rules import difference, results_of
 from marblegym.envs.solitaire.kernels import PERFECT, count_marbles
 from marblegym.envs.solitaire.rules import GRADES, STRICT_GRADES, Solitaire
 from marblegym.envs.support.errors import UsageError
-from marblegym.training.evaluation.arena import Played, play_games, seeds_for
-from marblegym.training.evaluation.blunders import find_blunders
-from marblegym.training.evaluation.given_positions import given_positions
+from marblegym.training.evaluation.arena import Played, find_blunders, play_games, seeds_for
+from marblegym.training.evaluation.positions import SUITES, Suite, given_positions
 from marblegym.training.evaluation.reports import Evaluation, SolitaireFigures, provenance
 from marblegym.training.evaluation.statistics import never_met, rate
-from marblegym.training.evaluation.task import SUITES, Request, Suite, Task
+from marblegym.training.evaluation.task import Request, Task
 
 
 @functools.cache

@@ -1,20 +1,13 @@
 """An agent with the task that it is evaluated in, and the suites of positions that it may be asked."""
 
-import functools
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from marblegym.agents.baselines import Random
 from marblegym.agents.core.agent import Agent
 from marblegym.agents.core.evaluator import TrainingTask
 from marblegym.agents.names import AgentLike
 from marblegym.agents.networks.tasks import FittedTask, shared_task
-from marblegym.envs.adapters.states import States, read_games, snapshot
-from marblegym.envs.core.arrays import Flags, GameArray, Keys, Rows, join_games
-from marblegym.envs.core.bits import GOLDEN
 from marblegym.envs.core.registry import full_id, known_games, simulator_for
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.core.settings import options_of
@@ -23,72 +16,7 @@ from marblegym.envs.ids import make_simulator, portable_task, rules_of
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import PathLike
 from marblegym.envs.support.text import counted
-
-_FILTER_BITS = 19
-
-
-def _hashed(keys: Keys) -> Rows:
-    return keys * GOLDEN >> 64 - _FILTER_BITS
-
-
-SUITES = Path(__file__).with_name("suites")
-
-
-class KeySet:
-    """Learners ask about every position that they see, so a filter settles nearly all without a search."""
-
-    def __init__(self, keys: Keys) -> None:
-        self._keys, self._filter = np.unique(keys), np.zeros(1 << _FILTER_BITS, bool)
-        self._filter[_hashed(keys)] = True
-
-    def holds(self, keys: Keys) -> Flags:
-        found = self._filter[_hashed(keys)]
-        rows = np.flatnonzero(found)
-        found[rows] = self._keys.take(self._keys.searchsorted(keys[rows]), mode="clip") == keys[rows]
-        return found
-
-
-class Suite:
-    """A fixed set of positions on which agents are judged.
-
-    Attributes:
-        name: as for `evaluate`.
-        version: its positions never change within a version.
-        states: the positions.
-    """
-
-    def __init__(
-        self,
-        name: str,
-        version: int,
-        rules: Rules,
-        games: GameArray,
-        canonical_key: Callable[[GameArray], Keys],
-    ) -> None:
-        self.name, self.version, self.states = name, version, snapshot(rules, games)
-        self.rules, self.games, self.canonical_key = rules, games, canonical_key
-        self.keys = canonical_key(games)
-        self.members = KeySet(self.keys)
-
-    @functools.cached_property
-    def keys_with_children(self) -> Keys:
-        """A network may choose its action by the next positions, so to fit those is to meet the suite too."""
-        return self.canonical_key(join_games([self.games, self.rules.children(self.games)[2]]))
-
-    def contains(self, positions: States | str | Sequence[str]) -> Flags:
-        """Test for membership, so that your own learner can avoid these positions or count them.
-
-        Symmetric images count. In Fox and Geese only the pieces and the side to act matter, with the egg
-        as one more goose.
-
-        Args:
-            positions: `States`, or texts.
-
-        Returns:
-            bool (N,).
-        """
-        return self.members.holds(self.canonical_key(read_games(self.rules, positions)))
-
+from marblegym.training.evaluation.positions import Suite
 
 # An agent with the game that it is judged in. Every report chooses that game here.
 
@@ -130,7 +58,7 @@ def _default_task(agent: Agent, players: int | None, game: type[Rules] | None) -
     return TrainingTask(next(kind for kind in fitting if players in (None, len(kind.players))).env_id, {})
 
 
-def task_of(
+def choose_task(
     agent: Agent,
     env: str | None,
     options: Mapping[str, Any] | None,
@@ -188,7 +116,7 @@ def host_of(agents: Sequence[Agent], env: str | None, options: Mapping[str, Any]
     """
     if env is None and (stated := shared_task({agent.name: agent.task() for agent in agents}, options)):
         env, options = stated.env, {**stated.options, **(options or {})}
-    return task_of(Random(), env, options, players=2)
+    return choose_task(Random(), env, options, players=2)
 
 
 def seated_beside(host: Task, agent: Agent, options: Mapping[str, Any] | None) -> Task:

@@ -32,11 +32,18 @@ from marblegym.training.evaluation.duels import (
     side_report,
 )
 from marblegym.training.evaluation.plots import plot_names, plot_ratings, save_plot
-from marblegym.training.evaluation.report_text import describe_tournament
-from marblegym.training.evaluation.reports import Elo, Pairing, Standings, Tournament, provenance
+from marblegym.training.evaluation.reports import (
+    Elo,
+    Pairing,
+    Standings,
+    Tournament,
+    describe_tournament,
+    provenance,
+)
 from marblegym.training.evaluation.statistics import Series, fit_ratings
 from marblegym.training.evaluation.task import Task, host_of, seated_beside
-from marblegym.training.workers.pool import Needs, in_threads, run_jobs
+from marblegym.training.workers import run_jobs
+from marblegym.training.workers.pool import Needs, in_threads
 
 MAX_PLAYERS = 64
 

@@ -33,9 +33,8 @@ from marblegym.training.evaluation.exact import (
     layers,
     ranks_within,
 )
-from marblegym.training.evaluation.given_positions import LINES_VERSION, NPZ_VERSION
+from marblegym.training.evaluation.positions import LINES_VERSION, NPZ_VERSION, KeySet
 from marblegym.training.evaluation.reports import Dataset
-from marblegym.training.evaluation.task import KeySet
 
 _POOL_FACTOR, _MOST_DEPTH, _DRAWN_AT_ONCE = 3, 400, 1 << 15
 

@@ -25,7 +25,7 @@ from marblegym.envs.support.errors import UsageError, require
 from marblegym.envs.support.files import PathLike, require_new, write_file
 from marblegym.training.evaluation.arena import seeds_for
 from marblegym.training.evaluation.reports import Export
-from marblegym.training.evaluation.task import task_of
+from marblegym.training.evaluation.task import choose_task
 
 FORMAT_VERSION = 1
 _GAMES, _ACTIONS = 16, 40  # of the random play whose positions the file is tried on
@@ -114,7 +114,7 @@ def export(
         )
     if env is None and agent.task() is None:
         raise UsageError(f"{agent.name} fits no registered env; name its env, with the options that it had")
-    task = task_of(agent, env, options)
+    task = choose_task(agent, env, options)
     simulator, rules = task.simulator, task.rules
     agent.check(rules, task.sides[0])
     env_id = portable_task(task.env, task.options)[0]

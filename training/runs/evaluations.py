@@ -17,14 +17,13 @@ from marblegym.envs.solitaire.kernels import PERFECT, count_marbles
 from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import one_of
-from marblegym.training.evaluation.arena import Played, play_games, seeds_for
-from marblegym.training.evaluation.blunders import find_blunders
+from marblegym.training.evaluation.arena import Played, find_blunders, play_games, seat_agents, seeds_for
 from marblegym.training.evaluation.evaluate import suite_for_exact
 from marblegym.training.evaluation.exact import grade, joined, sides_with_positions
 from marblegym.training.evaluation.exploits import DEFAULT_BUDGET, play_exploit
 from marblegym.training.evaluation.solitaire import validation as validation_suite
 from marblegym.training.evaluation.statistics import Proportion, Series, fit_ratings
-from marblegym.training.evaluation.task import OPENING_TURNS, task_of
+from marblegym.training.evaluation.task import OPENING_TURNS, choose_task
 from marblegym.training.sb3.arguments import Count
 
 Figures = dict[str, float]
@@ -139,7 +138,7 @@ class DuelEvaluation:
         self.exact = ExactCurve(self.rules, simulator.controlled, seed) if exact else None
 
     def _play(self, agent: Agent, seat: int, rival: Agent) -> Played:
-        players = (agent, rival) if seat == 0 else (rival, agent)
+        players = seat_agents(self.rules, seat, agent, rival)
         return play_games(self.rules, self.starts, players, self.seeds)
 
     def __call__(self, agent: Agent) -> Figures:
@@ -158,7 +157,7 @@ class DuelEvaluation:
         if self.exact:
             figures |= self.exact(agent)
         if self.stop_when_proved:
-            task = task_of(agent, self.rules.env_id, self.rules.settings)
+            task = choose_task(agent, self.rules.env_id, self.rules.settings)
             report, _ = play_exploit(
                 task._replace(sides=[self.stop_when_proved]), None, DEFAULT_BUDGET, 0, False
             )

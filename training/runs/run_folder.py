@@ -13,12 +13,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import filelock
 import numpy as np
 
 from marblegym.envs.ids import rules_of
 from marblegym.envs.support.errors import UsageError
-from marblegym.envs.support.files import csv_text, read_text, remove_partials, require_new, write_file
+from marblegym.envs.support.files import (
+    csv_text,
+    holding_run_folder,
+    read_text,
+    remove_partials,
+    require_new,
+    write_file,
+)
 from marblegym.training.evaluation.plots import label_steps, panels, picture
 from marblegym.training.evaluation.reports import Provenance, provenance
 from marblegym.training.evaluation.statistics import Proportion
@@ -54,13 +60,7 @@ class RunFolder:
     def opened(self, recipe: Recipe, resume: bool) -> Iterator[None]:
         """Hold the folder for one process, as a new run or as the run that `recipe` began."""
         self.require_run() if resume else self.require_empty()
-        self.path.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(self.path / ".lock")
-        try:
-            lock.acquire(timeout=0)
-        except filelock.Timeout:
-            raise UsageError(f"another process is training in {self.path}") from None
-        try:
+        with holding_run_folder(self.path):
             if not resume:
                 self.require_empty()  # another process may have been quicker
                 versions = {name: importlib.metadata.version(name) for name in _PACKAGES}
@@ -69,8 +69,6 @@ class RunFolder:
             for folder in (self.path, self.path / "checkpoints"):
                 remove_partials(folder)
             yield
-        finally:
-            lock.release()
 
     def _has_our_mark(self) -> bool:
         with contextlib.suppress(OSError, ValueError, TypeError, RecursionError):

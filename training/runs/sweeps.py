@@ -26,8 +26,7 @@ from marblegym.training.evaluation.plots import (
     save_plot,
     style_of,
 )
-from marblegym.training.evaluation.report_text import describe_sweep
-from marblegym.training.evaluation.reports import Mean, Sweep, SweepPoint, SweepRun
+from marblegym.training.evaluation.reports import Mean, Sweep, SweepPoint, SweepRun, describe_sweep
 from marblegym.training.evaluation.statistics import mean_interval
 from marblegym.training.runs.assembly import assemble
 from marblegym.training.runs.recipe_files import combined, load_recipe
@@ -40,7 +39,8 @@ from marblegym.training.runs.run_folder import (
     read_metrics,
     run_provenance,
 )
-from marblegym.training.workers.pool import Needs, run_jobs
+from marblegym.training.workers import run_jobs
+from marblegym.training.workers.pool import Needs
 
 FORMAT_VERSION = 2
 FILES = ["sweep.json", "sweep.csv", "curves.csv", *plot_names("curves")]

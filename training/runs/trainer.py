@@ -20,8 +20,7 @@ from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import PathLike, write_file
 from marblegym.envs.support.processes import deferred_stops
 from marblegym.envs.support.terminal import Report, progress_bar
-from marblegym.training.evaluation.report_text import describe_run
-from marblegym.training.evaluation.reports import RunSummary
+from marblegym.training.evaluation.reports import RunSummary, describe_run
 from marblegym.training.runs import checkpoints, policies
 from marblegym.training.runs.assembly import Training, assemble
 from marblegym.training.runs.recipe_files import combined, load_recipe

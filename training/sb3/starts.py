@@ -2,7 +2,6 @@
 
 import functools
 from abc import abstractmethod
-from collections import deque
 from typing import Annotated, Any
 
 import numpy as np
@@ -10,17 +9,17 @@ from pydantic import Field
 from stable_baselines3.common.callbacks import BaseCallback
 
 from marblegym.agents.core.afterstates import uncertainty
-from marblegym.agents.search.simulations import Evaluate
 from marblegym.agents.solitaire.oracle import CentreOracle, winning_layers
-from marblegym.envs.core.arrays import Actions, Array, GameArray, Rows, Seeds, join_games
+from marblegym.envs.core.arrays import Array, GameArray, Seeds, join_games
 from marblegym.envs.core.bits import random_words, scramble_all
-from marblegym.envs.core.rules import Rules, outcomes, random_actions
+from marblegym.envs.core.rules import Rules, random_actions
 from marblegym.envs.core.simulator import Starts, among, pick, split
 from marblegym.envs.solitaire.kernels import count_marbles
 from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.envs.solitaire.starts import PositionClass, held_out, unjump
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import one_of
+from marblegym.training.evaluation.beams import misjudged_positions
 from marblegym.training.sb3.arguments import Share, checked
 from marblegym.training.sb3.vec_env import NativeVecEnv, endings_in, native_env
 
@@ -231,64 +230,6 @@ class Curriculum(StartsCallback):
 
 _PLAYOUTS, _PLAYOUT_ACTIONS = 64, 64
 _STEPS_FOR_A_LINE = 64  # of the beam, which then costs about a fifth as much as a rollout with search
-_DEPTH = 120
-_REMEMBERED_ACTIONS = 8  # positions this recent count as less even, or the beam would fill with shuffling
-_NOISE = 0.05  # on a value, which keeps the beam varied
-_BLAME = 0.8  # the share of a position's error that falls on the position before it
-_LEAST_ERROR = 1e-6  # so that errors can serve as weights
-
-
-def _values_and_actions(
-    rules: Rules, evaluate: Evaluate, side: int, games: GameArray
-) -> tuple[Array, Actions]:
-    """Each game's value for `side`, and the network's action in it."""
-    values, actions = outcomes(rules, games)[:, side], np.zeros(len(games), np.int64)
-    if len(rows := np.flatnonzero(games["ending"] == 0)):
-        logits, own = evaluate(playing := games.take(rows))
-        values[rows] = np.where(rules.to_act(playing) == side, own, -own)
-        actions[rows] = logits.argmax(axis=1)
-    return values, actions
-
-
-def _successors(rules: Rules, side: int, games: GameArray, actions: Actions) -> tuple[Rows, GameArray]:
-    """By its action where `side` acts, and by every action elsewhere. First come their parents' rows."""
-    is_own = rules.to_act(games) == side
-    own, others = np.flatnonzero(is_own), np.flatnonzero(~is_own)
-    rules.play(moved := games.take(own), actions[own])
-    rows, _, replies = rules.children(games.take(others))
-    return np.append(own, others[rows]), join_games([moved, replies])
-
-
-def misjudged_positions(
-    rules: Rules, evaluate: Evaluate, side: int, width: int, random: np.random.Generator
-) -> tuple[GameArray, Array]:
-    """The positions of a beam from the start, and how far each one's value is from that of what follows.
-
-    The network acts for `side`, and every reply is tried. The beam keeps the most even positions, so it
-    follows the replies that trouble a network which is winning, and those that give a losing one a chance.
-    """
-    layers, errors, parents = list[GameArray](), list[Array](), list[Rows]()
-    recent = deque([np.empty(0, np.int64)], _REMEMBERED_ACTIONS)
-    games = rules.start
-    values, actions = _values_and_actions(rules, evaluate, side, games)
-    while len(games) and len(layers) < _DEPTH:
-        sources, after = _successors(rules, side, games, actions)
-        keys, distinct, twins = np.unique(rules.keys(after, False), return_index=True, return_inverse=True)
-        after, worst = after.take(distinct), np.ones_like(values)
-        next_values, next_actions = _values_and_actions(rules, evaluate, side, after)
-        np.minimum.at(worst, sources, next_values[twins])
-        layers.append(games)
-        errors.append(np.abs(values - worst) + _LEAST_ERROR)
-
-        noise = random.normal(size=len(keys)) + 2 * np.isin(keys, np.concatenate(recent))
-        order = np.argsort(np.abs(next_values) + _NOISE * noise)
-        kept = order[after["ending"][order] == 0][:width]
-        games, values, actions = after.take(kept), next_values[kept], next_actions[kept]
-        parents.append(sources[distinct[kept]])
-        recent.append(keys)
-    for number in reversed(range(len(layers) - 1)):
-        np.maximum.at(errors[number], parents[number], _BLAME * errors[number + 1])
-    return join_games(layers), np.concatenate(errors)
 
 
 def random_play(rules: Rules, starts: GameArray, random: np.random.Generator) -> GameArray:

@@ -37,7 +37,7 @@ from marblegym.envs.core.simulator import ListedStarts, Simulator
 from marblegym.envs.render.viewer import FRAMES_PER_SECOND, Viewer
 from marblegym.envs.support.errors import UsageError
 from marblegym.training.evaluation.evaluate import counted_in, suites_of
-from marblegym.training.evaluation.task import KeySet
+from marblegym.training.evaluation.positions import KeySet
 
 Met = dict[str, list[int]]  # by suite, the indices of its positions
 _NOTED_AT_ONCE = 1 << 17  # positions

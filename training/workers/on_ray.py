@@ -14,10 +14,8 @@ from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Generic, NamedTuple
 
-import filelock
-
 from marblegym.envs.support.errors import UsageError, require
-from marblegym.envs.support.files import remove_partials, write_file
+from marblegym.envs.support.files import holding_run_folder, remove_partials, write_file
 from marblegym.envs.support.processes import deferred_stops, sigterm_raises
 from marblegym.training.workers.pool import ATTEMPTS, Needs, Outcomes, Result, outcome_of
 
@@ -72,23 +70,23 @@ class UsersCopy:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._lock = filelock.FileLock(path / ".lock")
+        self._lock = contextlib.ExitStack()
+        self._is_open = False
         self._unwritten: Files = {}
 
     def open(self) -> Files:
         """Hold the folder, as a local run does, and return what the run has so far."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            self._lock.acquire(timeout=0)
-        except filelock.Timeout:
-            raise UsageError(f"another process is training in {self.path}") from None
+        if not self._is_open:  # a worker's first letter may arrive twice
+            self._lock.enter_context(holding_run_folder(self.path))
+            self._is_open = True
         for folder, _, _ in os.walk(self.path):
             remove_partials(Path(folder))
         self._unwritten = {}
         return {name: (self.path / name).read_bytes() for name in _names_in(self.path)}
 
     def close(self) -> None:
-        self._lock.release(force=True)
+        self._lock.close()
+        self._is_open = False
 
     def apply(self, changes: Changes) -> None:
         """Old checkpoints go only once the new ones are here, and the summary is never beside a part."""
@@ -330,7 +328,7 @@ class _Driver(Generic[Result]):
         return self.tasks.pop(attempt)
 
 
-def on_ray(
+def run_on_ray(
     function: Callable[..., Result],
     jobs: Sequence[tuple[Any, ...]],
     address: str,

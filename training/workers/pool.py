@@ -6,17 +6,16 @@ import signal
 from collections import deque
 from collections.abc import Callable, Collection, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPoolExecutor, wait
-from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import loky
 
 from marblegym.envs.support.processes import sigterm_raises, worker_pool
-from marblegym.envs.support.text import whole_number
 
 Result = TypeVar("Result")
 Outcomes = Generator[tuple[int, Result | Exception], None, None]
-ATTEMPTS = 3
+ATTEMPTS = 3  # at a job whose worker dies
+MAX_WORKERS = 1024
 
 
 class Needs(NamedTuple):
@@ -25,32 +24,6 @@ class Needs(NamedTuple):
     cpus: int = 1
     device: str = "cpu"
     modules: Collection[str] = ()  # of the user's, which a cluster may lack
-
-
-def run_jobs(
-    function: Callable[..., Result],
-    jobs: Sequence[tuple[Any, ...]],
-    workers: int | None,
-    ray: str | None = None,
-    needs: Sequence[Needs] | None = None,
-    folders: Sequence[Path] = (),
-) -> Outcomes[Result]:
-    """Each job's index with its result or its error, as they finish. A job whose worker dies is retried.
-
-    With `folders`, each job gets its run's folder as a last argument: on a cluster, a copy of it.
-    """
-    needs = needs or [Needs()] * len(jobs)
-    if ray is not None:
-        from marblegym.training.workers.on_ray import on_ray
-
-        return on_ray(function, jobs, ray, needs, folders)
-    if folders:
-        jobs = [(*job, folder) for job, folder in zip(jobs, folders, strict=True)]
-    if workers is None:
-        workers = max(1, min(len(jobs), loky.cpu_count() // max((need.cpus for need in needs), default=1)))
-    if whole_number("workers", workers, 1, 1024) == 1:
-        return ((number, outcome_of(function, *job)) for number, job in enumerate(jobs))
-    return _in_processes(function, jobs, workers)
 
 
 def in_threads(
@@ -101,7 +74,7 @@ class _Running(NamedTuple):
     attempt: int
 
 
-def _in_processes(
+def in_processes(
     function: Callable[..., Result], jobs: Sequence[tuple[Any, ...]], size: int
 ) -> Outcomes[Result]:
     """Each worker is a pool of its own, because one death breaks a whole pool."""

@@ -9,7 +9,7 @@ from helpers import QUICK, ROOT, as_flags, read_metrics
 
 from marblegym.training import sweep
 from marblegym.training.evaluation.statistics import mean_interval
-from marblegym.training.workers.pool import run_jobs
+from marblegym.training.workers import run_jobs
 
 TINY = QUICK | {"evaluation.games": 10}
 

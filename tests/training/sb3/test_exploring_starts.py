@@ -6,7 +6,7 @@ from marblegym.envs import load_game
 from marblegym.envs.adapters.states import unwrap, wrap
 from marblegym.training import ExploringStarts, SelfPlayPPO, make_vec_env
 from marblegym.training.evaluation.arena import seeds_for
-from marblegym.training.sb3.starts import misjudged_positions
+from marblegym.training.evaluation.beams import misjudged_positions
 
 GAME = load_game("FoxAndHounds-v0", variant="hounds6")
 RULES, _ = unwrap(GAME.start(1))

@@ -15,7 +15,8 @@ from helpers import QUICK, as_flags, read_metrics, run_python
 
 from marblegym.training import sweep, tournament
 from marblegym.training.runs.run_folder import RunFolder
-from marblegym.training.workers.pool import ATTEMPTS, run_jobs
+from marblegym.training.workers import run_jobs
+from marblegym.training.workers.pool import ATTEMPTS
 
 TINY = QUICK | {"evaluation.games": 2}
 LOOPBACK = {"include_dashboard": False, "object_store_memory": 100_000_000, "_node_ip_address": "127.0.0.1"}
@@ -192,7 +193,8 @@ def test_a_client_reaches_a_cluster_and_no_gpu_worker_is_reused(tmp_path, monkey
             code = f"""
                 import os, socket, time
                 from marblegym.training import sweep, tournament
-                from marblegym.training.workers.pool import Needs, run_jobs
+                from marblegym.training.workers import run_jobs
+                from marblegym.training.workers.pool import Needs
                 for _ in range(300):
                     with socket.socket() as probe:
                         if not probe.connect_ex(("127.0.0.1", {client_port})):

@@ -9,14 +9,14 @@ import time
 import psutil
 import pytest
 
-from marblegym.training.workers.pool import run_jobs
+from marblegym.training.workers import run_jobs
 
 # One worker stays on the first job. The other starts, grows, is replaced, and gets the last.
 PROGRAM = """
 import os, sys, time
 from pathlib import Path
 from marblegym.envs.support.processes import sigterm_raises
-from marblegym.training.workers.pool import run_jobs
+from marblegym.training.workers import run_jobs
 
 def job(folder, name):
     Path(folder, f"{name}.part").write_text(str(os.getpid()))
