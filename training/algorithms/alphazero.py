@@ -1,8 +1,12 @@
-"""Gumbel AlphaZero: play by search, then fit the network to what the search found. It knows no game."""
+"""Gumbel AlphaZero, after Danihelka and others (2022). It knows no game.
+
+Each action of a rollout is chosen by a small tree search. Then the policy is fitted to the search's improved
+policy, and the value to a λ-return over the search's values.
+"""
 
 import contextlib
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, Any, NamedTuple
 
@@ -13,14 +17,16 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor
 
+from marblegym.agents.core.retrograde import KeyIndex
 from marblegym.agents.networks.torch_module import ModuleEvaluator
 from marblegym.agents.search.guides import check_guide
 from marblegym.agents.search.simulations import SearchResult, TreeSearch
 from marblegym.envs.core.arrays import Array, Flags, GameArray, Rewards, join_games
-from marblegym.envs.core.rules import outcomes
+from marblegym.envs.core.rules import Rules, outcomes
 from marblegym.envs.support.errors import UsageError
 from marblegym.training.algorithms.base import Outcome, SelfPlayAlgorithm
-from marblegym.training.algorithms.legal_actions import NO_ACTION, legal_actions
+from marblegym.training.algorithms.legal_actions import NO_ACTION, legal_actions, spread_logits
+from marblegym.training.algorithms.policy import LegalLogits
 from marblegym.training.sb3.arguments import (
     BatchSize,
     Count,
@@ -33,6 +39,8 @@ from marblegym.training.sb3.arguments import (
 from marblegym.training.sb3.make_env import CHANGED_OBSERVATIONS
 from marblegym.training.sb3.shaping import require_own_rewards, shaping_of
 from marblegym.training.sb3.vec_env import NativeVecEnv, native_env
+
+_MOST_CACHED = 1 << 18  # positions, in each thread
 
 
 class Step(NamedTuple):
@@ -57,21 +65,75 @@ def value_targets(steps: list[Step], trace: float) -> Array:
     """(steps, games): TD(λ) over the search's values. Where nothing follows, the search's value stands."""
     targets = np.array([step.values for step in steps])
     for number, step in reversed(list(enumerate(steps))):
-        is_last = number == len(steps) - 1
-        ahead = step.rewards + step.discounts * (0 if is_last else targets[number + 1])
-        unknown = step.truncated | ((step.discounts != 0) & is_last)
-        targets[number] += trace * ~unknown * (ahead - step.values)
+        if number == len(steps) - 1:
+            returns = step.rewards
+            has_return = ~step.truncated & (step.discounts == 0)
+        else:
+            returns = step.rewards + step.discounts * targets[number + 1]
+            has_return = ~step.truncated
+        targets[number] += trace * has_return * (returns - step.values)
     return targets
 
 
+def _widened(table: Array, used_rows: int, slots: int) -> Array:
+    wider = np.empty((len(table), slots), table.dtype)
+    wider[:used_rows] = NO_ACTION
+    wider[:used_rows, : table.shape[1]] = table[:used_rows]
+    return wider
+
+
+class EvaluationCache:
+    """Asks the network about each position once, for as long as its weights stay the same.
+
+    A search meets much of the tree of the search before it, and in a small game the trees of other games.
+    """
+
+    def __init__(self, rules: Rules, evaluate: Callable[[GameArray], LegalLogits], capacity: int) -> None:
+        self.rules = rules
+        self.evaluate = evaluate
+        self.capacity = capacity
+        self.index = KeyIndex(capacity)
+        # Only the legal actions are kept: copying a logit for every action costs what the cache saves.
+        self.legal = np.empty((capacity, 0), np.int16)
+        self.logits = np.empty((capacity, 0), np.float32)
+        self.values = np.empty(capacity, np.float32)
+
+    def __call__(self, games: GameArray) -> tuple[Array, Array]:
+        """As `SharedPolicy.evaluate_games`."""
+        if len(games) > self.capacity:
+            legal, logits, values = self.evaluate(games)
+            return spread_logits(legal, logits, self.rules.num_actions), values
+        if self.index.count + len(games) > self.capacity:
+            self.index = KeyIndex(self.capacity)
+        known = self.index.count
+        numbers, new_rows = self.index.add(self.rules.keys(games, symmetric=False))
+        if len(new_rows):
+            self._store(known, self.evaluate(games.take(new_rows)))
+        legal = self.legal.take(numbers, axis=0)
+        logits = self.logits.take(numbers, axis=0)
+        return spread_logits(legal, logits, self.rules.num_actions), self.values.take(numbers)
+
+    def _store(self, known: int, new: LegalLogits) -> None:
+        """After the `known` rows."""
+        count, slots = new.legal.shape
+        if slots > self.legal.shape[1]:
+            self.legal = _widened(self.legal, known, slots)
+            self.logits = _widened(self.logits, known, slots)
+        rows = slice(known, known + count)
+        self.legal[rows, :slots] = new.legal
+        self.legal[rows, slots:] = NO_ACTION
+        self.logits[rows, :slots] = new.logits
+        self.values[rows] = new.values
+
+
 @contextlib.contextmanager
-def _search_threads() -> Iterator[tuple[ThreadPoolExecutor, int]]:
+def _search_threads() -> Iterator[ThreadPoolExecutor]:
     """PyTorch's threads each search their own games, which scales better than sharing each product."""
     count = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
         with ThreadPoolExecutor(count) as pool:
-            yield pool, count
+            yield pool
     finally:
         torch.set_num_threads(count)
 
@@ -123,8 +185,10 @@ class AlphaZero(SelfPlayAlgorithm):
             **kwargs: as for any SB3 algorithm, such as `tensorboard_log`, `seed` and `device`.
         """
         env = self._set_up_self_play(env, n_envs, env_kwargs, stall_cost, max_actions, final_learning_rate)
-        self.simulations, self.value_weight = simulations, value_weight
-        self.batch_size, self.n_epochs = batch_size, n_epochs
+        self.simulations = simulations
+        self.value_weight = value_weight
+        self.batch_size = batch_size
+        self.n_epochs = n_epochs
         policy_kwargs = {"bounded_values": True, **(policy_kwargs or {})}
         super().__init__(
             policy, env, learning_rate, n_steps, gamma, gae_lambda, policy_kwargs=policy_kwargs, **kwargs
@@ -140,13 +204,14 @@ class AlphaZero(SelfPlayAlgorithm):
             self._check_module(self.games)
 
     def _check_module(self, games: NativeVecEnv) -> None:
-        """The search would take its probabilities for logits, or cut off its values."""
+        """Refuse a user's module that gives probabilities in place of logits, or values beyond -1 and 1."""
         assert self.policy.module is not None
-        evaluator = ModuleEvaluator(self.policy.module).with_observation(
-            games.simulator.observation, fixed=True
-        )
-        evaluator.check(games.rules)
-        check_guide(evaluator, games.rules, int(games.rules.to_act(games.rules.start)[0]))
+        rules = games.rules
+        evaluator = ModuleEvaluator(self.policy.module)
+        evaluator = evaluator.with_observation(games.simulator.observation, fixed=True)
+        evaluator.check(rules)
+        first_side = int(rules.to_act(rules.start)[0])
+        check_guide(evaluator, rules, first_side)
 
     def _learns_results(self, games: NativeVecEnv) -> bool:
         return True
@@ -158,10 +223,11 @@ class AlphaZero(SelfPlayAlgorithm):
         self.policy.set_training_mode(False)
         rollout_buffer.clear()
         callback.on_rollout_start()
+        searches = [self._new_search(games.rules) for _ in range(torch.get_num_threads())]
         for _ in range(n_rollout_steps):
             if not np.array_equal(self._last_obs, games.simulator.observe()[0]):  # type: ignore[arg-type]
                 raise UsageError(CHANGED_OBSERVATIONS)
-            found = self._search(games)
+            found = self._search(searches, games)
             outcome = self._play(env, found.actions, callback)
             if outcome is None:
                 return False
@@ -173,35 +239,42 @@ class AlphaZero(SelfPlayAlgorithm):
     def _final_values(self, finished: GameArray, sides: Array) -> Rewards:
         """What finished games are worth to these sides."""
         assert self.games and self.env
-        results = outcomes(self.games.rules, finished)[np.arange(len(finished)), sides]
+        by_side = outcomes(self.games.rules, finished)
+        values: Rewards = by_side[np.arange(len(finished)), sides]
         shaping = shaping_of(self.env)
-        values: Rewards = results + shaping.final_bonus(finished) if shaping else results
+        if shaping:
+            values = values + shaping.final_bonus(finished)
         return values
 
-    def _search(self, games: NativeVecEnv) -> SearchResult:
-        rules, simulator = games.rules, games.simulator
-        search = TreeSearch(
+    def _new_search(self, rules: Rules) -> TreeSearch:
+        """For one thread and one rollout, as it remembers what the network says."""
+        leaves = self.n_envs * self.n_steps * (self.simulations + 1)
+        capacity = min(leaves, _MOST_CACHED)
+        evaluate = functools.partial(self.policy.legal_logits, rules)
+        return TreeSearch(
             rules,
-            functools.partial(self.policy.evaluate_games, rules),
+            EvaluationCache(rules, evaluate, capacity),
             self.simulations,
             explore=True,
             discount=self.gamma,
             stall_cost=self.stall_cost,
             last_rewards=lambda finished: self._final_values(finished, rules.to_act(finished)),
         )
-        seeds = simulator.draw(simulator.every_row)
-        with _search_threads() as (pool, count):
-            parts = list(
-                pool.map(
-                    search.__call__, np.array_split(simulator.games, count), np.array_split(seeds, count)
-                )
-            )
-        return SearchResult(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _search(self, searches: list[TreeSearch], games: NativeVecEnv) -> SearchResult:
+        """Of every game. Each of the `searches` takes its share, in a thread of its own."""
+        simulator = games.simulator
+        roots = np.array_split(simulator.games, len(searches))
+        seeds = np.array_split(simulator.draw(simulator.every_row), len(searches))
+        with _search_threads() as pool:
+            parts = list(pool.map(TreeSearch.__call__, searches, roots, seeds))
+        columns = zip(*parts, strict=True)
+        return SearchResult(*map(np.concatenate, columns))
 
     def _step(self, games: NativeVecEnv, found: SearchResult, outcome: Outcome) -> Step:
         """Its rewards are those that the search counts, whichever the env pays."""
         played = games.last_step
-        rewards = (self.stall_cost * (2 * played.movers - 1)).astype(np.float32)
+        rewards = self._stall_rewards(played.movers)
         ended = np.flatnonzero(outcome.dones & ~outcome.truncated)
         rewards[ended] += self.gamma * self._final_values(played.after.take(ended), played.movers[ended])
         discounts = outcome.discounts * ~outcome.dones
@@ -210,22 +283,27 @@ class AlphaZero(SelfPlayAlgorithm):
     def _examples(self, steps: list[Step]) -> Examples:
         """Each position under a random symmetry. Those of our suites are left out."""
         env = native_env(self.env, "AlphaZero")
-        rules, symmetries = env.rules, env.rules.symmetries()
+        rules = env.rules
+        symmetries = rules.symmetries()
         games = join_games([step.games for step in steps])
-        weights = np.concatenate([step.action_weights for step in steps])
         kept = np.random.permutation(np.flatnonzero(~env.suites.reserved(games)))
+
         groups = np.array_split(kept, len(symmetries))
         images = [
-            rules.transform(games.take(rows), turn) for rows, turn in zip(groups, symmetries, strict=True)
+            rules.transform(games.take(rows), symmetry)
+            for rows, symmetry in zip(groups, symmetries, strict=True)
         ]
         observations, masks = rules.observe(join_games(images), env.simulator.observation)
         legal = legal_actions(masks).numpy()
-        # For each legal action of an image, the action that it is the image of.
-        originals = np.array([np.argsort(symmetry.actions) for symmetry in symmetries])
+
+        # The search weighed the actions of the original, so each image's actions are mapped back.
+        inverses = np.array([np.argsort(symmetry.actions) for symmetry in symmetries])
         symmetry_of_row = np.repeat(np.arange(len(groups)), [len(rows) for rows in groups])
-        legal_weights = weights[kept[:, None], originals[symmetry_of_row[:, None], legal]] * (
-            legal != NO_ACTION
-        )
+        original_actions = inverses[symmetry_of_row[:, None], legal]
+        weights = np.concatenate([step.action_weights for step in steps])
+        legal_weights = weights[kept[:, None], original_actions]
+        legal_weights[legal == NO_ACTION] = 0
+
         values = value_targets(steps, self.gae_lambda).ravel()[kept]
         return Examples(*map(self._tensor, (observations, legal, legal_weights, values)))
 

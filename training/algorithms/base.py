@@ -1,6 +1,6 @@
 """What our algorithms share beyond SB3's: playing with masks, and playing both sides of a game."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -24,7 +24,7 @@ from marblegym.training.sb3.starts import Curriculum, ExploringStarts, StartsCal
 from marblegym.training.sb3.vec_env import Met, NativeVecEnv, endings_in, native_env, seed_apart
 
 N_ENVS = 2048
-_ONE_PLAYED_OUT_IN = 16
+_ONE_PLAYED_OUT_IN = 16  # of the games, where the others may be dropped
 POLICIES: dict[str, Any] = {"MlpPolicy": SharedPolicy, "CnnPolicy": SharedCnnPolicy}
 # It reaches the standard start on any board, and mixes in some positions that no game reaches.
 DEFAULT_CURRICULUM: dict[str, Any] = {
@@ -43,8 +43,9 @@ class MaskedAlgorithm(OnPolicyAlgorithm):
     """An on-policy algorithm that plays legal actions only, and keeps its own rollouts."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        of_policy_gradients = {"ent_coef": 0, "vf_coef": 0, "max_grad_norm": 0}
-        super().__init__(*args, **{"use_sde": False, "sde_sample_freq": -1, **of_policy_gradients, **kwargs})
+        # SB3's constructor demands these, which only a policy gradient uses.
+        unused = {"use_sde": False, "sde_sample_freq": -1, "ent_coef": 0, "vf_coef": 0, "max_grad_norm": 0}
+        super().__init__(*args, **(unused | kwargs))
 
     def _setup_model(self) -> None:
         self._setup_lr_schedule()
@@ -87,13 +88,17 @@ class MaskedAlgorithm(OnPolicyAlgorithm):
 
     def _batches(self, count: int, size: int, epochs: int) -> Iterable[Tensor]:
         """The rows of each batch, of about that size."""
-        for _ in range(epochs if count > 1 else 0):
+        if count < 2:
+            return
+        batches = max(1, round(count / size))
+        for _ in range(epochs):
             order = self._tensor(np.random.permutation(count))
-            yield from order.tensor_split(max(1, round(count / size)))
+            yield from order.tensor_split(batches)
 
     def _descend(self, losses: Iterable[Mapping[str, Tensor]]) -> None:
-        """One update for each batch, by its "loss". The mean of each named figure is logged."""
-        optimizer, by_name = self.policy.optimizer, dict[str, list[Tensor]]()
+        """One gradient step for each batch, by its "loss". The mean of each named figure is logged."""
+        optimizer = self.policy.optimizer
+        by_name: dict[str, list[Tensor]] = {}
         self.policy.set_training_mode(True)
         self._update_learning_rate(optimizer)
         for figures in losses:
@@ -135,7 +140,8 @@ class MaskedAlgorithm(OnPolicyAlgorithm):
         callback.update_locals(
             {"actions": actions, "new_obs": new_obs, "rewards": rewards, "dones": dones, "infos": infos}
         )
-        self._last_obs, self._last_episode_starts = new_obs, dones
+        self._last_obs = new_obs
+        self._last_episode_starts = dones
         endings = endings_in(infos, dones)[-self._stats_window_size :]
         self._update_info_buffer(endings, np.ones(len(endings), bool))
         return callback.on_step()
@@ -151,6 +157,14 @@ class Outcome(NamedTuple):
     truncated: Flags  # these have no result, so the value of their last position stands for one
     last_observations: list[Array]  # of the truncated games
     last_masks: list[Masks]
+
+    def bootstrapped(self, values_of: Callable[[Array, Masks], Array]) -> Rewards:
+        """The rewards, with the discounted value of its last position for each game that was cut off."""
+        rewards = self.rewards.copy()
+        if self.truncated.any():
+            last_values = values_of(np.array(self.last_observations), np.array(self.last_masks))
+            rewards[self.truncated] += self.discounts[self.truncated] * last_values
+        return rewards
 
 
 class SelfPlayAlgorithm(MaskedAlgorithm):
@@ -170,8 +184,9 @@ class SelfPlayAlgorithm(MaskedAlgorithm):
         max_actions: int,
         final_learning_rate: float | None,
     ) -> Any:
-        """Before SB3's constructor, which takes the env that this returns."""
-        self.stall_cost, self.max_actions = stall_cost, max_actions
+        """Call it before SB3's constructor, and give that the env which this returns."""
+        self.stall_cost = stall_cost
+        self.max_actions = max_actions
         self.final_learning_rate = final_learning_rate
         self.varies_starts = isinstance(env, str)
         if isinstance(env, str):
@@ -196,14 +211,17 @@ class SelfPlayAlgorithm(MaskedAlgorithm):
         if env is not None:
             kwargs["varies_starts"] = isinstance(env, str)
         if isinstance(env, str):
-            env = self_play_env(env, kwargs.pop("n_envs", N_ENVS), kwargs.pop("env_kwargs", {}))
+            n_envs = kwargs.pop("n_envs", N_ENVS)
+            env_kwargs = kwargs.pop("env_kwargs", {})
+            env = self_play_env(env, n_envs, env_kwargs)
         return super().load(path, env, *args, **kwargs)
 
     @property
     def games(self) -> NativeVecEnv | None:
         """Inside any wrappers. None for an env of SB3's own, in which one side always acts."""
-        inner = self.env and self.env.unwrapped
-        return inner if isinstance(inner, NativeVecEnv) else None
+        if self.env is not None and isinstance(self.env.unwrapped, NativeVecEnv):
+            return self.env.unwrapped
+        return None
 
     def _setup_model(self) -> None:
         self._note_value_scale()
@@ -215,16 +233,15 @@ class SelfPlayAlgorithm(MaskedAlgorithm):
         return pays_results and len(games.simulator.controlled) == len(games.rules.players)
 
     def _note_value_scale(self) -> None:
-        """On the space, which a policy keeps. A search with it must discount as it did."""
+        """Write the discount on the observation space, which a policy keeps: a search with it needs that."""
         games = self.games
         if games is None:
             return
         if len(games.rules.players) == 1:
             self.stall_cost = 0.0
         if self._learns_results(games):
-            setattr(
-                self.observation_space, SELF_PLAY, {"discount": self.gamma, "stall_cost": self.stall_cost}
-            )
+            scale = {"discount": self.gamma, "stall_cost": self.stall_cost}
+            setattr(self.observation_space, SELF_PLAY, scale)
 
     def _setup_lr_schedule(self) -> None:
         """A rate holds for the first half of `learn`, and falls along a line in the second."""
@@ -234,9 +251,8 @@ class SelfPlayAlgorithm(MaskedAlgorithm):
 
     def _update_current_progress_remaining(self, num_timesteps: int, total_timesteps: int) -> None:
         """As it stood when the rollout began, or the last update would be made at a rate of 0."""
-        super()._update_current_progress_remaining(
-            num_timesteps - self.n_steps * self.n_envs, total_timesteps
-        )
+        before_rollout = num_timesteps - self.n_steps * self.n_envs
+        super()._update_current_progress_remaining(before_rollout, total_timesteps)
 
     def _setup_learn(
         self,
@@ -251,6 +267,7 @@ class SelfPlayAlgorithm(MaskedAlgorithm):
         return super()._setup_learn(total_timesteps, callback, reset_num_timesteps, tb_log_name, progress_bar)
 
     def _init_callback(self, callback: MaybeCallback, progress_bar: bool = False) -> BaseCallback:
+        """A model that made its env from an id varies the starts, unless the user's callbacks choose them."""
         callbacks = super()._init_callback(callback, progress_bar)
         games = self.games
         if games is None:
@@ -265,26 +282,34 @@ class SelfPlayAlgorithm(MaskedAlgorithm):
             return callbacks
         return super()._init_callback([starts, callbacks])
 
+    def _stall_rewards(self, movers: Array) -> Rewards:
+        """For the side that acted: the first player pays, and the second earns."""
+        cost = np.float32(self.stall_cost)
+        return np.where(movers == 0, -cost, cost)
+
     def _play(
         self, env: VecEnv, actions: Actions, callback: BaseCallback, unwanted: Flags | None = None
     ) -> Outcome | None:
         """One step of the env, after which the `unwanted` games are cut off. None if a callback says stop."""
-        stepped = env.step(actions) if unwanted is None else self._step_dropping(env, actions, unwanted)
-        observations, paid, dones, infos = stepped
+        if unwanted is None:
+            observations, paid, dones, infos = env.step(actions)
+        else:
+            observations, paid, dones, infos = self._step_dropping(env, actions, unwanted)
         if not self._tell(callback, actions, observations, paid, dones, infos):
             return None
-        rewards, discounts = paid, np.full(self.n_envs, self.gamma, np.float32)
+
+        rewards = paid
+        discounts = np.full(self.n_envs, self.gamma, np.float32)
         if self.games:
             step = self.games.last_step
             discounts *= step.signs
-            rewards = paid + np.float32(self.stall_cost) * (2 * step.movers - 1)
-        truncated, cut_off = np.zeros(self.n_envs, bool), []
-        for row in np.flatnonzero(dones).tolist():
-            if infos[row].get("TimeLimit.truncated"):
-                truncated[row] = True
-                cut_off.append(infos[row])
-        last_observations = [info["terminal_observation"] for info in cut_off]
-        last_masks = [info["action_mask"] for info in cut_off]
+            rewards = paid + self._stall_rewards(step.movers)
+
+        cut_off = [row for row in np.flatnonzero(dones).tolist() if infos[row].get("TimeLimit.truncated")]
+        truncated = np.zeros(self.n_envs, bool)
+        truncated[cut_off] = True
+        last_observations = [infos[row]["terminal_observation"] for row in cut_off]
+        last_masks = [infos[row]["action_mask"] for row in cut_off]
         return Outcome(paid, rewards, discounts, dones, truncated, last_observations, last_masks)
 
     def _end_rollout(self, callback: BaseCallback) -> None:
@@ -294,6 +319,8 @@ class SelfPlayAlgorithm(MaskedAlgorithm):
 
 @dataclass
 class HoldThenFall:
+    """An SB3 schedule. Saved models name it."""
+
     first: float
     last: float
 

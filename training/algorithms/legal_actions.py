@@ -1,4 +1,7 @@
-"""A network's last layer for the legal actions alone. They are a tenth of all, and the rest cost nothing."""
+"""A network's last layer for the legal actions alone, which are about a tenth of all.
+
+A batch's legal actions stand in a table (N, slots), and the outputs are worked out in the same shape.
+"""
 
 from typing import Any
 
@@ -14,7 +17,7 @@ ILLEGAL = -1e8  # its output. Infinity would make NaN of a product with a probab
 
 
 @kernel
-def _count_legal(masks: Masks) -> int:
+def _most_legal(masks: Masks) -> int:
     most = 1
     for row in range(len(masks)):
         count = 0
@@ -39,7 +42,7 @@ def legal_actions(masks: Array | Tensor) -> Tensor:
     """int64 (N, most legal actions), on the CPU: each game's legal actions in rising order."""
     flags = masks.cpu().numpy() if isinstance(masks, Tensor) else np.asarray(masks)
     flags = np.ascontiguousarray(flags if flags.itemsize == 1 else flags != 0).view(np.int8)
-    table = np.full((len(flags), _count_legal(flags) + 1), NO_ACTION, np.int64)
+    table = np.full((len(flags), _most_legal(flags) + 1), NO_ACTION, np.int64)
     _list_legal(flags, table)
     return torch.from_numpy(table[:, :-1])
 
@@ -48,7 +51,8 @@ def legal_actions(masks: Array | Tensor) -> Tensor:
 def _forward(hidden: Array, weight: Array, bias: Array, units: Array, outputs: Array) -> None:
     for row in range(len(units)):
         for slot in range(units.shape[1]):
-            unit, total = units[row, slot], np.float32(ILLEGAL)
+            unit = units[row, slot]
+            total = np.float32(ILLEGAL)
             if unit >= 0:
                 total = bias[unit]
                 for index in range(hidden.shape[1]):
@@ -62,19 +66,19 @@ def _backward(
     weight: Array,
     units: Array,
     errors: Array,
-    by_hidden: Array,
-    by_weight: Array,
-    by_bias: Array,
+    hidden_gradient: Array,
+    weight_gradient: Array,
+    bias_gradient: Array,
 ) -> None:
     for row in range(len(units)):
         for slot in range(units.shape[1]):
             unit, error = units[row, slot], errors[row, slot]
             if unit >= 0 and error != 0:
-                by_bias[unit] += error
+                bias_gradient[unit] += error
                 for index in range(hidden.shape[1]):
-                    by_hidden[row, index] += error * weight[unit, index]
+                    hidden_gradient[row, index] += error * weight[unit, index]
                 for index in range(hidden.shape[1]):
-                    by_weight[unit, index] += error * hidden[row, index]
+                    weight_gradient[unit, index] += error * hidden[row, index]
 
 
 def _arrays(*tensors: Tensor) -> list[Array]:

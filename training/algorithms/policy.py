@@ -39,6 +39,14 @@ class Outputs(NamedTuple):
     values: Tensor  # (N,), for the side that acts
 
 
+class LegalLogits(NamedTuple):
+    """What a search needs of N games, as arrays."""
+
+    legal: Array  # (N, slots)
+    logits: Array  # (N, slots)
+    values: Array  # (N,), from -1 to 1
+
+
 class SharedPolicy(MaskableActorCriticPolicy):
     """ReLU layers that the logits and the value share. It is the "MlpPolicy" of our algorithms.
 
@@ -70,12 +78,15 @@ class SharedPolicy(MaskableActorCriticPolicy):
             **kwargs: as for `MaskableActorCriticPolicy`. `net_arch` lists the layers' widths, three of 256 by
                 default, and the optimizer is Muon.
         """
-        self.bfloat16_setting, self.bounded_values, self.make_module = bfloat16, bounded_values, module
-        if not isinstance(kwargs.setdefault("net_arch", [256, 256, 256]), list):
+        self.bfloat16_setting = bfloat16
+        self.bounded_values = bounded_values
+        self.make_module = module
+        kwargs = {"net_arch": [256, 256, 256], "activation_fn": nn.ReLU, "optimizer_class": Muon} | kwargs
+        if not isinstance(kwargs["net_arch"], list):
             raise UsageError("the logits and the value share their layers, so net_arch is one list of widths")
-        if kwargs.setdefault("activation_fn", nn.ReLU) is not nn.ReLU:
+        if kwargs["activation_fn"] is not nn.ReLU:
             raise UsageError("these layers are ReLU's; for another activation, give a module of your own")
-        if kwargs.setdefault("optimizer_class", Muon) is Muon:
+        if kwargs["optimizer_class"] is Muon:
             defaults = {"weight_decay": 0.02, "fused": True, "bfloat16": bfloat16}
             kwargs["optimizer_kwargs"] = defaults | (kwargs.get("optimizer_kwargs") or {})
         super().__init__(observation_space, action_space, lr_schedule, **kwargs)
@@ -135,8 +146,9 @@ class SharedPolicy(MaskableActorCriticPolicy):
         if self.module is not None:
             logits, values = self._module_outputs(observations)
             return Outputs(picked(logits, legal), values)
-        units = nn.functional.pad(legal, (0, 1), value=self.num_actions)
-        outputs = chosen_outputs(self.joint[-1], self._hidden(observations, self.bfloat16_setting), units)
+        units = nn.functional.pad(legal, (0, 1), value=self.num_actions)  # and then the value's
+        hidden = self._hidden(observations, self.bfloat16_setting)
+        outputs = chosen_outputs(self.joint[-1], hidden, units)
         return Outputs(outputs[:, :-1], self._value(outputs[:, -1]))
 
     def _legal(self, masks: Any, count: int) -> Tensor:
@@ -168,17 +180,20 @@ class SharedPolicy(MaskableActorCriticPolicy):
         observations, masks = rules.observe(games, "flat" if is_flat else "planes")
         return torch.as_tensor(observations, device=self.device), masks
 
-    def evaluate_games(self, rules: Rules, games: GameArray) -> tuple[Array, Array]:
-        """For a search: logits (N, actions) that are -inf where illegal, and values from -1 to 1."""
+    def legal_logits(self, rules: Rules, games: GameArray) -> LegalLogits:
         observations, masks = self._observed(rules, games)
         legal = legal_actions(masks)
         with torch.no_grad():
             logits, values = self.legal_outputs(observations, legal.to(self.device))
         # A diverged network must not lose a legal action here. Its run reports it after the update.
-        finite = logits.nan_to_num().cpu().numpy()
-        return spread_logits(legal.numpy(), finite, self.num_actions), values.nan_to_num().clamp(
-            -1, 1
-        ).cpu().numpy()
+        logits = logits.nan_to_num()
+        values = values.nan_to_num().clamp(-1, 1)
+        return LegalLogits(legal.numpy(), logits.cpu().numpy(), values.cpu().numpy())
+
+    def evaluate_games(self, rules: Rules, games: GameArray) -> tuple[Array, Array]:
+        """For a search: logits (N, actions) that are -inf where illegal, and values from -1 to 1."""
+        legal, logits, values = self.legal_logits(rules, games)
+        return spread_logits(legal, logits, self.num_actions), values
 
     def position_values(self, rules: Rules, games: GameArray) -> Array:
         observations, _ = self._observed(rules, games)

@@ -12,7 +12,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor
 
-from marblegym.envs.core.arrays import Array
+from marblegym.envs.core.arrays import Array, Masks
 from marblegym.training.algorithms.base import POLICIES, SelfPlayAlgorithm
 from marblegym.training.sb3.arguments import (
     BatchSize,
@@ -36,7 +36,8 @@ class SelfPlayBuffer(MaskableRolloutBuffer):
         self.discounts = np.zeros((self.buffer_size, self.n_envs), np.float32)
 
     def compute_returns_and_advantage(self, last_values: Tensor, dones: Array) -> None:
-        next_values, next_advantages = last_values.cpu().numpy().flatten(), 0
+        next_values = last_values.cpu().numpy().flatten()
+        next_advantages = np.zeros_like(next_values)
         for step in reversed(range(self.buffer_size)):
             ahead = next_values + self.gae_lambda * next_advantages
             self.advantages[step] = self.rewards[step] + self.discounts[step] * ahead - self.values[step]
@@ -110,6 +111,9 @@ class SelfPlayPPO(MaskablePPO, SelfPlayAlgorithm):  # type: ignore[misc]
         self._note_value_scale()
         super()._setup_model()
 
+    def _values(self, observations: Array, masks: Masks) -> Array:
+        return self.policy.predict_values(self._tensor(observations)).cpu().numpy().flatten()
+
     @torch.no_grad()
     def collect_rollouts(
         self,
@@ -123,16 +127,15 @@ class SelfPlayPPO(MaskablePPO, SelfPlayAlgorithm):  # type: ignore[misc]
         rollout_buffer.reset()
         callback.on_rollout_start()
         for step in range(n_rollout_steps):
-            observations, episode_starts, masks = self._last_obs, self._last_episode_starts, action_masks(env)
+            observations = self._last_obs
+            episode_starts = self._last_episode_starts
+            masks = action_masks(env)
             chosen, values, log_probs = self.policy(self._tensor(observations), action_masks=masks)
             actions = chosen.cpu().numpy()
             outcome = self._play(env, actions, callback)
             if outcome is None:
                 return False
-            rewards, truncated = outcome.rewards.copy(), outcome.truncated
-            if truncated.any():
-                last_values = self.policy.predict_values(self._tensor(np.array(outcome.last_observations)))
-                rewards[truncated] += outcome.discounts[truncated] * last_values.cpu().numpy().flatten()
+            rewards = outcome.bootstrapped(self._values)
             rollout_buffer.discounts[step] = outcome.discounts * ~outcome.dones
             rollout_buffer.add(
                 observations, actions, rewards, episode_starts, values, log_probs, action_masks=masks

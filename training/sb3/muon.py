@@ -13,23 +13,26 @@ from torch import Tensor
 from marblegym.training.sb3.precision import Bfloat16, uses_bfloat16
 
 _QUINTIC = 3.4445, -4.7750, 2.0315  # iterated, it takes every singular value to about 1
-_ITERATIONS, _MOMENTUM = 5, 0.9  # with three iterations, solitaire learnt far more slowly
+_MOMENTUM = 0.9
+_ITERATIONS = 5  # with three, solitaire learnt far more slowly
 _LIKE_ADAM = 0.2  # Adam's steps have about this size for each weight, so one learning rate suits both
 
 
 def _orthogonalised(matrix: Tensor, precision: torch.dtype) -> Tensor:
+    """Nearly, by Newton-Schulz iterations."""
     if matrix.shape[0] > matrix.shape[1]:
         return _orthogonalised(matrix.T, precision).T
     matrix = (matrix / (matrix.norm() + 1e-12)).to(precision)
+    linear, cubic, quintic = _QUINTIC
     for iteration in range(_ITERATIONS):
         gram = matrix @ matrix.T
-        if (
-            iteration == 0
-        ):  # its norm bounds the largest singular value more tightly, so small ones grow further
+        if iteration == 0:
+            # Its norm bounds the largest singular value more tightly, so the small ones grow further.
             bound = gram.norm() + 1e-12
-            matrix, gram = matrix * bound.rsqrt(), gram / bound
-        polynomial = torch.addmm(gram, gram, gram, beta=_QUINTIC[1], alpha=_QUINTIC[2])
-        matrix = torch.addmm(matrix, polynomial, matrix, beta=_QUINTIC[0])
+            matrix = matrix * bound.rsqrt()
+            gram = gram / bound
+        polynomial = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)
+        matrix = torch.addmm(matrix, polynomial, matrix, beta=linear)
     return matrix
 
 
@@ -45,17 +48,17 @@ class Muon(torch.optim.AdamW):
         for group in self.param_groups:
             for weight in group["params"]:
                 if weight.grad is not None and weight.ndim == 2 and min(weight.shape) > 1:
-                    self._turn(weight, weight.grad, group["lr"], group["weight_decay"])
+                    self._step_matrix(weight, weight.grad, group["lr"], group["weight_decay"])
                     weight.grad = None  # so that Adam passes it over
         super().step()
 
-    def _turn(self, weight: Tensor, gradient: Tensor, rate: float, decay: float) -> None:
+    def _step_matrix(self, weight: Tensor, gradient: Tensor, rate: float, decay: float) -> None:
         state = self.state[weight]
         if not state:
-            state.update(
-                step=torch.zeros(()), momentum=torch.zeros_like(weight)
-            )  # Adam loads only with a step
-        ahead = gradient.lerp_(state["momentum"].lerp_(gradient, 1 - _MOMENTUM), _MOMENTUM)
+            state["momentum"] = torch.zeros_like(weight)
+            state["step"] = torch.zeros(())  # Adam loads no state without one
+        momentum = state["momentum"].lerp_(gradient, 1 - _MOMENTUM)
+        nesterov = gradient.lerp_(momentum, _MOMENTUM)
         size = rate * _LIKE_ADAM * max(weight.shape) ** 0.5
         precision = torch.bfloat16 if uses_bfloat16(self.bfloat16_setting, weight.device) else torch.float32
-        weight.mul_(1 - rate * decay).sub_(_orthogonalised(ahead, precision), alpha=size)
+        weight.mul_(1 - rate * decay).sub_(_orthogonalised(nesterov, precision), alpha=size)

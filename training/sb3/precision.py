@@ -22,13 +22,17 @@ def uses_bfloat16(setting: Bfloat16, device: torch.device) -> bool:
 
 def relu_layers(layers: Iterable[Any], inputs: Tensor, bfloat16: bool) -> Tensor:
     """The float32 output of linear layers with a ReLU after each. Their own weights stay in float32."""
-    precision, padding = torch.float32, 0
+    precision = torch.float32
+    padding = 0
     if bfloat16:
+        precision = torch.bfloat16
         block = _BLOCK if len(inputs) > _BLOCK else _BLOCK // 8
-        precision, padding = torch.bfloat16, -len(inputs) % block
+        padding = -len(inputs) % block
     if padding:
         inputs = nn.functional.pad(inputs, (0, 0, 0, padding))
     signal = inputs.to(precision)
     for layer in layers:
         signal = nn.functional.linear(signal, layer.weight.to(precision), layer.bias.to(precision)).relu_()
-    return (signal[:-padding] if padding else signal).float()
+    if padding:
+        signal = signal[:-padding]
+    return signal.float()
