@@ -15,6 +15,7 @@ SOLITAIRE_CASES = json.loads((ROOT / "tests/cases/solitaire.json").read_text())
 FOX_CASES = json.loads((ROOT / "tests/cases/fox_and_geese.json").read_text())
 TWO_PLAYER = "marblegym/FoxAndGeese-v0"
 QUICK = {"steps": 2048, "n_envs": 32, "learner.n_steps": 8, "network.layers": [32], "evaluation.every": 512}
+SELFPLAY = ROOT / "tests/cases/afterstate-selfplay.toml"
 QUICK_SELFPLAY = QUICK | {"selfplay.snapshot_every": 500, "selfplay.ladder": ["greedy"]}
 
 

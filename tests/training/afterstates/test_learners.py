@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from helpers import QUICK, QUICK_SELFPLAY, ROOT
+from helpers import QUICK, QUICK_SELFPLAY, ROOT, SELFPLAY
 from hypothesis import given
 from hypothesis import strategies as st
 from sb3_contrib import MaskablePPO
@@ -69,7 +69,7 @@ def test_mirror_images_are_folded_only_where_the_rules_allow(features):
 
 def test_a_network_keeps_the_folding_that_it_learnt_with(tmp_path):
     settings = QUICK_SELFPLAY | {"env_options.layout": LOPSIDED, "steps": 256, "evaluation.games": 2}
-    train("selfplay", tmp_path, overrides=settings, progress=False)
+    train(SELFPLAY, tmp_path, overrides=settings, progress=False)
     policy = MaskablePPO.load(tmp_path / "model.zip").policy
     assert isinstance(policy, AfterstatePolicy)
     assert (policy.afterstates.folds, load(tmp_path).network.afterstates.folds) == (False, False)

@@ -2,7 +2,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
-from helpers import QUICK, QUICK_SELFPLAY
+from helpers import QUICK, QUICK_SELFPLAY, SELFPLAY
 from sb3_contrib import MaskablePPO
 
 from marblegym.agents import load
@@ -136,7 +136,7 @@ def test_value_learning_learns_solitaire(recipe, tmp_path):
 @pytest.mark.slow
 def test_self_play_learns_both_sides(tmp_path):
     settings = SMALL | {"steps": 200_000, "learner.batch_size": 128, "evaluation.games": 10}
-    train("selfplay", tmp_path, overrides=settings, progress=False)
+    train(SELFPLAY, tmp_path, overrides=settings, progress=False)
     trained, untrained = (
         evaluate(agent, opponent="random", games=400)["sides"] for agent in (tmp_path, "random")
     )
@@ -146,7 +146,7 @@ def test_self_play_learns_both_sides(tmp_path):
 
 def test_rewards_have_the_right_sign_for_both_sides():
     learner = assemble(
-        load_recipe("selfplay", QUICK_SELFPLAY | {"shaping.stall": 0.01, "shaping.capture": 0.0})
+        load_recipe(SELFPLAY, QUICK_SELFPLAY | {"shaping.stall": 0.01, "shaping.capture": 0.0})
     )
     (pool,), env, seen = learner.callbacks, learner.env, set()
     pool.opponents[:] = [load("random")] * len(pool.opponents)

@@ -164,9 +164,9 @@ def test_a_zip_chooses_its_precision_where_it_is_loaded(has_it, tmp_path, monkey
     [
         ("fox", {"env_options.opponent": "stranger:act"}),
         ("fox", {"env_options.opponent": "mcts:5:greedy+stranger:act"}),
-        ("geese13", {"selfplay.baselines": ["stranger:act"]}),
-        ("geese13", {"selfplay.ladder": ["stranger:act"]}),
-        ("geese13", {"init_from": "pretrained:fox+stranger:act"}),
+        ("geese-selfplay", {"selfplay.baselines": ["stranger:act"]}),
+        ("geese-selfplay", {"selfplay.ladder": ["stranger:act"]}),
+        ("geese-selfplay", {"init_from": "pretrained:fox+stranger:act"}),
     ],
 )
 def test_a_recipe_imports_no_agent_without_trust(recipe, settings, tmp_path, monkeypatch, command):

@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from helpers import QUICK, QUICK_SELFPLAY, ROOT, as_flags, read_metrics
+from helpers import QUICK, QUICK_SELFPLAY, ROOT, SELFPLAY, as_flags, read_metrics
 from stable_baselines3.common.callbacks import BaseCallback
 
 from marblegym.agents import load
@@ -50,7 +50,7 @@ def crash(env):
     [
         ("solitaire", PLAIN),
         ("fox", TINY | {"evaluation.games": 2}),
-        ("selfplay", QUICK_SELFPLAY | TINY | {"evaluation.games": 2}),
+        (SELFPLAY, QUICK_SELFPLAY | TINY | {"evaluation.games": 2}),
     ],
 )
 def test_a_wrapper_that_changes_nothing_gives_the_same_run(recipe, settings, tmp_path):

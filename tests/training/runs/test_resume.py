@@ -6,7 +6,7 @@ import sys
 import time
 
 import pytest
-from helpers import QUICK, QUICK_SELFPLAY, as_flags, read_metrics
+from helpers import QUICK, QUICK_SELFPLAY, SELFPLAY, as_flags, read_metrics
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from marblegym.training import train
@@ -52,7 +52,7 @@ def fill_the_disk(monkeypatch, after):
         ("geese", QUICK),
         ("solitaire-general", QUICK),
         ("solitaire-taught", QUICK),
-        ("selfplay", QUICK_SELFPLAY),
+        (SELFPLAY, QUICK_SELFPLAY),
         pytest.param("geese-selfplay", QUICK | {"selfplay.ladder": ["greedy"]}, marks=pytest.mark.slow),
         pytest.param("geese-taught", QUICK, marks=pytest.mark.slow),
     ],
