@@ -66,7 +66,7 @@ def photograph_page():
 
 def draw_sweep():
     """By the very command that the manual shows."""
-    manual = IMAGES.with_name("training.md").read_text("utf-8")
+    manual = IMAGES.with_name("recipes.md").read_text("utf-8")
     words = next(line for line in manual.splitlines() if line.startswith("marblegym sweep")).split()
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run([sys.executable, "-m", *words], cwd=folder, check=True)
