@@ -7,7 +7,8 @@ from marblegym.agents import tree_search
 from marblegym.envs import load_game
 from marblegym.training import benchmark, evaluate, train
 
-ENV, VARIANT = "marblegym/FoxGame-v0", {"variant": "hounds6"}
+ENV = "marblegym/FoxGame-v0"
+VARIANT = {"variant": "hounds6"}
 
 
 class Network(nn.Module):
@@ -31,7 +32,8 @@ def report(name, agent):
 
 torch.manual_seed(0)
 game = load_game(ENV, **VARIANT)
-untrained = Network(game.start().observe("planes").shape[1:], game.num_actions)
+shape = game.start().observe("planes").shape[1:]
+untrained = Network(shape, game.num_actions)
 print("visits at the start:", tree_search(game.start(), untrained, simulations=32).visits.max())
 report("untrained", untrained)
 

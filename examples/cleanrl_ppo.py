@@ -59,14 +59,16 @@ def collect(observations: np.ndarray, masks: np.ndarray) -> tuple[list[torch.Ten
             (observations, masks, actions, choices.log_prob(actions), rewards, ~(terminated | truncated))
         )
         observations, masks = after, info["action_mask"]
-    *batch, rewards, going = (torch.as_tensor(np.stack(column)) for column in zip(*steps, strict=True))
+    columns = [torch.as_tensor(np.stack(column)) for column in zip(*steps, strict=True)]
+    seen, seen_masks, played, log_probs, rewards, going = columns
 
-    values = torch.cat([value(batch[0]), value(observations)[None]])
+    values = torch.cat([value(seen), value(observations)[None]])
     advantages = torch.zeros_like(values)
     for t in reversed(range(STEPS)):
         future = values[t + 1] + LAMBDA * advantages[t + 1]
         advantages[t] = rewards[t] + GAMMA * going[t] * future - values[t]
-    batch += [advantages[:-1], (advantages + values)[:-1]]
+    returns = advantages + values
+    batch = [seen, seen_masks, played, log_probs, advantages[:-1], returns[:-1]]
     return [column.flatten(0, 1) for column in batch], observations, masks
 
 

@@ -27,7 +27,8 @@ for seed in range(GAMES):
         _, _, terminated, _, _ = env.step(solver.act(env))
 
 taken = minari.list_local_datasets()
-name = next(name for n in itertools.count() if (name := f"marblegym/solitaire/solver-v{n}") not in taken)
+names = (f"marblegym/solitaire/solver-v{version}" for version in itertools.count())
+name = next(name for name in names if name not in taken)
 env.create_dataset(name, algorithm_name="solver", description="Solitaire from random solvable starts")
 env.close()
 
@@ -42,9 +43,11 @@ print(f"{name}: {perfect} of {dataset.total_episodes} games are perfect")
 print(f"{legal} of {dataset.total_steps} actions are legal by the stored masks")
 
 # The data set remembers its env, and each game its seed.
-replay, (metadata,) = dataset.recover_environment(), dataset.storage.get_episode_metadata([0])
-seen = [
-    replay.reset(seed=int(metadata["seed"]))[0],
-    *(replay.step(action)[0] for action in dataset[0].actions),
-]
+replay = dataset.recover_environment()
+(metadata,) = dataset.storage.get_episode_metadata([0])
+observation, _ = replay.reset(seed=int(metadata["seed"]))
+seen = [observation]
+for action in dataset[0].actions:
+    observation, *_ = replay.step(action)
+    seen.append(observation)
 print(f"the first game replays exactly: {np.array_equal(seen, dataset[0].observations)}")

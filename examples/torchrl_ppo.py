@@ -35,7 +35,8 @@ env = TransformedEnv(
 )
 env.set_seed(0)
 
-holes, actions = games.single_observation_space.shape[0], int(games.single_action_space.n)
+holes = games.single_observation_space.shape[0]
+actions = int(games.single_action_space.n)
 actor = ProbabilisticActor(
     TensorDictModule(MLP(holes, actions, num_cells=[128, 128]), ["observation"], ["logits"]),
     in_keys={"logits": "logits", "mask": "action_mask"},

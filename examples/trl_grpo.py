@@ -17,7 +17,8 @@ TEST_POSITIONS = int(sys.argv[2]) if len(sys.argv) > 2 else 200
 MODEL = sys.argv[3] if len(sys.argv) > 3 else "HuggingFaceTB/SmolLM2-135M-Instruct"
 OPENING, TOKENS = "Legal move:", 5  # so small a model hardly names a move unless its reply is begun for it
 HARDWARE = {"use_cpu": not torch.cuda.is_available(), "activation_checkpointing": False}
-game, tokenizer = load_game("FoxGame-v0", variant="hounds8"), AutoTokenizer.from_pretrained(MODEL)
+game = load_game("FoxGame-v0", variant="hounds8")
+tokenizer = AutoTokenizer.from_pretrained(MODEL)
 
 
 def as_chat(row):

@@ -2,8 +2,8 @@
 # # A first lesson in marblegym
 #
 # You will play a random game, learn a small puzzle with a table, learn it again with a network, and let
-# AlphaZero teach itself a game for two. Both games are solved, so you can check each learner against
-# perfect play. It takes a few minutes on a laptop.
+# AlphaZero teach itself a game for two. These two small games are solved, so you can check each learner
+# against perfect play. It takes a few minutes on a laptop.
 #
 # To install what it needs, run `pip install ".[train]"` in a clone of marblegym.
 #
@@ -81,10 +81,12 @@ def learn(episodes):
 from marblegym.envs import States, load_game
 
 game = load_game(TRIANGLE)
-oracle, layers = Oracle(game), [game.start()]
+oracle = Oracle(game)
+layers = [game.start()]
 while len(layers[-1]):
-    children = layers[-1].expand()[2]
-    children = children[np.unique(children.keys(), return_index=True)[1]]
+    parents, actions, children = layers[-1].expand()
+    _, distinct = np.unique(children.keys(), return_index=True)
+    children = children[distinct]
     layers.append(children[oracle.winnable(children) & ~children.finished])
 winnable = States.concatenate(layers)
 keeps_the_win = oracle.action_values(winnable) == 1
@@ -99,8 +101,8 @@ for episodes in (0, 1_000, 4_000, 15_000):
 # ## 3. MaskablePPO
 #
 # Larger boards have too many positions for a table, so a network must generalize. `make_vec_env` steps many
-# games at once, and hands the masks to Stable-Baselines3. Judge the model with `evaluate`, because SB3's
-# plain `evaluate_policy` ignores masks.
+# games at once, and hands the masks to Stable-Baselines3. Measure the model with `evaluate`, because
+# SB3's plain `evaluate_policy` ignores masks.
 
 # %%
 from sb3_contrib import MaskablePPO
@@ -122,11 +124,8 @@ report
 
 # %%
 hounds = load_game("marblegym/FoxAndHounds-v0")
-print(
-    "With perfect play, the fox is trapped after",
-    int(Oracle(hounds).distances(hounds.start())[0]),
-    "actions.",
-)
+(distance,) = Oracle(hounds).distances(hounds.start())
+print(f"With perfect play, the fox is trapped after {distance:.0f} actions.")
 hounds
 
 # %% [markdown]
@@ -141,7 +140,7 @@ train("hounds-zero", run, seed=0)
 
 # %% [markdown]
 # `exploit` plays the network against every reply that a fox can make. If it finds no win for the fox, that
-# is a proof.
+# proves that the hounds always win from the standard start.
 
 # %%
 proof = exploit(run, "geese")
@@ -155,15 +154,14 @@ proof
 # %%
 for name, agent in (("The network alone", run), ("With 64 simulations, it", f"mcts:64:{run}")):
     report = evaluate(agent, opponent="solver", games=400)
-    print(
-        f"{name} blunders in {report['sides']['geese']['blunders']['rate']:.1%} of its moves as the hounds."
-    )
+    blunders = report["sides"]["geese"]["blunders"]["rate"]
+    print(f"{name} blunders in {blunders:.1%} of its moves as the hounds.")
 report
 
 # %% [markdown]
 # ## What to try next
 #
-# - Give `make_vec_env` the id `marblegym/SolitaireRandom-v0`, and judge the model on positions that it never
-#   met with `evaluate(model, suite="unreachable")`.
-# - Write your own agent, and enter it in `marblegym tournament`. docs/evaluation.md shows how.
+# - Give `make_vec_env` the id `marblegym/SolitaireRandom-v0`, and evaluate the model on hard positions
+#   with `evaluate(model, suite="unreachable")`.
+# - Write your own agent, and enter it in `marblegym tournament`. docs/agents.md shows how.
 # - Put your own PyTorch module through search and self-play, as examples/alphazero.py does.
