@@ -17,7 +17,7 @@ from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.terminal import notices_if_read
 from marblegym.envs.support.text import flag, one_of, tidy, whole_number
 from marblegym.envs.text.positions import read_position, read_settings
-from marblegym.envs.text.problems import Problem, games_for, interpret, sort_lines
+from marblegym.envs.text.problems import Problem, find_problem, games_for, split_text
 
 DEFAULT_BUDGET, MAX_BUDGET = 3_000_000, 50_000_000
 _REMEMBERED_RULES = 8
@@ -45,10 +45,10 @@ def _meant(position: str | None, settings: Mapping[str, Any], env: str | None) -
     game = games_for(settings, "")[0]
     if position is None or settings.keys() & {"board", "start"}:
         return Problem(game if position is None else games_for({}, position)[0], dict(settings), position)
-    found = sort_lines(tidy(position, "a position"), "the position")
+    found = split_text(tidy(position, "a position"), "the position")
     if found.first_move is not None:
         raise UsageError("that is a list of moves, which `replay` reads; solve takes a position")
-    return interpret(found.headers, found.picture, with_files_read(game, settings))
+    return find_problem(found, with_files_read(game, settings))
 
 
 def understood_problem(

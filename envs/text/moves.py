@@ -1,4 +1,8 @@
-"""The holes that a move names, by letter or by number."""
+"""Moves as people write them: one at a time, or in a list.
+
+Holes are named by letter and row, or by number. For a list, `find_moves` picks out the lines that hold moves
+and puts them in order. `play_list` then tries each way to number the holes, and takes the one that is legal.
+"""
 
 import itertools
 import re
@@ -17,13 +21,29 @@ from marblegym.envs.text.lines import HOLE, REMARK, Line, without_comment
 
 Numbering = dict[tuple[int, ...], str]  # from one number, or a pair, to the name of a hole
 
+_TYPED_NUMBERINGS = ("column, then row, from 1", "numbered in reading order from 1")  # of a single move
+_MOST_DIGITS = 9
+_PASS = r"\bpass(?:e[sd])?\b(?! over)"
+_LETTERED_HOLE = re.compile(rf"(?:\+\s*)?\b{HOLE}\b|{_PASS}")
+_NUMBERED_HOLE = re.compile(rf"\b\d+\b|{_PASS}")
+# A move's own number, by the kind of holes that follow it. Among numbers, only its punctuation sets it apart.
+_MOVE_NUMBER = {
+    _LETTERED_HOLE: re.compile(r"(?<![\w-])(\d{1,9})(?:-\d+[.:)]|st|nd|rd|th|\b)(?=\D*(?:[a-z]\d|pass))"),
+    _NUMBERED_HOLE: re.compile(
+        r"(?:^\D*?|[,;.|(]\s*|(?<=[\d\])s])\s+|move |jump )(\d{1,9})[.:)](?=.*(\d|pass))"
+    ),
+}
+
+
+# Holes that are numbers
+
 
 def numberings(board: Board) -> dict[str, Numbering]:
-    """The ways in which people number the holes, by their names."""
+    """The ways in which people number the holes, by the words that messages use for them."""
     ways = defaultdict[str, Numbering](dict)
     for first in (1, 0):
-        for hole, (name, cell) in enumerate(zip(board.names, board.cells, strict=True)):
-            row, column = cell[0] + first, cell[1] + first
+        for hole, name in enumerate(board.names):
+            row, column = (index + first for index in board.cells[hole])
             ways[f"column, then row, from {first}"][(int(f"{column}{row}"),)] = name
             ways[f"numbered in reading order from {first}"][(hole + first,)] = name
             ways[f"pairs of row and column from {first}"][row, column] = name
@@ -31,54 +51,88 @@ def numberings(board: Board) -> dict[str, Numbering]:
     return ways
 
 
-def with_names(text: str, numbering: Numbering) -> str:
-    def name(found: re.Match[str]) -> str:  # a number that is no hole stays as it is
-        return numbering.get(tuple(int(number[:9]) for number in found[0].split(",")), found[0])
+def _with_names(text: str, numbering: Numbering) -> str:
+    """The text with each hole's name for its number. A number that is no hole stays as it is."""
 
-    return re.sub(r"\d+(?:\s*,\s*\d+)?" if len(min(numbering)) == 2 else r"\d+", name, text)
+    def name(found: re.Match[str]) -> str:
+        numbers = tuple(int(digits[:_MOST_DIGITS]) for digits in found[0].split(","))
+        return numbering.get(numbers, found[0])
+
+    uses_pairs = len(min(numbering)) == 2
+    return re.sub(r"\d+(?:\s*,\s*\d+)?" if uses_pairs else r"\d+", name, text)
+
+
+# One move
 
 
 def read_move(rules: Rules, text: str) -> str:
-    """One written move. With no game to tell by, holes that are numbers count from 1."""
-    if not re.fullmatch(r"\d\d?([-x]\d\d?)+|\+\d\d?", move := tidy_move(text)):
+    """A typed move in the game's notation. With no game to tell by, holes that are numbers count from 1."""
+    move = tidy_move(text)
+    if not re.fullmatch(r"\d\d?([-x]\d\d?)+|\+\d\d?", move):
         return move
-    readings, errors = {}, []
-    for way, numbering in list(numberings(rules.board).items())[:2]:  # single numbers, from 1
+    ways = numberings(rules.board)
+    readings, errors = [], []
+    for way in _TYPED_NUMBERINGS:
+        named = _with_names(move, ways[way])
         try:
-            named = with_names(move, numbering)
-            for number in re.findall(r"(?<![a-wyz\d])\d+", named):
-                raise UsageError(f"there is no hole {number} on {rules.board.label}")
-            readings[named] = rules.notation.parse_move(named)
+            if unnamed := re.search(r"(?<![a-wyz\d])\d+", named):
+                raise UsageError(f"there is no hole {unnamed[0]} on {rules.board.label}")
+            rules.notation.parse_move(named)
         except UsageError as error:
             errors.append(f"read as {way}, {error}")
-    if len(readings) != 1:
-        cause = f"may be {' or '.join(readings)}" if readings else f"is no move: {'; '.join(errors)}"
-        raise UsageError(f"{quote(text)} {cause}")
-    return readings.popitem()[0]
+        else:
+            readings.append(named)
+    if not readings:
+        raise UsageError(f"{quote(text)} is no move: {'; '.join(errors)}")
+    if len(set(readings)) > 1:
+        raise UsageError(f"{quote(text)} may be {' or '.join(readings)}")
+    return readings[0]
 
 
 def read_action(rules: Rules, text: str) -> int:
     """The one action that `text` names."""
-    if len(actions := rules.notation.parse_move(read_move(rules, text))) > 1:
+    actions = rules.notation.parse_move(read_move(rules, text))
+    if len(actions) > 1:
         parts = " ".join(rules.notation.move_names[action] for action in actions)
         raise UsageError(f"{quote(text)} is {len(actions)} actions; give them one at a time: {parts}")
     return actions[0]
 
 
-_PASS = r"\bpass(?:e[sd])?\b(?! over)"
-_NAMES = re.compile(rf"(?:\+\s*)?\b{HOLE}\b|{_PASS}")
-_NUMBERS = re.compile(rf"\b\d+\b|{_PASS}")
-# A move's own number. Before holes that are numbers too, only its punctuation tells it from them.
-_BEFORE = {
-    _NAMES: re.compile(r"(?<![\w-])(\d{1,9})(?:-\d+[.:)]|st|nd|rd|th|\b)(?=\D*(?:[a-z]\d|pass))"),
-    _NUMBERS: re.compile(r"(?:^\D*?|[,;.|(]\s*|(?<=[\d\])s])\s+|move |jump )(\d{1,9})[.:)](?=.*(\d|pass))"),
-}
+# Finding the moves of a list
 
 
-class _Hole(NamedTuple):
-    name: str  # or else `pass` or `+c1`
-    before: str  # the text on either side
-    after: str
+class _NumberedMove(NamedTuple):
+    number: int | None  # as the list gives it
+    line: Line  # with only this move's part of the text
+
+
+def names_a_move(text: str) -> bool:
+    """Whether a line joins two holes, or names two by letter."""
+    plain = _plain(text)
+    joined = re.search(rf"\b([a-z]?\d\d?)\s*{JOINER}\s*(?!\1\b)[a-z]?\d\d?\b", plain)
+    return bool(joined) or _has_two(HOLE, plain)
+
+
+def find_moves(lines: Sequence[Line], source: str, hole_names: Collection[str]) -> list[Line]:
+    """The moves in their order. The other lines must be titles that mention none of `hole_names`."""
+    texts = {line: _plain(line.text) for line in lines}
+    by_letter = any(_has_two(HOLE, text) or re.search(rf"\+{HOLE}", text) for text in texts.values())
+    hole = _LETTERED_HOLE if by_letter else _NUMBERED_HOLE
+    moves = []
+    parts = []  # of every line, for the check of leftovers
+    for line, text in texts.items():
+        passes_or_adds = re.search(rf"{_PASS}|\+\s*[a-z]?\d", text)
+        if passes_or_adds or _has_two(HOLE if by_letter else r"\d+", text):
+            for move in _split_at_numbers(line.with_text(text), hole):
+                moves.append(move)
+                parts.append(move.line)
+        else:
+            parts.append(line.with_text(_uncommented(line.text)))
+    taken = {move.line: hole.findall(move.line.text) for move in moves}
+    if not by_letter:
+        hole_names = {*hole_names, *map(str, range(100))}  # any number of two digits may be a hole
+    account_for(source, parts, taken, hole_names)
+    return _in_order(moves, hole, source)
 
 
 def _uncommented(text: str) -> str:
@@ -93,127 +147,131 @@ def _plain(text: str) -> str:
     return re.sub(r"(?<=\d)(?:\s*x\s*(?=[a-z]?\d)|(?=[a-z]\d))", "-", text).strip()
 
 
-def _has_two(holes: str, text: str) -> bool:
-    return len(set(re.findall(rf"\b{holes}\b", text))) > 1
+def _has_two(hole: str, text: str) -> bool:
+    return len(set(re.findall(rf"\b{hole}\b", text))) > 1
 
 
-def names_a_move(text: str) -> bool:
-    joined = re.search(rf"\b([a-z]?\d\d?)\s*{JOINER}\s*(?!\1\b)[a-z]?\d\d?\b", _plain(text))
-    return bool(joined) or _has_two(HOLE, _plain(text))
-
-
-def _split_at_numbers(text: str, holes: re.Pattern[str]) -> Iterator[tuple[int | None, str]]:
+def _split_at_numbers(line: Line, hole: re.Pattern[str]) -> Iterator[_NumberedMove]:
     """Each move's number, with the text that follows it. Words before the first number go with that."""
-    part, number, start = "", None, 0
-    for mark in _BEFORE[holes].finditer(text):
-        part += text[start : mark.start(1)]
-        if holes.search(part):
-            yield number, part
+    number = None
+    part = ""
+    position = 0
+    for found in _MOVE_NUMBER[hole].finditer(line.text):
+        part += line.text[position : found.start(1)]
+        if hole.search(part):
+            yield _NumberedMove(number, line.with_text(part))
             part = ""
-        number, start = int(mark[1]), mark.end()
-    yield number, part + text[start:]
+        number = int(found[1])
+        position = found.end()
+    yield _NumberedMove(number, line.with_text(part + line.text[position:]))
 
 
-def _in_order(moves: list[tuple[int | None, Line]], holes: re.Pattern[str], source: str) -> list[Line]:
+def _in_order(moves: list[_NumberedMove], hole: re.Pattern[str], source: str) -> list[Line]:
     """Numbers give the order, as in columns. They may count jumps or rounds, but may leave no move out."""
-    numbers = {number for number, _ in moves}
+    numbers = {move.number for move in moves}
     if numbers == set(range(1, len(numbers) + 1)):
-        rows = [list(row) for _, row in itertools.groupby(moves, key=lambda move: move[1].number)]
-        places = [(number, column, line) for row in rows for column, (number, line) in enumerate(row)]
+        places = []
+        for _, on_one_line in itertools.groupby(moves, key=lambda move: move.line.number):
+            places += [(move.number, column, move.line) for column, move in enumerate(on_one_line)]
         return [line for _, _, line in sorted(places)]
-    last, jumps = 1 if moves[0][0] is None else moves[0][0], 0
+    last = 1 if moves[0].number is None else moves[0].number
+    jumps = 0  # since the last number
     for number, line in moves:
         if number is not None:
             if not last <= number <= last + jumps:
                 raise UsageError(f"{source}, {line.place}: {number} is neither a hole nor the next number")
-            last, jumps = number, 0
-        jumps += max(1, len(holes.findall(line.text)) - 1)
-    return [line for _, line in moves]
+            last = number
+            jumps = 0
+        jumps += max(1, len(hole.findall(line.text)) - 1)
+    return [move.line for move in moves]
 
 
-def find_moves(lines: Sequence[Line], source: str, names: Collection[str]) -> list[Line]:
-    """The moves in their order. The other lines must be titles that have none of the `names` of holes."""
-    texts = {line: _plain(line.text) for line in lines}
-    by_letter = any(_has_two(HOLE, text) or re.search(rf"\+{HOLE}", text) for text in texts.values())
-    holes, moves, parts = _NAMES if by_letter else _NUMBERS, list[tuple[int | None, Line]](), []
-    for line, text in texts.items():
-        if _has_two(HOLE if by_letter else r"\d+", text) or re.search(rf"{_PASS}|\+\s*[a-z]?\d", text):
-            own = [(number, line.saying(part)) for number, part in _split_at_numbers(text, holes)]
-            moves += own
-            parts += [part for _, part in own]
-        else:
-            parts.append(line.saying(_uncommented(line.text)))
-    taken = {line: holes.findall(line.text) for _, line in moves}
-    account_for(source, parts, taken, names if by_letter else {*names, *map(str, range(100))})
-    return _in_order(moves, holes, source)
+# Playing a list
 
 
-def _is_tie(gap: str) -> bool:
-    """Whether the text between two holes joins them."""
+class _Hole(NamedTuple):
+    name: str  # or else `pass` or `+c1`
+    before: str  # the text on either side
+    after: str
+
+
+def _joins(gap: str) -> bool:
+    """Whether the text between two holes makes them part of one move."""
     return bool(re.search(JOINER, gap)) and not re.search(r"[,;.]", gap)
 
 
 class Attempt:
-    """A list as it plays from one start and in one numbering, if it needs any, up to its first fault."""
+    """A list as it plays from one start, up to its first fault. `way` is the holes' numbering, if any."""
 
     def __init__(self, start: History, lines: Sequence[Line], way: str = "") -> None:
-        self.game, self.board = History(start.rules, start.now), start.rules.board
-        self.way, self.moves, self.fault = way, 0, ""
-        self.played: dict[int, int] = {}  # by line, how many actions have been played at its end
+        self.game = History(start.rules, start.now)
+        self.board = start.rules.board
+        self.way = way
+        self.moves_played = 0
+        self.actions_by_line: dict[int, int] = {}  # how many have been played at the end of each line
+        self.fault = ""
         numbering = numberings(self.board).get(way)
         for line in lines:
             try:
-                self._play(with_names(line.text, numbering) if numbering else line.text)
+                self._play_line(_with_names(line.text, numbering) if numbering else line.text)
             except UsageError as error:
-                self.fault = f"{line.place}, move {self.moves + 1}: {way and f'read as {way}, '}{error}"
+                reading = f"read as {way}, " if way else ""
+                self.fault = f"{line.place}, move {self.moves_played + 1}: {reading}{error}"
                 return
-            self.played[line.number] = len(self.game.actions)
+            self.actions_by_line[line.number] = len(self.game.actions)
 
-    def _play(self, text: str) -> None:
-        names = rf"{_NAMES.pattern}|\d+" if self.way else _NAMES.pattern  # a number that is left is no hole
-        gaps = re.split(names, text)
-        holes = deque(map(_Hole, re.findall(names, text), gaps, gaps[1:]))
+    def _play_line(self, text: str) -> None:
+        pattern = _LETTERED_HOLE.pattern
+        if self.way:
+            pattern += r"|\d+"  # a number that got no name is taken for a hole, and refused as one
+        gaps = re.split(pattern, text)
+        holes = deque(map(_Hole, re.findall(pattern, text), gaps, gaps[1:]))
         while holes:
             hole = holes.popleft()
-            if hole.name.startswith(("+", "pass")):
-                self.game.play_move(read_move(self.game.rules, hole.name.replace(" ", "")[:4]))
+            if hole.name.startswith("pass"):
+                self.game.play_move("pass")
+            elif hole.name.startswith("+"):
+                self.game.play_move(read_move(self.game.rules, hole.name))
             else:
-                hole = self._play_from(hole, holes)
-                while holes and re.fullmatch(HOLE, holes[0].name) and self._goes_on(hole, holes[0]):
-                    hole = self._play_from(hole, holes)
-            self.moves += 1
+                landing = self._play_from(hole, holes)
+                while holes and re.fullmatch(HOLE, holes[0].name) and self._jumps_again(landing, holes[0]):
+                    landing = self._play_from(landing, holes)
+            self.moves_played += 1
 
     def _is_filled(self, hole: _Hole) -> bool:
-        return self.game.rules.notation.pieces(self.game.now[0])[self.board.hole(hole.name)] != "."
+        pieces = self.game.rules.notation.pieces(self.game.now[0])
+        return pieces[self.board.hole(hole.name)] != "."
 
     def _is_jump(self, *holes: _Hole) -> bool:
         """Whether these are the origin, the jumped hole and the target of one."""
         known = [self.board.hole(hole.name) for hole in holes if hole.name in self.board.names]
         return tuple(known) in self.game.rules.moves
 
-    def _goes_on(self, landing: _Hole, hole: _Hole) -> bool:
-        """Whether the piece jumps again. A new move begins on a filled hole, and is set off from the last."""
-        if self._is_filled(hole):
-            return _is_tie(hole.before) and (hole.before == landing.before or "over" in hole.before)
-        return _is_tie(hole.before) or not _is_tie(hole.after)
+    def _jumps_again(self, landing: _Hole, following: _Hole) -> bool:
+        """Whether the piece goes on. A new move begins on a filled hole, and is set off from the last."""
+        is_joined = _joins(following.before)
+        if self._is_filled(following):
+            return is_joined and (following.before == landing.before or "over" in following.before)
+        return is_joined or not _joins(following.after)
 
     def _play_from(self, origin: _Hole, holes: deque[_Hole]) -> _Hole:
         """One step or jump, which takes its other holes from `holes`. Returns where it lands."""
         if not holes:
             raise UsageError(f"{origin.name!r} is not a move")
         target = holes.popleft()
-        ends_here = _is_tie(target.before) and re.fullmatch(r"[\s,;.]*", target.after)
+        ends_here = _joins(target.before) and re.fullmatch(r"[\s,;.]*", target.after)
         may_be_jumped = holes and not ends_here and self._is_filled(target)
         if may_be_jumped and self._is_jump(origin, target, holes[0]):  # d2 over d3 to d4
             target = holes.popleft()
         elif may_be_jumped and self._is_jump(target, origin, holes[0]):  # over d3 from d2 to d4
-            origin, target = target, holes.popleft()
+            origin = target
+            target = holes.popleft()
         elif re.search(r"\bfrom\b|<", target.before):  # to d4 from d2
             origin, target = target, origin
-        self.game.play_move(
-            "-".join(self.board.names[self.board.hole(hole.name)] for hole in (origin, target))
-        )
-        if holes and self._is_jump(origin, holes[0], target) and not _is_tie(holes[0].after):
+        for end in (origin, target):
+            self.board.hole(end.name)  # refuses one that the board lacks
+        self.game.play_move(f"{origin.name}-{target.name}")
+        if holes and self._is_jump(origin, holes[0], target) and not _joins(holes[0].after):
             holes.popleft()  # d2 to d4, removing d3
         return target
 
@@ -223,10 +281,12 @@ def _attempts(start: History, lines: list[Line]) -> list[Attempt]:
     text = " ".join(line.text for line in lines)
     if re.search(rf"\b{HOLE}\b", text) or not re.search(r"\d", text):
         return [Attempt(start, lines)]
-    lists, heads = [lines], [_NUMBERS.findall(line.text)[0] for line in lines]
-    if any(heads == [str(first + n) for n in range(len(lines))] for first in (0, 1)):
-        lists.append([line.saying(_NUMBERS.sub("", line.text, count=1)) for line in lines])
-    return [Attempt(start, own, way) for way in numberings(start.rules.board) for own in lists]
+    versions = [lines]
+    heads = [_NUMBERED_HOLE.findall(line.text)[0] for line in lines]
+    counts = [str(number) for number in range(len(lines) + 1)]
+    if heads in (counts[:-1], counts[1:]):  # from 0 or from 1
+        versions.append([line.with_text(_NUMBERED_HOLE.sub("", line.text, count=1)) for line in lines])
+    return [Attempt(start, version, way) for way in numberings(start.rules.board) for version in versions]
 
 
 def play_list(starts: list[History], moves: list[Line], source: str) -> Attempt:
@@ -234,17 +294,19 @@ def play_list(starts: list[History], moves: list[Line], source: str) -> Attempt:
     failed = []
     for start in starts:
         attempts = _attempts(start, moves)
-        legal = {tuple(own.game.actions): own for own in attempts if not own.fault}
+        by_actions = {tuple(attempt.game.actions): attempt for attempt in attempts if not attempt.fault}
+        legal = list(by_actions.values())
+        if not legal:
+            failed += attempts
+            continue
         if len(legal) > 1:
-            ways = " or ".join(f"{own.game.written_moves()[0]} ({own.way})" for own in legal.values())
+            ways = " or ".join(f"{attempt.game.written_moves()[0]} ({attempt.way})" for attempt in legal)
             raise UsageError(f"{source}: the moves may begin {ways}; name the holes by letter")
-        for attempt in legal.values():
-            if start is not starts[0]:
-                notify(f"the moves do not fit the start on screen, so they are played from {start.position}")
-            if attempt.way:
-                notify(f"{source}: read the holes as {attempt.way}")
-            return attempt
-        failed += attempts
-    farthest = max(failed, key=lambda own: (own.moves, "is illegal" in own.fault))
-    tried = ". They were tried from the start on screen, and from the usual one" if starts[1:] else ""
+        if start is not starts[0]:
+            notify(f"the moves do not fit the start on screen, so they are played from {start.position}")
+        if legal[0].way:
+            notify(f"{source}: read the holes as {legal[0].way}")
+        return legal[0]
+    farthest = max(failed, key=lambda attempt: (attempt.moves_played, "is illegal" in attempt.fault))
+    tried = ". They were tried from the start on screen, and from the usual one" if len(starts) > 1 else ""
     raise UsageError(f"{source}, {farthest.fault}{tried}")

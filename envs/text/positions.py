@@ -1,15 +1,18 @@
-"""The door to the reader for positions and settings. Our own notation passes without loading the rest."""
+"""A user's settings, positions and files of positions, in the games' exact notation.
+
+`drawings` is imported only for a text that is not in that notation already, so that making an env is quick.
+"""
 
 import difflib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from marblegym.envs.core.arrays import GameArray, join_games
 from marblegym.envs.core.boards import BOARDS, Board, find_board
-from marblegym.envs.core.registry import find_game, with_files_read
+from marblegym.envs.core.registry import find_game, make_rules, with_files_read
 from marblegym.envs.core.rules import Notation, Rules, refuse_finished
-from marblegym.envs.core.settings import options_of
+from marblegym.envs.core.settings import Option, options_of
 from marblegym.envs.support.errors import UsageError, WrongBoardError, WrongTypeError
 from marblegym.envs.support.files import PathLike, read_text
 from marblegym.envs.support.terminal import notices_if_read
@@ -27,42 +30,27 @@ from marblegym.envs.text.lines import (
 )
 from marblegym.envs.text.symbols import Roles, alphabet_of, with_hints
 
-Names = Mapping[str, str]
+MAX_POSITIONS = 100_000  # in one file
+_COLUMNS = ("position", "start", "puzzle", "board")  # of a table, or the keys of a JSON object
+# What may stand before an entry of a list, and around it.
+_BULLET = r"\(?\d{1,6}(?:[.):]\s+|[.):](?=[a-np-z])|\s+(?:-\s+)?(?=[^\s\d]{3}))|[-*\u2022]\s+(?=\S\S)"
+_LABEL = r"from\s|[^\W\d_][\w '-]*[:=](?=.*/)|[a-z ]*(?:\d+|puzzle|position)\s*[:=]"
+_AROUND = f" \t,;|[]{QUOTES}"
+_NUMBER_OR_RULED_LINE = re.compile(r"(?i)(no\.?)?\(?\d+[.):]?|([=~-])\2\2+")  # between two entries
 
 
-def split_status(notation: type[Notation], text: str) -> tuple[str, list[str]]:
-    """The rows, and the words that say who acts and so on."""
-    lines = (without_comment(line).ljust(len(line)) for line in text.split("\n"))
-    if not (found := notation.find_status("\n".join(lines) if "#" in text else text)):
-        return text, []
-    place, status = found
-    return (text[: place.start()] + "\n" * place[0].count("\n") + text[place.end() :]).rstrip(" "), status
-
-
-def pieces_in(board: Board, kind: type[Notation], rows: str, names: Names, what: str, goals: Any) -> str:
-    """One symbol for each hole, from rows, a drawing, or one of `names`. A title may name the `goals`."""
-    name = name_in(rows, f"the {what}", names) if names and "/" not in rows else ""
-    if pieces := board.parse_rows(names.get(name, rows), kind.symbols):
-        return pieces
-    if name in names or (name.isidentifier() and not is_row(name)):
-        rows = names[one_of(what, name, names)]
-        home = next(own for own in BOARDS.values() if own.parse_rows(rows, kind.symbols))
-        raise WrongBoardError(f"the {what} {name!r} is for {home.name}, not {board.label}")
-    from marblegym.envs.text.drawings import read_drawing, read_pieces
-
-    with notices_if_read():
-        drawing = read_drawing(rows, "the position", alphabet_of(kind))
-        return read_pieces(board, drawing, bool(names) and "1 marble" not in rows, goals)
+# One position
 
 
 def read_position(rules: Rules, text: str) -> GameArray:
     """An array of one game, finished or not."""
-    notation, goal = rules.notation, [rules.settings.get("goal")]
+    notation = rules.notation
+    goals = [rules.settings.get("goal")]
 
     def read(text: str) -> GameArray:
         rows, status = split_status(type(notation), text)
-        pieces = pieces_in(rules.board, type(notation), rows, notation.position_names, "puzzle", goal)
-        if rows != rules.board.format_rows(pieces):  # stored files are in our notation, and must open
+        pieces = pieces_in(rules.board, type(notation), rows, notation.position_names, "puzzle", goals)
+        if rows != rules.board.format_rows(pieces):  # the exact notation is taken at its word
             notation.refuse_doubtful(pieces, status)
         return notation.position(pieces, status)
 
@@ -70,8 +58,57 @@ def read_position(rules: Rules, text: str) -> GameArray:
 
 
 def read_unfinished(rules: Rules, text: str) -> GameArray:
-    refuse_finished(rules, games := read_position(rules, text))
-    return games
+    game = read_position(rules, text)
+    refuse_finished(rules, game)
+    return game
+
+
+def split_status(notation: type[Notation], text: str) -> tuple[str, list[str]]:
+    """The rows, and the words that say who acts and so on."""
+    searched = text
+    if "#" in text:  # comments become spaces, so that everything else keeps its place
+        searched = "\n".join(without_comment(line).ljust(len(line)) for line in text.split("\n"))
+    found = notation.find_status(searched)
+    if not found:
+        return text, []
+    match, status = found
+    line_ends = "\n" * match[0].count("\n")  # later lines keep their numbers
+    rows = text[: match.start()] + line_ends + text[match.end() :]
+    return rows.rstrip(" "), status
+
+
+def pieces_in(
+    board: Board,
+    notation: type[Notation],
+    text: str,
+    names: Mapping[str, str] | None = None,
+    what: str = "position",
+    goals: Collection[object] = (),
+) -> str:
+    """One symbol for each hole, from exact rows, a drawing, or one of `names`.
+
+    Args:
+        names: the rows of each start that has a name, such as a puzzle.
+        what: what messages call such a name.
+        goals: the holes that a title may mention.
+    """
+    names = names or {}
+    name = name_in(text, f"the {what}", names) if names and "/" not in text else ""
+    if pieces := board.parse_rows(names.get(name, text), notation.symbols):
+        return pieces
+    if name in names or (name.isidentifier() and not is_row(name)):
+        rows = names[one_of(what, name, names)]
+        its_board = next(other for other in BOARDS.values() if other.parse_rows(rows, notation.symbols))
+        raise WrongBoardError(f"the {what} {name!r} is for {its_board.name}, not {board.label}")
+    from marblegym.envs.text.drawings import read_drawing, read_pieces
+
+    is_start = bool(names) and "1 marble" not in text  # the caption under our own diagram of a won game
+    with notices_if_read():
+        drawing = read_drawing(text, "the position", alphabet_of(notation))
+        return read_pieces(board, drawing, is_start, goals)
+
+
+# Settings
 
 
 def read_settings(game: type[Rules], settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -79,146 +116,237 @@ def read_settings(game: type[Rules], settings: Mapping[str, Any]) -> dict[str, A
     return _with_drawings_read(game, with_files_read(game, settings))
 
 
-def _with_drawings_read(game: type[Rules], settings: Mapping[str, Any]) -> dict[str, Any]:
-    own, notation = dict(settings), game.notation_type
-    board, harmless = getattr(game, "board", None), [own[name] for name in ("goal", "empty") if own.get(name)]
+def read_rules(game: str, settings: Mapping[str, Any]) -> Rules:
+    """The rules of the game of this name. The settings may hold drawings, but no file is opened for them."""
+    try:
+        exact = _with_drawings_read(find_game(game), settings)
+    except WrongTypeError as error:  # in a text or a request, a wrong type is a wrong value
+        raise UsageError(str(error)) from None
+    return make_rules(game, exact)
 
-    def read_board(text: str) -> Board:
-        rectangle = re.fullmatch(r"[o.#/]+", text) and len(set(map(len, text.split("/")))) == 1
+
+def _with_drawings_read(game: type[Rules], given: Mapping[str, Any]) -> dict[str, Any]:
+    settings = dict(given)
+    notation = game.notation_type
+    board: Any = getattr(game, "board", None)  # a game without a fixed board has an option that comes first
+    named_holes = [settings[name] for name in ("goal", "empty") if settings.get(name)]
+    for name, option in options_of(game.settings_type).items():
+        if option.drawn == "board":
+            text = tidy(settings.get(name, option.default), name)
+            board = _read_board(notation, text, settings.get("lattice"), named_holes)
+            settings[name] = board.name
+            settings["lattice"] = board.lattice
+        elif option.drawn and settings.get(name) is not None:
+            settings[name] = _read_start(notation, board, option, tidy(settings[name], name), named_holes)
+    return settings
+
+
+def _read_board(notation: type[Notation], text: str, lattice: object, named_holes: list[object]) -> Board:
+    def read(text: str) -> Board:
+        is_rectangle = re.fullmatch(r"[o.#/]+", text) and len({len(row) for row in text.split("/")}) == 1
+        is_exact = is_rectangle and lattice in ("square", "hex")
         name = name_in(text, "the board", BOARDS)
-        if name in BOARDS or (rectangle and own.get("lattice") in ("square", "hex")):
-            return find_board(name, own.get("lattice"))
-        from marblegym.envs.text import drawings
+        if name in BOARDS or is_exact:
+            return find_board(name, lattice)
+        from marblegym.envs.text.drawings import read_board
 
-        return drawings.read_board(text, alphabet_of(notation), own.get("lattice"), harmless)
+        return read_board(text, alphabet_of(notation), lattice, named_holes)
 
-    def read_rows(text: str) -> str:
-        assert board is not None
+    return with_hints(read, text, [notation])
+
+
+def _read_start(
+    notation: type[Notation], board: Board, option: Option, text: str, named_holes: list[object]
+) -> str:
+    """The exact text of a layout or a puzzle."""
+    usual_goal = [] if board.goal is None else [board.names[board.goal]]
+
+    def read(text: str) -> str:
         rows, status = split_status(notation, text)
-        goal = harmless or [name for hole, name in enumerate(board.names) if hole == board.goal]
-        pieces = pieces_in(board, notation, rows, option.names, str(option.drawn), goal)
+        pieces = pieces_in(board, notation, rows, option.names, str(option.drawn), named_holes or usual_goal)
         if rows != board.format_rows(pieces):
             notation.refuse_doubtful_layout(pieces)
         return " ".join([board.format_rows(pieces), *status])
 
-    for name, option in options_of(game.settings_type).items():
-        if option.drawn == "board":
-            board = with_hints(read_board, tidy(own.get(name, option.default), name), [notation])
-            own |= {name: board.name, "lattice": board.lattice}
-        elif option.drawn and own.get(name) is not None:
-            own[name] = with_hints(read_rows, tidy(own[name], name), [notation])
-    return own
+    return with_hints(read, text, [notation])
 
 
-def read_rules(game: str, settings: Mapping[str, Any]) -> Rules:
-    """From what a file or a user says; it inverts `rules.name` and `rules.settings`."""
-    try:
-        return find_game(game)(**_with_drawings_read(find_game(game), settings))
-    except WrongTypeError as error:  # in a file, a wrong type is a wrong value
-        raise UsageError(str(error)) from None
-
-
-MAX_POSITIONS = 100_000
-_COLUMNS = ("position", "start", "puzzle", "board")
-_BULLET = r"\(?\d{1,6}(?:[.):]\s+|[.):](?=[a-np-z])|\s+(?:-\s+)?(?=[^\s\d]{3}))|[-*\u2022]\s+(?=\S\S)"
-_LABEL = r"from\s|[^\W\d_][\w '-]*[:=](?=.*/)|[a-z ]*(?:\d+|puzzle|position)\s*[:=]"
-_AROUND = f" \t,;|[]{QUOTES}"
-
-
-def _in_json(value: object, source: str) -> Iterator[Line]:
-    for number, item in enumerate(own if isinstance(own := field_of(value, _COLUMNS), list) else [own], 1):
-        rows = own if isinstance(own := field_of(item, _COLUMNS), list) else [own]
-        if not all(isinstance(row, str) for row in rows):
-            raise UsageError(f"{source}, item {number}: {quote(item)} is not a position")
-        yield Line(number, "/".join(rows), "item")
-
-
-def _uncommented(board: Board, text: str, row: int) -> str:
-    """`#` begins a comment, unless it fills out this row of the board as others would."""
-    (before, mark, after), holes = text.partition("#"), board.rows[0 if "/" in text else row]
-    if before.strip(_AROUND) or not mark:
-        is_whole = before.count("/") == len(board.rows) - 1 or not is_row(before)
-        return before if is_whole or re.search(r"\S\S\s+$", before) else without_comment(text)
-    marks = "".join(without_comment(text).strip(_AROUND).partition("/")[0].split())
-    fits = re.fullmatch(f"#{{{board.cells[holes[0]][1]}}}[^#]{{{len(holes)}}}#*", marks)
-    is_padded = not re.match(r"#*\s+\S\S", after) and ("/" not in after or "#" in after.partition("/")[2])
-    return without_comment(text) if fits and is_padded else ""
-
-
-def _entries_on(rules: Rules, text: str, first: bool) -> list[str]:
-    """The positions and names on a line. Raises if what else it holds might be one."""
-    names, entries, cells = rules.notation.position_names, [], re.split(r"[,;|\t]", text)
-    separates_holes = "/" in text and any(re.fullmatch(r"\s*[^\s\d]\s*", cell) for cell in cells)
-    for whole in [text] if separates_holes else cells:
-        cell = re.sub(r"[(\[][^()\[\]/]*[)\]]\s*$", "", whole).strip(_AROUND)
-        cell = re.sub(rf"(?i)^(?:{_BULLET})?(?:{_LABEL})?", "", cell).strip(_AROUND)
-        words = [own if (own := word.strip(".*").lower()) in names else word for word in cell.split()]
-        is_heading = first and cell == text.strip() and (cell.istitle() or cell.rstrip("s") in _COLUMNS)
-        word = "".join(cell.rpartition(": ")[2].lower().split()[:1])
-        is_near = difflib.get_close_matches(word, names, cutoff=0.75 if len(words) < 3 else 1)
-        if all(word in names or word.count("/") + 1 == len(rules.board.rows) > 1 for word in words):
-            entries += words
-        elif holds_rows(cell):
-            entries.append(cell)
-        elif cell.isalpha() and (is_near or not (cells[1:] or is_heading)):
-            raise UsageError(unknown("puzzle", word, names))
-        elif is_near:
-            raise UsageError(f"{quote(cell)} may be an entry or a title; put # before a remark or a title")
-    if len({entry in names for entry in entries}) > 1:
-        raise UsageError("a puzzle's name stands beside a position; head the table's column 'position'")
-    return entries
-
-
-def _in_lines(rules: Rules, lines: list[Line], source: str) -> list[Line]:
-    board, names, alphabet = rules.board, rules.notation.position_names, alphabet_of(rules.notation_type)
-    entries, titles, legend, marks = list[Line](), list[Line](), Roles(), set[str]()
-    row: int | None = None  # the next one of a diagram that is not yet whole
-    for line in lines:
-        if len(entries) > MAX_POSITIONS:
-            break
-        try:
-            text = _uncommented(board, alphabet.take_legend(line.text, stated := Roles()), row or 0)
-            legend = {mark: own for mark, own in legend.items() if own not in stated.values()} | stated
-            head, bare = f"{alphabet.legend(legend)}\n" * bool(legend), "".join(text.strip(_AROUND).split())
-            is_digits = bare.isdecimal() and len(bare) in (len(board.rows[0]), board.shape[1])
-            is_between = re.fullmatch(r"(?i)(no\.?)?\(?\d+[.):]?|([=~-])\2\2+", bare) and not is_digits
-            if not bare or (row is None and is_between):
-                continue
-            is_drawn = "/" not in text and is_row(text)
-            says_who_acts = "/" not in text and entries and rules.notation.find_status(text)
-            if says_who_acts or (is_drawn and row is not None):
-                entries[-1] = entries[-1].saying(f"{entries[-1].text}\n{text.rstrip(',; ')}")
-            else:
-                found = [text.rstrip(",; ")] if is_drawn else _entries_on(rules, text, first=not entries)
-                entries += [line.saying(entry if entry in names else head + entry) for entry in found]
-                rest = text.lower() if found else text
-                for entry in found:
-                    rest = rest.replace(entry.lower(), "", 1)
-                titles += [line.saying(rest)] if not found or re.search(r"[^\W\d]{2}", rest) else []
-        except UsageError as error:
-            raise UsageError(f"{source}, {line.place}: {error}") from None
-        marks |= set(bare.lower()) if is_row(text) and not is_ruler(text) else set()
-        is_header = is_ruler(text) or re.fullmatch(r"\s*[a-n](\s+[b-n])*\s*", text)
-        row = after if is_drawn and (after := (row or 0) + (not is_header)) < len(board.rows) else None
-    account_for(source, titles, {}, set(board.names) - {rules.settings.get("goal")}, marks - set("/a"))
-    return entries
+# Files of positions
 
 
 @notices_if_read()
 def read_positions(path: PathLike, rules: Rules) -> GameArray:
-    """The games of a file in any form that docs/reading.md lists."""
-    text, source, games = read_text(path), str(path), []
-    if (value := json_in(text)) is None:
-        holds = "|".join([r"/.*/", *(f"^{name}$" for name in rules.notation.position_names)])
-        entries = _in_lines(rules, table_lines(text, source, [(name,) for name in _COLUMNS], holds), source)
+    """The games of a file: positions or names on lines, diagrams over several, a table's column, or JSON."""
+    text = read_text(path)
+    source = str(path)
+    value = json_in(text)
+    if value is None:
+        rows_or_name = "|".join([r"/.*/", *(f"^{name}$" for name in rules.notation.position_names)])
+        lines = table_lines(text, source, [(name,) for name in _COLUMNS], rows_or_name)
+        entries = _entries_in_lines(rules, lines, source)
     else:
-        entries = list(_in_json(value, source))
-    if not 0 < len(entries) <= MAX_POSITIONS:
-        amount = f"more than the limit of {MAX_POSITIONS:,}" if entries else "no"
-        raise UsageError(f"{path} holds {amount} positions")
+        entries = list(_entries_in_json(value, source))
+    if not entries:
+        raise UsageError(f"{path} holds no positions")
+    if len(entries) > MAX_POSITIONS:
+        raise UsageError(f"{path} holds more than the limit of {MAX_POSITIONS:,} positions")
+    games = []
     for entry in entries:
         try:
             games.append(read_unfinished(rules, entry.text))
         except UsageError as error:
             raise UsageError(f"{path}, {entry.place}: {error}") from None
     return join_games(games)
+
+
+def _listed_in(item: object) -> list[Any]:
+    value = field_of(item, _COLUMNS)
+    return value if isinstance(value, list) else [value]
+
+
+def _entries_in_json(value: object, source: str) -> Iterator[Line]:
+    for number, item in enumerate(_listed_in(value), 1):
+        rows = _listed_in(item)
+        if not all(isinstance(row, str) for row in rows):
+            raise UsageError(f"{source}, item {number}: {quote(item)} is not a position")
+        yield Line(number, "/".join(rows), "item")
+
+
+def _entries_in_lines(rules: Rules, lines: list[Line], source: str) -> list[Line]:
+    found = _PositionList(rules)
+    for line in lines:
+        if len(found.entries) > MAX_POSITIONS:
+            break
+        try:
+            found.add(line)
+        except UsageError as error:
+            raise UsageError(f"{source}, {line.place}: {error}") from None
+    holes = set(rules.board.names) - {rules.settings.get("goal")}
+    account_for(source, found.titles, {}, holes, found.symbols - set("/a"))
+    return found.entries
+
+
+class _PositionList:
+    """Sorts the lines of a file into entries, each the text of one position, and titles."""
+
+    def __init__(self, rules: Rules) -> None:
+        self.rules = rules
+        self.alphabet = alphabet_of(rules.notation_type)
+        self.entries: list[Line] = []
+        self.titles: list[Line] = []
+        self.symbols: set[str] = set()  # that the rows use
+        self.legend = Roles()  # which holds for the entries below it
+        self.next_row: int | None = None  # of a diagram that is not yet whole
+
+    def add(self, line: Line) -> None:
+        text = self._without_comment(self._without_legend(line.text))
+        unspaced = "".join(text.strip(_AROUND).split())
+        in_diagram = self.next_row is not None
+        if not unspaced or (not in_diagram and self._stands_between_entries(unspaced)):
+            return
+        is_drawn = "/" not in text and is_row(text)
+        says_who_acts = "/" not in text and self.entries and self.rules.notation.find_status(text)
+        if says_who_acts or (is_drawn and in_diagram):
+            last = self.entries[-1]
+            self.entries[-1] = last.with_text(f"{last.text}\n{text.rstrip(',; ')}")
+        elif is_drawn:
+            self._add_entries(line, text, [text.rstrip(",; ")])
+        else:
+            self._add_entries(line, text, _entries_on(self.rules, text, may_be_heading=not self.entries))
+        if is_row(text) and not is_ruler(text):
+            self.symbols |= set(unspaced.lower())
+        self.next_row = self._row_after(text) if is_drawn else None
+
+    def _without_legend(self, text: str) -> str:
+        """A new statement of a role replaces the earlier one."""
+        stated = Roles()
+        rest = self.alphabet.take_legend(text, stated)
+        kept = {mark: role for mark, role in self.legend.items() if role not in stated.values()}
+        self.legend = kept | stated
+        return rest
+
+    def _without_comment(self, text: str) -> str:
+        """`#` begins a comment, unless it fills out the next row of the board as padding would."""
+        board = self.rules.board
+        before, first_hash, after = text.partition("#")
+        if before.strip(_AROUND) or not first_hash:
+            is_whole = before.count("/") == len(board.rows) - 1 or not is_row(before)
+            is_set_apart = re.search(r"\S\S\s+$", before)
+            return before if is_whole or is_set_apart else without_comment(text)
+        holes = board.rows[0] if "/" in text else board.rows[self.next_row or 0]
+        indent = board.cells[holes[0]][1]
+        first_row = without_comment(text).strip(_AROUND).partition("/")[0]
+        fits = re.fullmatch(f"#{{{indent}}}[^#]{{{len(holes)}}}#*", "".join(first_row.split()))
+        begins_with_word = re.match(r"#*\s+\S\S", after)
+        _, slash, later_rows = after.partition("/")
+        all_are_padded = not slash or "#" in later_rows
+        return without_comment(text) if fits and all_are_padded and not begins_with_word else ""
+
+    def _stands_between_entries(self, unspaced: str) -> bool:
+        board = self.rules.board
+        is_row_of_digits = unspaced.isdecimal() and len(unspaced) in (len(board.rows[0]), board.shape[1])
+        return bool(_NUMBER_OR_RULED_LINE.fullmatch(unspaced)) and not is_row_of_digits
+
+    def _add_entries(self, line: Line, text: str, entries: list[str]) -> None:
+        """Whatever words the line has besides are a title."""
+        if not entries:
+            self.titles.append(line.with_text(text))
+            return
+        rest = text.lower()
+        for entry in entries:
+            rest = rest.replace(entry.lower(), "", 1)
+            if self.legend and entry not in self.rules.notation.position_names:
+                entry = f"{self.alphabet.legend(self.legend)}\n{entry}"
+            self.entries.append(line.with_text(entry))
+        if re.search(r"[^\W\d]{2}", rest):
+            self.titles.append(line.with_text(rest))
+
+    def _row_after(self, text: str) -> int | None:
+        """The row that a diagram needs after this line, or None once it is whole."""
+        row = self.next_row or 0
+        names_columns = is_ruler(text) or re.fullmatch(r"\s*[a-n](\s+[b-n])*\s*", text)
+        if not names_columns:
+            row += 1
+        return row if row < len(self.rules.board.rows) else None
+
+
+def _entries_on(rules: Rules, text: str, may_be_heading: bool) -> list[str]:
+    """The positions and names on a line. Raises if what else it holds might be one."""
+    names = rules.notation.position_names
+    height = len(rules.board.rows)
+    cells = re.split(r"[,;|\t]", text)
+    separates_holes = "/" in text and any(re.fullmatch(r"\s*[^\s\d]\s*", cell) for cell in cells)
+    entries = []
+    for part in [text] if separates_holes else cells:
+        cell = _without_bullet_and_remark(part)
+        words = [_as_name(word, names) for word in cell.split()]
+        if all(word in names or (height > 1 and word.count("/") == height - 1) for word in words):
+            entries += words
+            continue
+        if holds_rows(cell):
+            entries.append(cell)
+            continue
+        after_label = cell.rpartition(": ")[2].lower().split()
+        first_word = after_label[0] if after_label else ""
+        likeness = 0.75 if len(words) < 3 else 1  # a longer remark counts only if it begins with a name
+        is_near_name = difflib.get_close_matches(first_word, names, cutoff=likeness)
+        looks_like_heading = cell == text.strip() and (cell.istitle() or cell.rstrip("s") in _COLUMNS)
+        may_be_title = len(cells) > 1 or (may_be_heading and looks_like_heading)
+        if cell.isalpha() and (is_near_name or not may_be_title):
+            raise UsageError(unknown("puzzle", first_word, names))
+        if is_near_name:
+            raise UsageError(f"{quote(cell)} may be an entry or a title; put # before a remark or a title")
+    if len({entry in names for entry in entries}) > 1:
+        raise UsageError("a puzzle's name stands beside a position; head the table's column 'position'")
+    return entries
+
+
+def _without_bullet_and_remark(cell: str) -> str:
+    cell = re.sub(r"[(\[][^()\[\]/]*[)\]]\s*$", "", cell).strip(_AROUND)
+    return re.sub(rf"(?i)^(?:{_BULLET})?(?:{_LABEL})?", "", cell).strip(_AROUND)
+
+
+def _as_name(word: str, names: Collection[str]) -> str:
+    """The name that a word spells, or else the word."""
+    name = word.strip(".*").lower()
+    return name if name in names else word
