@@ -7,8 +7,17 @@ import lazy_loader
 from marblegym.envs.support.errors import is_installed, require
 
 _NEED_EXTRA = (
-    *("AlphaZero", "KLENT", "SelfPlayPPO", "AfterstatePolicy", "SharedPolicy", "PlanesExtractor"),
-    *("Curriculum", "ExploringStarts", "make_vec_env", "sweep", "train"),
+    "AfterstatePolicy",
+    "AlphaZero",
+    "Curriculum",
+    "ExploringStarts",
+    "KLENT",
+    "PlanesExtractor",
+    "SelfPlayPPO",
+    "SharedPolicy",
+    "make_vec_env",
+    "sweep",
+    "train",
 )
 _exported, _, __all__ = lazy_loader.attach_stub(__name__, __file__)
 

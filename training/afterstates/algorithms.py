@@ -1,6 +1,11 @@
-"""The SB3 algorithms that fit an `AfterstatePolicy` to targets: value iteration and imitation."""
+"""The SB3 algorithms that fit an `AfterstatePolicy` to targets.
+
+Both play by the policy's own scores. `ValueIteration` takes its targets from the rewards, with traces, and
+`Imitation` takes them from a teacher, who labels the positions that the policy reaches.
+"""
 
 import itertools
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -11,19 +16,22 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from marblegym.agents.core.afterstates import Successors, best_children, uncertainty
 from marblegym.envs.core.arrays import Actions, Array, Flags, GameArray, Rewards, Rows, join_games
 from marblegym.envs.core.rules import outcomes
 from marblegym.envs.support.errors import UsageError
 from marblegym.training.afterstates.policy import AfterstatePolicy
-from marblegym.training.afterstates.teaching import NO_ACTION, RIGHT, Lesson, teacher_for
+from marblegym.training.afterstates.teaching import NO_ACTION, RIGHT, Labels, teacher_for
 from marblegym.training.algorithms.base import MaskedAlgorithm
 from marblegym.training.sb3.arguments import BatchSize, Count, LearningRate, Share, Weight
 from marblegym.training.sb3.shaping import require_own_rewards, shaping_of
 from marblegym.training.sb3.vec_env import NativeVecEnv, native_env
 
 _AVOIDED = 1e4  # outweighs any score
+_LEFT_OUT = -1e6  # the logit of an action that takes no part in a softmax
+_HARD = 0.5  # an example whose chance is this far off is always fitted
 
 
 class Step(NamedTuple):
@@ -52,9 +60,11 @@ class AfterstateAlgorithm(MaskedAlgorithm, ABC):
         policy_kwargs: dict[str, Any] | None = None,
         **kwargs: Any,
     ) -> None:
-        self.batch_size, self.n_epochs = batch_size, n_epochs
+        self.batch_size = batch_size
+        self.n_epochs = n_epochs
         self.exploration = exploration  # the share of uniform actions
-        super().__init__(*args, policy_kwargs={**(policy_kwargs or {}), "own_critic": False}, **kwargs)
+        policy_kwargs = {**(policy_kwargs or {}), "own_critic": False}
+        super().__init__(*args, policy_kwargs=policy_kwargs, **kwargs)
 
     @property
     def games(self) -> NativeVecEnv:
@@ -75,14 +85,16 @@ class AfterstateAlgorithm(MaskedAlgorithm, ABC):
     def _look(self, observations: Any) -> tuple[GameArray, Successors, Array]:
         games = self.policy.afterstates.decode(observations)
         successors = self.policy.afterstates.successors(games)
-        return games, successors, successors.scores(self.policy.scorer.logits(successors.features))
+        logits = self.policy.scorer.logits(successors.features)
+        return games, successors, successors.scores(logits)
 
     def _play(self, env: VecEnv, callback: BaseCallback) -> Step | None:
         """None if a callback ends the learning."""
         games, successors, scores = self._look(self._last_obs)
-        # The best score after Gumbel noise is a sample from the softmax.
-        purposeful = (np.random.random(len(games)) >= self.exploration)[successors.rows]
-        noisy = scores * purposeful / self.policy.temperature + np.random.gumbel(size=len(scores))
+        explores = np.random.random(len(games)) < self.exploration
+        logits = np.where(explores[successors.rows], 0, scores / self.policy.temperature)
+        # The best logit after Gumbel noise is a sample from the softmax.
+        noisy = logits + np.random.gumbel(size=len(scores))
         noisy -= _AVOIDED * self.games.suites.reserved(successors.after)
         chosen = best_children(successors.rows, noisy, np.zeros(len(games), np.int64))
         actions = successors.actions[chosen]
@@ -102,7 +114,7 @@ class AfterstateAlgorithm(MaskedAlgorithm, ABC):
         wanted = self._tensor(targets[rows].astype(np.float32))
         for batch in self._batches(len(rows), self.batch_size, self.n_epochs):
             logits = self.policy.scorer(features.index_select(0, batch))
-            yield torch.nn.functional.binary_cross_entropy_with_logits(logits, wanted[batch])
+            yield binary_cross_entropy_with_logits(logits, wanted[batch])
 
     def collect_rollouts(
         self, env: VecEnv, callback: BaseCallback, rollout_buffer: Any, n_rollout_steps: int
@@ -121,7 +133,7 @@ class AfterstateAlgorithm(MaskedAlgorithm, ABC):
         self._descend({"loss": loss} for loss in self._losses(self.rollout_buffer))
 
 
-# Fitted value iteration with traces. It learns from the env's rewards alone.
+# Value iteration
 
 
 class Transition(NamedTuple):
@@ -140,7 +152,8 @@ def td_errors(steps: list[Transition], last_values: Array, gamma: float, trace: 
 
     The trace passes on only this TD error, so an exploring action does not drag down those before it.
     """
-    found, ahead = np.empty((len(steps), len(last_values))), last_values
+    found = np.empty((len(steps), len(last_values)))
+    ahead = last_values
     for number, step in reversed(list(enumerate(steps))):
         found[number] = step.rewards + gamma * ~step.dones * ahead - step.expected
         ahead = step.best + trace * found[number]
@@ -175,42 +188,52 @@ class ValueIteration(AfterstateAlgorithm):
         return self._step_dropping(env, actions, unwanted)
 
     def _values(self, successors: Successors, scores: Array) -> tuple[Array, Array]:
-        """Of each option, and of each game's best."""
+        """Of each action, and of each game's best."""
+        rules = self.games.rules
         values = self.policy.afterstates.value(scores)
-        rules, shaping = self.games.rules, shaping_of(self.env) if self.env else None
         if len(rules.players) == 1:  # the exact logit of a lost game has a near miss in it, paid or not
             rows = np.flatnonzero(successors.finished)
             finished = successors.after.take(rows)
-            values[rows] = outcomes(rules, finished)[:, 0] + (shaping.final_bonus(finished) if shaping else 0)
-        return values, np.maximum.reduceat(values, np.flatnonzero(np.diff(successors.rows, prepend=-1)))
+            values[rows] = outcomes(rules, finished)[:, 0]
+            shaping = shaping_of(self.env) if self.env else None
+            if shaping:
+                values[rows] += shaping.final_bonus(finished)
+        first_of_each_game = np.flatnonzero(np.diff(successors.rows, prepend=-1))
+        return values, np.maximum.reduceat(values, first_of_each_game)
 
     def _best_values(self, observations: Any) -> Array:
-        return self._values(*self._look(observations)[1:])[1]
+        _, successors, scores = self._look(observations)
+        _, best = self._values(successors, scores)
+        return best
 
     def _remember(self, step: Step) -> Transition:
-        (values, best), rewards = self._values(step.successors, step.scores), step.rewards.copy()
-        ended = np.flatnonzero(step.dones).tolist()
-        dropped = [row for row in ended if step.infos[row].get("dropped")]
-        rewards[dropped] = values[step.chosen[dropped]]  # taken at the network's word
-        cut_off = [
-            row
-            for row in ended
-            if step.infos[row]["TimeLimit.truncated"] and not step.infos[row].get("dropped")
-        ]
+        values, best = self._values(step.successors, step.scores)
+        expected = values[step.chosen]
+        dropped = []
+        cut_off = []
+        for row in np.flatnonzero(step.dones).tolist():
+            if step.infos[row].get("dropped"):
+                dropped.append(row)
+            elif step.infos[row]["TimeLimit.truncated"]:
+                cut_off.append(row)
+
+        rewards = step.rewards.copy()
+        rewards[dropped] = expected[dropped]  # taken at the network's word
         if cut_off:
             last_seen = np.array([step.infos[row]["terminal_observation"] for row in cut_off])
-            signs = self.games.last_step.signs[
-                cut_off
-            ]  # the turn limit may fall when the other side is to act
+            # The turn limit may fall when the other side is to act.
+            signs = self.games.last_step.signs[cut_off]
             rewards[cut_off] += self.gamma * signs * self._best_values(last_seen)
         after = step.successors.after.take(step.chosen)
-        return Transition(step.games, after, best, values[step.chosen], rewards, step.dones)
+        return Transition(step.games, after, best, expected, rewards, step.dones)
 
     def _losses(self, steps: list[Transition]) -> Iterable[Tensor]:
         afterstates = self.policy.afterstates
-        td_error = td_errors(steps, self._best_values(self._last_obs), self.gamma, self.gae_lambda).ravel()
+        last_values = self._best_values(self._last_obs)
+        td_error = td_errors(steps, last_values, self.gamma, self.gae_lambda).ravel()
         games = join_games([step.games for step in steps])
-        signs, best = afterstates.signs(games), np.concatenate([step.best for step in steps])
+        signs = afterstates.signs(games)
+        best = np.concatenate([step.best for step in steps])
         targets = afterstates.value_targets(best + self.gae_lambda * td_error, signs)
         if len(afterstates.rules.players) > 1:  # alone, the position after an action is the next one visited
             expected = np.concatenate([step.expected for step in steps])
@@ -219,11 +242,7 @@ class ValueIteration(AfterstateAlgorithm):
         return self._fit(games, targets)
 
 
-# Learning from a teacher, who labels the positions that the policy itself reaches. Rewards play no part.
-
-
-_LEFT_OUT = -1e6
-_HARD = 0.5  # an example whose chance is this far off is always fitted
+# Imitation
 
 
 class Imitation(AfterstateAlgorithm):
@@ -252,46 +271,60 @@ class Imitation(AfterstateAlgorithm):
     def _excluded_save_params(self) -> list[str]:
         return [*super()._excluded_save_params(), "teach"]
 
-    def _remember(self, step: Step) -> GameArray | Lesson:
+    def _remember(self, step: Step) -> GameArray | Labels:
         return step.games if self.easy_share == 1 else self._hard_part(step)
 
-    def _hard_part(self, step: Step) -> Lesson:
+    def _hard_part(self, step: Step) -> Labels:
         """Playing has scored every action, which shows at no cost where there is something to learn."""
         rows = np.flatnonzero(self._trainable(step.games))
-        lesson = self.teach(step.games.take(rows))
-        scores = step.scores[np.isin(step.successors.rows, rows[lesson.rows], kind="table")]
-        errors = np.abs(self.policy.afterstates.value(scores) - lesson.targets)
-        kept = np.flatnonzero(np.random.random(len(errors)) < self.easy_share + errors / _HARD)
-        return Lesson._make(column.take(kept) for column in lesson)
+        labels = self.teach(step.games.take(rows))
+        is_labelled = np.isin(step.successors.rows, rows[labels.rows], kind="table")
+        chances = self.policy.afterstates.value(step.scores[is_labelled])
+        errors = np.abs(chances - labels.targets)
+        is_kept = np.random.random(len(errors)) < self.easy_share + errors / _HARD
+        return labels.take(np.flatnonzero(is_kept))
 
     def _losses(self, steps: list[Any]) -> Iterable[Tensor]:
         if self.easy_share < 1:
-            targets = np.concatenate([lesson.targets for lesson in steps])
-            return self._fit(join_games([lesson.games for lesson in steps]), targets)
+            targets = np.concatenate([labels.targets for labels in steps])
+            return self._fit(join_games([labels.games for labels in steps]), targets)
         visited = join_games(steps)
-        lesson = self.teach(visited.take(np.random.permutation(np.flatnonzero(self._trainable(visited)))))
+        shuffled = np.random.permutation(np.flatnonzero(self._trainable(visited)))
+        labels = self.teach(visited.take(shuffled))
         if not self.ranking:
-            return self._fit(lesson.games, lesson.targets)
-        kept = np.flatnonzero(self._trainable(lesson.games))
-        return self._fit_and_rank(Lesson._make(column.take(kept) for column in lesson)) if len(kept) else ()
+            return self._fit(labels.games, labels.targets)
+        kept = np.flatnonzero(self._trainable(labels.games))
+        return self._fit_and_rank(labels.take(kept)) if len(kept) else ()
 
-    def _fit_and_rank(self, lesson: Lesson) -> Iterable[Tensor]:
-        """A batch holds whole groups, with about `batch_size` examples in all."""
-        _, firsts, groups = np.unique(lesson.rows, return_index=True, return_inverse=True)
-        places, firsts = np.arange(len(groups)) - firsts[groups], np.append(firsts, len(groups))
-        edges = np.linspace(0, len(firsts) - 1, max(1, len(groups) // self.batch_size) + 1).astype(int)
-        features, width = self.policy.afterstates.features(lesson.games), int(places.max()) + 1
-        arrays = features, lesson.targets.astype(np.float32), lesson.marks, groups * width + places
-        columns = [self._tensor(array) for array in arrays]
-        for low, high in list(itertools.pairwise(np.unique(edges).tolist())) * self.n_epochs:
-            inputs, targets, marks, cells = (column[firsts[low] : firsts[high]] for column in columns)
-            logits = self.policy.scorer(inputs)
-            scores = torch.where(torch.stack([marks != NO_ACTION, marks == RIGHT]), logits, _LEFT_OUT)
-            table = scores.new_full((2, (high - low) * width), _LEFT_OUT).index_copy(
-                1, cells - low * width, scores
-            )
-            every, right = (table / self.policy.temperature).view(2, -1, width).logsumexp(dim=2)
-            missed = ((every - right) * (right * self.policy.temperature > _LEFT_OUT / 2)).mean()
-            yield (
-                torch.nn.functional.binary_cross_entropy_with_logits(logits, targets) + self.ranking * missed
-            )
+    def _ranking_loss(self, logits: Tensor, marks: Tensor, cells: Tensor, shape: tuple[int, int]) -> Tensor:
+        """The mean of -log(chance of a right action). `cells` place the examples in a table of that shape."""
+        temperature = self.policy.temperature
+        counted = torch.stack([marks != NO_ACTION, marks == RIGHT])
+        scores = torch.where(counted, logits, _LEFT_OUT)
+        tables = scores.new_full((2, math.prod(shape)), _LEFT_OUT).index_copy(1, cells, scores)
+        of_all, of_right = (tables / temperature).view(2, *shape).logsumexp(dim=2)
+        has_right_action = of_right * temperature > _LEFT_OUT / 2
+        return ((of_all - of_right) * has_right_action).mean()
+
+    def _fit_and_rank(self, labels: Labels) -> Iterable[Tensor]:
+        """A batch holds whole groups, each the examples of one position."""
+        _, group_starts, group_of = np.unique(labels.rows, return_index=True, return_inverse=True)
+        count = len(group_of)
+        place_in_group = np.arange(count) - group_starts[group_of]
+        width = int(place_in_group.max()) + 1
+        batches = max(1, count // self.batch_size)
+        batch_edges = np.unique(np.linspace(0, len(group_starts), batches + 1).astype(int)).tolist()
+        group_edges = np.append(group_starts, count)
+
+        features = self._tensor(self.policy.afterstates.features(labels.games))
+        targets = self._tensor(labels.targets.astype(np.float32))
+        marks = self._tensor(labels.marks)
+        cells = self._tensor(group_of * width + place_in_group)
+        for _ in range(self.n_epochs):
+            for first, last in itertools.pairwise(batch_edges):
+                batch = slice(group_edges[first], group_edges[last])
+                logits = self.policy.scorer(features[batch])
+                value_loss = binary_cross_entropy_with_logits(logits, targets[batch])
+                own_cells = cells[batch] - first * width
+                ranking_loss = self._ranking_loss(logits, marks[batch], own_cells, (last - first, width))
+                yield value_loss + self.ranking * ranking_loss

@@ -23,8 +23,8 @@ from marblegym.envs.core.arrays import Actions, Flags, GameArray, Rows, Seeds, j
 from marblegym.envs.core.bits import random_words
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.core.simulator import RandomOpenings, among, pick, split
-from marblegym.envs.fox_and_geese import kernels as t
 from marblegym.envs.fox_and_geese.env import remove_geese, scattered
+from marblegym.envs.fox_and_geese.kernels import FOX, GAME, GEESE
 from marblegym.envs.support.errors import UsageError
 from marblegym.training.afterstates.policy import AfterstatePolicy, Scorer
 from marblegym.training.evaluation.beams import Beam
@@ -33,9 +33,12 @@ from marblegym.training.sb3.starts import StartsCallback
 
 Agents = Annotated[Sequence[str], Field(min_length=1)]
 _SNAPSHOT_TABLES = 2  # each table costs one more network call in every step
-_WORTH_THREADS = 32
-_STEPS_PER_SEARCH = 500_000
-_WIDTH, _ACTIONS, _LEAD_UP, _MOST = 1024, 160, 16, 1 << 14
+_WORTH_THREADS = 32  # games
+_STEPS_PER_SEARCH = 500_000  # for weak spots
+_WIDTH = 1024  # of the beam that looks for weak spots
+_ACTIONS = 160  # its depth
+_LEAD_UP = 16  # the positions before a failure that count as weak spots
+_MOST_SPOTS = 1 << 14
 _NOISE = 100  # a goose's worth in the heuristic, which keeps the beam varied
 
 
@@ -43,7 +46,7 @@ def _search_for_failures(
     rules: Rules, geese: Agent, start: GameArray, random: np.random.Generator
 ) -> tuple[list[GameArray], list[Rows], list[Flags]]:
     """A beam's layers, the parents of each after the first, and where the geese lost a goose or the game."""
-    beam = Beam(rules, t.GEESE, start)
+    beam = Beam(rules, GEESE, start)
     layers = [start]
     parents: list[Rows] = []
     failed = [np.zeros(len(start), bool)]
@@ -63,7 +66,7 @@ def _search_for_failures(
 
         parents.append(alive[beam.parents[-1]])
         lost_a_goose = beam.games["captured"] > layers[-1]["captured"][parents[-1]]
-        failed.append(lost_a_goose | (rules.winners(beam.games) == t.FOX))
+        failed.append(lost_a_goose | (rules.winners(beam.games) == FOX))
         layers.append(beam.games)
     return layers, parents, failed
 
@@ -72,17 +75,19 @@ def find_weak_spots(rules: Rules, geese: Agent, start: GameArray, random: np.ran
     """Against a fox that tries every reply: the lead-up to each capture, and games that drag on."""
     layers, parents, failed = _search_for_failures(rules, geese, start, random)
     failed[-1] |= layers[-1]["ending"] == 0
-    found, ahead = [], np.zeros(len(layers[-1]), np.int64)  # how many more positions to go back
+    found = []
+    lead_up = np.zeros(len(layers[-1]), np.int64)  # for each position, how many more to go back
     for number in reversed(range(len(layers))):
-        ahead[failed[number]] = _LEAD_UP
-        found.append(layers[number].take(np.flatnonzero((ahead > 0) & (layers[number]["ending"] == 0))))
+        layer = layers[number]
+        lead_up[failed[number]] = _LEAD_UP
+        found.append(layer.take(np.flatnonzero((lead_up > 0) & (layer["ending"] == 0))))
         if number:
             earlier = np.zeros(len(layers[number - 1]), np.int64)
-            np.maximum.at(earlier, parents[number - 1], ahead - 1)
-            ahead = earlier
+            np.maximum.at(earlier, parents[number - 1], lead_up - 1)
+            lead_up = earlier
     spots = join_games(found)
-    spots["turns"] %= 2
-    return spots.take(random.permutation(len(spots))[:_MOST])
+    spots["turns"] %= 2  # the turn limit counts anew, and the same side acts
+    return spots.take(random.permutation(len(spots))[:_MOST_SPOTS])
 
 
 def _baseline(name: str, noise: int) -> Agent:
@@ -118,21 +123,30 @@ class OpponentPool(StartsCallback):
         super().__init__()
         if max(snapshot_share + baseline_share, scattered_share + exploit_share) > 1:
             raise UsageError("the selfplay shares of opponents, or those of starts, add up to more than 1")
-        self.side, self.snapshot_share, self.baseline_share = side, snapshot_share, baseline_share
         self.baselines = [_baseline(name, baseline_noise) for name in baselines]
-        self.snapshot_every, self.pool, self.opening_turns = snapshot_every, pool, opening_turns
-        self.scattered_share, self.exploit_share, self.handicap = scattered_share, exploit_share, handicap
+        self.side = side
+        self.snapshot_share = snapshot_share
+        self.baseline_share = baseline_share
+        self.snapshot_every = snapshot_every
+        self.pool = pool
+        self.opening_turns = opening_turns
+        self.scattered_share = scattered_share
+        self.exploit_share = exploit_share
+        self.handicap = handicap
         self.steps = 0  # at which the opponents were last seated
 
     def _prepare(self) -> None:
         simulator, policy = self.env.simulator, self.model.policy
         assert isinstance(simulator, SingleAgentFoxAndGeese)
         assert isinstance(policy, AfterstatePolicy)
-        self.simulator, self.rules, self.policy = simulator, simulator.rules, policy
+        self.simulator = simulator
+        self.rules = simulator.rules
+        self.policy = policy
         for baseline in self.baselines:
             baseline.check(self.rules)
         if self.side == "both":
-            simulator.controlled, simulator.sides[:] = self.rules.players, simulator.every_row % 2
+            simulator.controlled = self.rules.players
+            simulator.sides[:] = simulator.every_row % 2
             getattr(self.env.observation_space, TASK)["options"].pop("side", None)
         shares = [1 - self.snapshot_share - self.baseline_share]
         shares += [self.snapshot_share / _SNAPSHOT_TABLES] * _SNAPSHOT_TABLES
@@ -140,7 +154,8 @@ class OpponentPool(StartsCallback):
         self.table_ends = (np.cumsum(shares) * simulator.size / 2).round().astype(int) * 2
         self.table_ends[-1] = simulator.size
         self.openings = [RandomOpenings(self.rules, turns) for turns in range(self.opening_turns + 1)]
-        self.snapshots, self.weak_spots = [copy.deepcopy(policy.scorer)], self.rules.start[:0]
+        self.snapshots = [copy.deepcopy(policy.scorer)]
+        self.weak_spots = self.rules.start[:0]
         self._seat_opponents()
         simulator.choose_replies = self._replies
 
@@ -159,7 +174,8 @@ class OpponentPool(StartsCallback):
         self.opponents = [*map(self._agent, scorers), *self.baselines]
 
     def _replies(self, rows: Rows, games: GameArray) -> Actions:
-        seeds, actions = self.simulator.draw(rows), np.empty(len(rows), np.int64)
+        seeds = self.simulator.draw(rows)
+        actions = np.empty(len(rows), np.int64)
         edges = itertools.pairwise([0, *rows.searchsorted(self.table_ends)])
         for opponent, (low, high) in zip(self.opponents, edges, strict=True):
             if high > low:
@@ -171,14 +187,18 @@ class OpponentPool(StartsCallback):
         threads = torch.get_num_threads()
         if threads == 1 or not isinstance(opponent, AlphaBeta) or len(games) < _WORTH_THREADS:
             return opponent.choose_legal(self.rules, games, seeds)
-        shares = (np.array_split(column, 2 * threads) for column in (games, seeds))
+        choose = functools.partial(opponent.choose, self.rules)
+        parts = 2 * threads  # as some searches take longer than others
         with ThreadPoolExecutor(threads) as pool:
-            return np.concatenate(list(pool.map(functools.partial(opponent.choose, self.rules), *shares)))
+            actions = pool.map(choose, np.array_split(games, parts), np.array_split(seeds, parts))
+            return np.concatenate(list(actions))
 
     def _on_rollout_start(self) -> None:
-        before, self.steps = self.steps, self.model.num_timesteps
+        before = self.steps
+        self.steps = self.model.num_timesteps
         if self.snapshot_share and self.steps // self.snapshot_every > before // self.snapshot_every:
-            self.snapshots = [*self.snapshots, copy.deepcopy(self.policy.scorer)][-self.pool :]
+            self.snapshots.append(copy.deepcopy(self.policy.scorer))
+            del self.snapshots[: -self.pool]
         if self.exploit_share and self.steps // _STEPS_PER_SEARCH > before // _STEPS_PER_SEARCH:
             self._look_for_weak_spots()
         self._seat_opponents()
@@ -188,41 +208,51 @@ class OpponentPool(StartsCallback):
     def _look_for_weak_spots(self) -> None:
         """From the start or from random openings, by the toss of a coin."""
         random = self._random()
-        starts = (
-            self._varied_openings(random_words(random, 64)) if random.random() < 0.5 else self.rules.start
-        )
+        starts = self.rules.start
+        if random.random() < 0.5:
+            starts = self._varied_openings(random_words(random, 64))
         self.weak_spots = find_weak_spots(self.rules, self.opponents[0], starts, random)
 
     def _varied_openings(self, seeds: Seeds) -> GameArray:
-        lengths, games = pick(seeds, 0, len(self.openings) - 1), np.empty(len(seeds), t.GAME)
+        lengths = pick(seeds, 0, len(self.openings) - 1)
+        games = np.empty(len(seeds), GAME)
         for turns in np.unique(lengths):
-            games[lengths == turns] = self.openings[turns](seeds[lengths == turns])
+            rows = np.flatnonzero(lengths == turns)
+            games[rows] = self.openings[turns](seeds[rows])
         return games
 
     def __call__(self, seeds: Seeds) -> GameArray:
-        rules, games = self.rules, (self._env_starts or self._varied_openings)(seeds)
-        rows = np.flatnonzero(among(split(seeds, 12), self.scattered_share))
-        games[rows] = scattered(rules, seeds[rows])
-        if self.handicap:  # in half of the games
-            remove_geese(games, pick(split(seeds, 28), 1 - self.handicap, self.handicap), seeds)
+        openings = self._env_starts or self._varied_openings
+        games = openings(seeds)
+        # The two shares come from opposite ends of one draw, so they never overlap.
+        draws = split(seeds, 12)
+        rows = np.flatnonzero(among(draws, self.scattered_share))
+        games[rows] = scattered(self.rules, seeds[rows])
+        if self.handicap:
+            removed = pick(
+                split(seeds, 28), 1 - self.handicap, self.handicap
+            )  # positive in half of the games
+            remove_geese(games, removed, seeds)
         if len(self.weak_spots):
-            rows = np.flatnonzero(~among(split(seeds, 12), 1 - self.exploit_share))
-            games[rows] = self.weak_spots.take((split(seeds[rows], 36)) % len(self.weak_spots))
-        games[self.env.suites.reserved(games)] = rules.start
+            rows = np.flatnonzero(~among(draws, 1 - self.exploit_share))
+            picked = split(seeds[rows], 36) % len(self.weak_spots)
+            games[rows] = self.weak_spots.take(picked)
+        games[self.env.suites.reserved(games)] = self.rules.start
         return games
 
     def state_dict(self) -> dict[str, Any]:
-        weights = [
-            {k: v.cpu().numpy() for k, v in snapshot.state_dict().items()} for snapshot in self.snapshots
+        snapshots = [
+            {name: tensor.cpu().numpy() for name, tensor in snapshot.state_dict().items()}
+            for snapshot in self.snapshots
         ]
-        return {"steps": self.steps, "snapshots": weights, "weak_spots": self.weak_spots.view(np.uint8)}
+        return {"steps": self.steps, "snapshots": snapshots, "weak_spots": self.weak_spots.view(np.uint8)}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.steps, self.snapshots = (
-            state["steps"],
-            [copy.deepcopy(self.policy.scorer) for _ in state["snapshots"]],
-        )
-        self.weak_spots = np.frombuffer(state["weak_spots"].tobytes(), t.GAME)
-        for snapshot, weights in zip(self.snapshots, state["snapshots"], strict=True):
+        self.steps = state["steps"]
+        self.weak_spots = np.frombuffer(state["weak_spots"].tobytes(), GAME)
+        self.snapshots = []
+        for weights in state["snapshots"]:
+            snapshot = copy.deepcopy(self.policy.scorer)
             snapshot.load_state_dict({name: torch.as_tensor(array) for name, array in weights.items()})
+            self.snapshots.append(snapshot)
         self._seat_opponents()

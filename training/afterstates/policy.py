@@ -18,10 +18,10 @@ from marblegym.envs.core.rules import Rules
 from marblegym.envs.ids import rules_of
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.text.positions import read_rules
+from marblegym.training.algorithms.legal_actions import ILLEGAL
 from marblegym.training.sb3.precision import Bfloat16, relu_layers, uses_bfloat16
 
-_ILLEGAL = -1e8
-_UNFOLDED = "unfolded"
+_UNFOLDED = "unfolded"  # marks weights that tell a position from its mirror image
 _ROWS_AT_ONCE = 2048  # on a CPU, so that the activations stay in its cache
 
 
@@ -55,10 +55,11 @@ class Scorer(nn.Module):
 
 
 def _default_rules(observations: spaces.Space[Any], actions: spaces.Space[Any]) -> Rules:
-    for rules in (rules_of(env_id) for env_id, _, _ in own_ids()):
-        if observations.shape == rules.observation_high("flat").shape and actions == spaces.Discrete(
-            rules.num_actions
-        ):
+    """Those of the first registered env that has these spaces."""
+    for env_id, _, _ in own_ids():
+        rules = rules_of(env_id)
+        same_observations = observations.shape == rules.observation_high("flat").shape
+        if same_observations and actions == spaces.Discrete(rules.num_actions):
             return rules
     raise UsageError(
         "AfterstatePolicy needs flat observations, and for other rules policy_kwargs game and rules"
@@ -101,7 +102,7 @@ class AfterstatePolicy(MaskableActorCriticPolicy):
             bfloat16: run the hidden layers in that precision; "auto" does so on a device that has it.
             **kwargs: as for `MaskableActorCriticPolicy`, such as `net_arch`.
         """
-        own: dict[str, Any] = {
+        self._own_arguments: dict[str, Any] = {
             "game": game,
             "rules": rules,
             "features": features,
@@ -109,9 +110,9 @@ class AfterstatePolicy(MaskableActorCriticPolicy):
             "own_critic": own_critic,
             "bfloat16": bfloat16,
         }
-        self._own_arguments = own
         found = read_rules(game, rules or {}) if game else _default_rules(observation_space, action_space)
-        self.afterstates, self.temperature = afterstates_for(found, features), temperature
+        self.afterstates = afterstates_for(found, features)
+        self.temperature = temperature
         super().__init__(observation_space, action_space, lr_schedule, **{"net_arch": [256, 256], **kwargs})
 
     def _build(self, lr_schedule: Schedule) -> None:
@@ -142,14 +143,11 @@ class AfterstatePolicy(MaskableActorCriticPolicy):
                 "have been rescaled; give VecNormalize norm_obs=False"
             )
         games = self.afterstates.decode(flags)
-        successors, on_device = (
-            self.afterstates.successors(games),
-            functools.partial(torch.as_tensor, device=self.device),
-        )
-        logits = torch.full((len(games), self.afterstates.rules.num_actions), _ILLEGAL, device=self.device)
-        logits[successors.rows, successors.actions] = successors.scores(
-            self.scorer(successors.features), on_device
-        )
+        successors = self.afterstates.successors(games)
+        on_device = functools.partial(torch.as_tensor, device=self.device)
+        scores = successors.scores(self.scorer(successors.features), on_device)
+        logits = torch.full((len(games), self.afterstates.rules.num_actions), ILLEGAL, device=self.device)
+        logits[successors.rows, successors.actions] = scores
         if self.critic is not None:
             values = self.critic(self.scorer.embed(self.afterstates.features(games)))
         else:

@@ -21,18 +21,23 @@ _LADDER = ["greedy", "alphabeta:1", "alphabeta:2"]
 
 def complete(fields: dict[str, Any], game: type[Rules], has_both_sides: bool) -> None:
     """Fill in what these learners imply, and refuse what they cannot do. `fields` are a recipe's."""
-    algorithm, options = fields["learner"]["algorithm"], fields["env_options"]
+    algorithm = fields["learner"]["algorithm"]
     if algorithm in ALGORITHMS and fields["network"].get("kind") != "afterstate":
         raise UsageError(f"{algorithm} needs network.kind = 'afterstate'")
     if algorithm == "value_iteration":
         _complete_value_iteration(fields, game)
     if algorithm == "imitation" and game is FoxAndGeese:
         fields.setdefault("teaching", {})
-    if not isinstance(pool := fields.get("selfplay"), dict):
-        return
+    if isinstance(fields.get("selfplay"), dict):
+        _complete_opponent_pool(fields, game, has_both_sides)
+
+
+def _complete_opponent_pool(fields: dict[str, Any], game: type[Rules], has_both_sides: bool) -> None:
+    pool = fields["selfplay"]
+    options = fields["env_options"]
     if fields["network"].get("kind") != "afterstate" or game is not FoxAndGeese:
         raise UsageError("selfplay needs network.kind = 'afterstate', in Fox and Geese")
-    if algorithm == "imitation":
+    if fields["learner"]["algorithm"] == "imitation":
         raise UsageError("imitation plays the geese alone, so it takes no selfplay section")
     if "opponent" in options or not (has_both_sides or "side" in options):
         raise UsageError("the selfplay section chooses the sides and opponents, so it needs FoxAndGeese-v0")
@@ -55,8 +60,20 @@ def _complete_value_iteration(fields: dict[str, Any], game: type[Rules]) -> None
         raise UsageError("value_iteration learns wins, not points")
 
 
-def check(fields: dict[str, Any], game: type[Rules]) -> Iterator[tuple[str, str]]:
-    """Once every section has its defaults. Gives each key that would have no effect, with the reason."""
+def _check_value_iteration_for_two(learner: dict[str, Any], shaping: dict[str, Any]) -> None:
+    if learner["easy_share"] < 1:
+        raise UsageError("learner.easy_share is for Marble Solitaire")
+    # Over twelve captures, a flock's fifty steps forward, or 300 discounted moves.
+    stalling = sum(learner["gamma"] ** move for move in range(300)) * shaping["stall"]
+    if max(12 * shaping["capture"], 50 * shaping["advance"], stalling) > 1:
+        raise UsageError(
+            "value_iteration keeps its values within -1 and 1, and this shaping can pay more than that "
+            "in one game; make it smaller, or use ppo"
+        )
+
+
+def keys_without_effect(fields: dict[str, Any], game: type[Rules]) -> Iterator[tuple[str, str]]:
+    """Each with the reason. Every section must have its defaults by now."""
     learner, shaping = fields["learner"], fields["shaping"]
     if learner["algorithm"] == "imitation":
         for key in ("env_options.reward", *(f"shaping.{name}" for name in shaping)):
@@ -64,16 +81,9 @@ def check(fields: dict[str, Any], game: type[Rules]) -> Iterator[tuple[str, str]
     else:
         yield "teaching", "it is for imitation"
     if learner["algorithm"] == "value_iteration" and game is FoxAndGeese:
-        if learner["easy_share"] < 1:
-            raise UsageError("learner.easy_share is for Marble Solitaire")
-        # Over twelve captures, a flock's fifty steps forward, or 300 discounted moves.
-        stalling = sum(learner["gamma"] ** move for move in range(300)) * shaping["stall"]
-        if max(12 * shaping["capture"], 50 * shaping["advance"], stalling) > 1:
-            raise UsageError(
-                "value_iteration keeps its values within -1 and 1, and this shaping can pay more than that "
-                "in one game; make it smaller, or use ppo"
-            )
-    if pool := fields.get("selfplay"):
+        _check_value_iteration_for_two(learner, shaping)
+    pool = fields.get("selfplay")
+    if pool:
         yield "env_options.opening_turns", "selfplay.opening_turns takes its place"
         if fields.get("starts"):
             yield "selfplay.opening_turns", "starts replaces the openings"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -170,7 +170,6 @@ class Outcome(NamedTuple):
 class SelfPlayAlgorithm(MaskedAlgorithm):
     """A value is for the side that acts, so one network learns both sides, or solitaire."""
 
-    turns_values: ClassVar[bool] = True  # so a recipe gives it the env for both sides
     policy_aliases = POLICIES
     policy: SharedPolicy  # type: ignore[assignment]
     met: Met | None = {}  # by suite, the positions that stood in its games  # noqa: RUF012

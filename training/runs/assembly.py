@@ -1,8 +1,11 @@
 """Making what a recipe names: the env in its wrappers, the model, the callbacks and the evaluation."""
 
+import hashlib
+import os
 import pkgutil
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,14 +17,17 @@ from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 from marblegym.agents.core.agent import Agent
-from marblegym.agents.names import import_callable, load_agent
-from marblegym.envs.core.arrays import Actions
+from marblegym.agents.names import CODE_NAME, import_callable, load_agent
+from marblegym.envs.adapters.states import read_games
+from marblegym.envs.core.arrays import Actions, GameArray, Seeds
+from marblegym.envs.core.rules import Rules, refuse_finished
+from marblegym.envs.core.simulator import ListedStarts
 from marblegym.envs.support.errors import UsageError, WrongTypeError
 from marblegym.envs.support.user_modules import loading
+from marblegym.envs.text.positions import read_positions
 from marblegym.training.afterstates.policy import AfterstatePolicy
 from marblegym.training.algorithms.policy import SharedPolicy
 from marblegym.training.runs.evaluations import DuelEvaluation, Figures, SolitaireEvaluation
-from marblegym.training.runs.own_starts import digest_of, own_starts
 from marblegym.training.runs.recipes import (
     ALGORITHMS,
     CALLBACKS,
@@ -29,8 +35,8 @@ from marblegym.training.runs.recipes import (
     Recipe,
     algorithm_of,
     evaluation_for,
+    plays_both_sides,
     shaping_for,
-    turns_values,
 )
 from marblegym.training.sb3.make_env import CHANGED_OBSERVATIONS, WrappedGames, make_wrapped_env
 from marblegym.training.sb3.muon import Muon
@@ -71,6 +77,50 @@ class Training:
         return figures
 
 
+# The starts that a recipe names: a file of positions, or a function
+
+
+def is_code(name: object) -> bool:
+    """Whether a recipe's `starts` is `module:callable`, and not a file."""
+    return isinstance(name, str) and bool(CODE_NAME.fullmatch(name)) and not os.path.exists(name)  # noqa: PTH110
+
+
+class FunctionStarts:
+    """Calls `function(count, generator)`. The games' own streams seed the generator, so a resume is exact."""
+
+    def __init__(self, rules: Rules, name: str) -> None:
+        self.rules = rules
+        self.name = name
+        self.function = import_callable(name, "starts")
+
+    def __call__(self, seeds: Seeds) -> GameArray:
+        positions = self.function(len(seeds), np.random.default_rng(seeds.view(np.uint64)))
+        try:
+            games = read_games(self.rules, positions)
+            refuse_finished(self.rules, games)
+        except (UsageError, WrongTypeError) as error:
+            raise UsageError(f"the starts of {self.name}: {error}") from None
+        if len(games) != len(seeds):
+            raise UsageError(f"{self.name} was asked for {len(seeds)} starts, and gave {len(games)}")
+        return games.copy()
+
+
+def _named_starts(rules: Rules, name: str) -> FunctionStarts | ListedStarts:
+    if is_code(name):
+        return FunctionStarts(rules, name)
+    if not Path(name).is_file():
+        raise UsageError(f"starts is a file of positions or module:callable, and there is no file {name}")
+    return ListedStarts(rules, read_positions(name, rules))
+
+
+def _digest_of(starts: object) -> str:
+    """Tells whether a file of starts has changed since a checkpoint."""
+    return hashlib.sha256(starts.keys.tobytes()).hexdigest() if isinstance(starts, ListedStarts) else ""
+
+
+# The env
+
+
 class _UsersWrappers(VecEnvWrapper):
     """Checks what comes out of the user's code."""
 
@@ -87,12 +137,13 @@ class _UsersWrappers(VecEnvWrapper):
 
     def step_wait(self) -> VecEnvStepReturn:
         observations, rewards, dones, infos = self.venv.step_wait()
-        for reward in rewards[~np.isfinite(rewards)]:
-            raise UsageError(f"the recipe's env or one of its wrappers paid the reward {reward}")
+        bad_rewards = rewards[~np.isfinite(rewards)]
+        if len(bad_rewards):
+            raise UsageError(f"the recipe's env or one of its wrappers paid the reward {bad_rewards[0]}")
+        own_observations, _ = self._games.simulator.observe()
+        same_observations = np.array_equal(own_observations, np.asarray(observations))
         same_actions = np.array_equal(self._actions, self._games.last_step.actions)
-        if not (
-            same_actions and np.array_equal(self._games.simulator.observe()[0], np.asarray(observations))
-        ):
+        if not (same_observations and same_actions):
             raise UsageError(CHANGED_OBSERVATIONS)
         return observations, rewards, dones, infos
 
@@ -108,7 +159,11 @@ def _make_env(recipe: Recipe, both_sides: bool) -> VecEnv:
     games = native_env(env, "a recipe's last wrapper")
     if wrappers or isinstance(games, WrappedGames):
         env = _UsersWrappers(env, games)
-    return shaping_for(type(games.rules))(env, **recipe.shaping)
+    shaping = shaping_for(type(games.rules))
+    return shaping(env, **recipe.shaping)
+
+
+# The model and its callbacks
 
 
 def _policy(recipe: Recipe, games: NativeVecEnv, algorithm: Any) -> tuple[Any, dict[str, Any]]:
@@ -127,10 +182,12 @@ def _policy(recipe: Recipe, games: NativeVecEnv, algorithm: Any) -> tuple[Any, d
         policy = AfterstatePolicy
         settings |= {name: network[name] for name in ("features", "temperature")}
         settings |= {"game": games.rules.name, "rules": games.rules.settings}
-    elif network["kind"] != "mlp" and not turns_values(algorithm):
+    elif network["kind"] != "mlp" and not plays_both_sides(algorithm):
         policy = SharedPolicy
-    name = recipe.learner.get("policy", policy)
-    return import_callable(name, "policy") if ":" in str(name) else name, settings
+    policy = recipe.learner.get("policy", policy)
+    if ":" in str(policy):
+        policy = import_callable(policy, "policy")
+    return policy, settings
 
 
 def _optimizer(learner: dict[str, Any], bfloat16: Any) -> dict[str, Any]:
@@ -145,22 +202,25 @@ def _optimizer(learner: dict[str, Any], bfloat16: Any) -> dict[str, Any]:
     return {"optimizer_class": adam, "optimizer_kwargs": settings}
 
 
+def _learning_rate(learner: dict[str, Any], algorithm: Any) -> dict[str, Any]:
+    """The arguments that make the rate fall to the recipe's `final_learning_rate`."""
+    if "final_learning_rate" not in learner:
+        return {}
+    final = learner["final_learning_rate"]
+    if plays_both_sides(algorithm):  # they have a schedule of their own
+        return {"final_learning_rate": final}
+    if "learning_rate" not in learner:
+        raise UsageError("learner.final_learning_rate needs learner.learning_rate")
+    return {"learning_rate": LinearSchedule(learner["learning_rate"], final, 1.0)}
+
+
 def _make_model(recipe: Recipe, algorithm: Any, env: VecEnv, games: NativeVecEnv) -> BaseAlgorithm:
     learner = recipe.learner
     policy, policy_kwargs = _policy(recipe, games, algorithm)
-    policy_kwargs |= _optimizer(learner, policy_kwargs.get("bfloat16", False)) | learner.get(
-        "policy_kwargs", {}
-    )
+    policy_kwargs |= _optimizer(learner, policy_kwargs.get("bfloat16", False))
+    policy_kwargs |= learner.get("policy_kwargs", {})
     arguments = {key: value for key, value in learner.items() if key not in LearnerKeys.model_fields}
-    if "final_learning_rate" in learner:
-        if turns_values(algorithm):  # they have a schedule of their own
-            arguments["final_learning_rate"] = learner["final_learning_rate"]
-        elif "learning_rate" in arguments:
-            arguments["learning_rate"] = LinearSchedule(
-                learner["learning_rate"], learner["final_learning_rate"], 1.0
-            )
-        else:
-            raise UsageError("learner.final_learning_rate needs learner.learning_rate")
+    arguments |= _learning_rate(learner, algorithm)
     arguments |= {"policy_kwargs": policy_kwargs, "seed": recipe.seed, "device": recipe.device}
     if learner["algorithm"] in ALGORITHMS:
         model: BaseAlgorithm = algorithm(policy, env, **arguments)
@@ -171,9 +231,17 @@ def _make_model(recipe: Recipe, algorithm: Any, env: VecEnv, games: NativeVecEnv
     return model
 
 
-def _make_callbacks(recipe: Recipe) -> list[BaseCallback]:
-    sections = ((kind, getattr(recipe, name)) for name, kind in CALLBACKS.items())
-    callbacks = [pkgutil.resolve_name(kind)(**arguments) for kind, arguments in sections if arguments]
+def _section_callbacks(recipe: Recipe) -> list[BaseCallback]:
+    callbacks = []
+    for section, kind in CALLBACKS.items():
+        arguments = getattr(recipe, section)
+        if arguments:
+            callbacks.append(pkgutil.resolve_name(kind)(**arguments))
+    return callbacks
+
+
+def _users_callbacks(recipe: Recipe) -> list[BaseCallback]:
+    callbacks = []
     for name in recipe.callbacks:
         make = import_callable(name, "callback")
         with loading(f"the callback {name}"):
@@ -184,16 +252,22 @@ def _make_callbacks(recipe: Recipe) -> list[BaseCallback]:
 def assemble(recipe: Recipe, callbacks: Sequence[BaseCallback] = ()) -> Training:
     """Everything that can refuse a recipe happens here, before a folder is touched."""
     algorithm = algorithm_of(recipe.learner["algorithm"])
-    env = _make_env(recipe, turns_values(algorithm))
+    env = _make_env(recipe, plays_both_sides(algorithm))
     games = native_env(env, "a recipe")
     games.suites.add({})  # whichever the algorithm, a run counts the suites' positions that it meets
-    starts = own_starts(games.rules, recipe.starts) if recipe.starts else None
-    games.simulator.starts = starts or games.simulator.starts
+    starts = None
+    if recipe.starts:
+        starts = _named_starts(games.rules, recipe.starts)
+        games.simulator.starts = starts
     model = _make_model(recipe, algorithm, env, games)
-    named = _make_callbacks(recipe)
-    if not all(isinstance(callback, BaseCallback) for callback in (*named, *callbacks)):
+
+    ours = _section_callbacks(recipe)
+    users = [*_users_callbacks(recipe), *callbacks]
+    if not all(isinstance(callback, BaseCallback) for callback in users):
         raise WrongTypeError("callback must be an SB3 BaseCallback, or a list of them")
-    for callback in named[: len(named) - len(recipe.callbacks)]:  # they may seat the games anew
+    for callback in ours:  # before the evaluation, as they may change which sides the model learns
         callback.init_callback(model)
-    evaluation = evaluation_for(type(games.rules))(games.simulator, recipe.seed, **recipe.evaluation)
-    return Training(recipe, model, env, games, [*named, *callbacks], evaluation, digest_of(starts))
+
+    evaluation_type = evaluation_for(type(games.rules))
+    evaluation = evaluation_type(games.simulator, recipe.seed, **recipe.evaluation)
+    return Training(recipe, model, env, games, ours + users, evaluation, _digest_of(starts))

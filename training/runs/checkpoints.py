@@ -23,7 +23,8 @@ from marblegym.training.runs.run_folder import RunFolder
 from marblegym.training.sb3.precision import uses_bfloat16
 from marblegym.training.sb3.shaping import Shaping
 
-_KEPT = 3
+_KEPT = 3  # checkpoints
+# SB3 sets these anew in each call of `learn`.
 _OF_ONE_CALL = "start_time", "_total_timesteps", "_num_timesteps_at_start", "_last_obs"
 
 
@@ -35,31 +36,40 @@ def _convert(value: Any, to_tensors: bool) -> Any:
         return [_convert(item, to_tensors) for item in value]
     if isinstance(value, np.generic):
         return value.item()
-    if to_tensors:
-        return torch.tensor(value) if isinstance(value, np.ndarray) else value
-    return value.cpu().numpy() if isinstance(value, torch.Tensor) else value
+    if to_tensors and isinstance(value, np.ndarray):
+        return torch.tensor(value)
+    if not to_tensors and isinstance(value, torch.Tensor):
+        return value.cpu().numpy()
+    return value
 
 
-def _plain(value: Any) -> Any:
-    """A callback's setting as a checkpoint can hold it, or `...` for a live object."""
-    if isinstance(value, States):
-        return value.positions
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    if isinstance(value, list | tuple | np.ndarray | np.generic):
-        return np.asarray(value).tolist()
-    return value if isinstance(value, str | int | None) else ...
+def _storable_changes(changes: dict[str, Any]) -> list[list[Any]]:
+    """What callbacks have set on the env, by name. A live object, such as an agent, is left out."""
+    stored: list[list[Any]] = []
+    for name, value in changes.items():
+        if isinstance(value, States):
+            stored.append([name, value.positions])
+        elif isinstance(value, os.PathLike):
+            stored.append([name, os.fspath(value)])
+        elif isinstance(value, list | tuple | np.ndarray | np.generic):
+            stored.append([name, np.asarray(value).tolist()])
+        elif isinstance(value, str | int | None):
+            stored.append([name, value])
+    return stored
 
 
 def _counters(holder: object) -> dict[str, Any]:
     """The numbers and arrays of any algorithm, or of its replay buffer, of which only the used part."""
-    kinds = int | float | np.number | np.ndarray
-    found: dict[str, Any] = {name: value for name, value in vars(holder).items() if isinstance(value, kinds)}
-    if "buffer_size" in found and not found.get("full", True):
-        found = {
-            name: value[: found["pos"] + 1] if np.ndim(value) else value for name, value in found.items()
-        }
-    return {name: value for name, value in found.items() if name not in _OF_ONE_CALL}
+    counters: dict[str, Any] = {
+        name: value
+        for name, value in vars(holder).items()
+        if isinstance(value, int | float | np.number | np.ndarray) and name not in _OF_ONE_CALL
+    }
+    is_partly_used_buffer = "buffer_size" in counters and not counters.get("full", True)
+    if is_partly_used_buffer:
+        used = counters["pos"] + 1
+        return {name: value[:used] if np.ndim(value) else value for name, value in counters.items()}
+    return counters
 
 
 def _set_counters(holder: object, counters: dict[str, Any]) -> None:
@@ -80,9 +90,12 @@ def _parts(training: Training) -> dict[str, Any]:
         env = env.venv
     named: dict[str, Any] = {}
     for part in parts:
-        if hasattr(type(part), "state_dict"):
-            name = (Shaping if isinstance(part, Shaping) else type(part)).__name__
-            named[f"{name} {len(named)}" if name in named else name] = part
+        if not hasattr(type(part), "state_dict"):
+            continue
+        name = "Shaping" if isinstance(part, Shaping) else type(part).__name__
+        if name in named:
+            name = f"{name} {len(named)}"
+        named[name] = part
     return named
 
 
@@ -112,70 +125,75 @@ def _set_random_states(training: Training, states: dict[str, Any]) -> None:
 
 def _env_state(training: Training) -> dict[str, Any]:
     games = training.games
-    changes = [[name, _plain(value)] for name, value in games.changes.items()]
     return {
         "games": games.simulator.games.view(np.uint8),
         "streams": games.simulator.streams,
         "lengths": games.lengths,
         "returns": games.returns,
         "met": games.suites.met,
-        "changes": [change for change in changes if change[1] is not ...],
+        "changes": _storable_changes(games.changes),
         "starts": training.starts_digest,
     }
 
 
 def _set_env_state(training: Training, state: dict[str, Any]) -> None:
-    recipe, games, simulator = training.recipe, training.games, training.games.simulator
+    recipe = training.recipe
+    games = training.games
+    simulator = games.simulator
     if state["starts"] != training.starts_digest:
         raise UsageError(f"cannot resume: the positions in {recipe.starts} have changed since the run began")
     training.env.reset()  # for the user's wrappers, which refuse a step before it
     for name, value in state["changes"]:
-        if name == "opponent":
+        if name == "opponent":  # a checkpoint may name code, which takes the user's trust
             load_agent(value, trust=recipe.trusted, imports=recipe.trusted)
         games.set_attr(name, value)
-    simulator.games[:], simulator.streams[:] = state["games"].view(simulator.games.dtype), state["streams"]
-    games.lengths[:], games.returns[:] = state["lengths"], state["returns"]
+    simulator.games[:] = state["games"].view(simulator.games.dtype)
+    simulator.streams[:] = state["streams"]
+    games.lengths[:] = state["lengths"]
+    games.returns[:] = state["returns"]
     games.suites.replace(state["met"])
     training.model._last_obs = simulator.observe()[0]
 
 
 def _precision_holders(training: Training) -> list[Any]:
     policy: Any = training.model.policy
-    return [
-        part
-        for part in (*policy.modules(), getattr(policy, "optimizer", None))
-        if hasattr(part, "bfloat16_setting")
-    ]
+    parts = [*policy.modules(), getattr(policy, "optimizer", None)]
+    return [part for part in parts if hasattr(part, "bfloat16_setting")]
 
 
-def save(folder: RunFolder, training: Training, own: dict[str, Any]) -> None:
-    """Between two updates. `own` is the state of the run's log."""
-    model, replay_buffer = training.model, getattr(training.model, "replay_buffer", None)
+def _zipped(state: dict[str, Any]) -> bytes:
+    """In a zip of our own, for its checksum: PyTorch does not verify its own."""
+    saved = io.BytesIO()
+    torch.save(state, saved)
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as outer:
+        outer.writestr("state.pt", saved.getvalue())
+    return archive.getvalue()
+
+
+def save(folder: RunFolder, training: Training, log: dict[str, Any]) -> None:
+    """Between two updates. `log` is the state of the run's metrics."""
+    model = training.model
+    replay_buffer = getattr(model, "replay_buffer", None)
     arrays = {
         "counters": _counters(model),
         "replay_buffer": {} if replay_buffer is None else _counters(replay_buffer),
         "env": _env_state(training),
         "parts": {name: part.state_dict() for name, part in _parts(training).items()},
     }
+    bfloat16 = [uses_bfloat16(part.bfloat16_setting, model.device) for part in _precision_holders(training)]
     state = {
         "version": CHECKPOINT_VERSION,
         "parameters": model.get_parameters(),
-        "bfloat16": [
-            uses_bfloat16(part.bfloat16_setting, model.device) for part in _precision_holders(training)
-        ],
+        "bfloat16": bfloat16,
         "random": _random_states(training),
         **_convert(arrays, to_tensors=True),
+        **log,
     }
-    saved, archive, path = (
-        io.BytesIO(),
-        io.BytesIO(),
-        folder.path / f"checkpoints/{model.num_timesteps:012d}.zip",
-    )
-    torch.save(state | own, saved)
-    with zipfile.ZipFile(archive, "w") as outer:  # for its checksum, which PyTorch does not verify
-        outer.writestr("state.pt", saved.getvalue())
-    write_file(path, archive.getvalue(), replace=True)
-    for older in [other for other in folder.checkpoints() if other <= path][:-_KEPT]:
+    path = folder.path / f"checkpoints/{model.num_timesteps:012d}.zip"
+    write_file(path, _zipped(state), replace=True)
+    so_far = [other for other in folder.checkpoints() if other <= path]
+    for older in so_far[:-_KEPT]:
         older.unlink()
 
 
@@ -183,12 +201,12 @@ def _newest_whole(paths: list[Path]) -> dict[str, Any]:
     for path in reversed(paths):
         try:
             with zipfile.ZipFile(path) as outer:
-                state = dict(torch.load(io.BytesIO(outer.read("state.pt")), "cpu", weights_only=True))
+                saved = io.BytesIO(outer.read("state.pt"))
+            state = dict(torch.load(saved, "cpu", weights_only=True))
             version = state["version"]
         except Exception as error:
-            logging.getLogger("marblegym").warning(
-                "%s is damaged (%s); trying the one before", path, type(error).__name__
-            )
+            log = logging.getLogger("marblegym")
+            log.warning("%s is damaged (%s); trying the one before", path, type(error).__name__)
             continue
         if version not in range(1, CHECKPOINT_VERSION + 1):
             raise UsageError(
@@ -200,7 +218,8 @@ def _newest_whole(paths: list[Path]) -> dict[str, Any]:
 
 def restore(folder: RunFolder, training: Training) -> dict[str, Any]:
     """Go back to the newest checkpoint that is whole. Returns it, for the state of the run's log."""
-    state, model = _newest_whole(folder.checkpoints()), training.model
+    state = _newest_whole(folder.checkpoints())
+    model = training.model
     if state["version"] < CHECKPOINT_VERSION:
         state = upgrade_checkpoint(state, module_prefix(model.policy))
     _set_env_state(training, _convert(state["env"], to_tensors=False))

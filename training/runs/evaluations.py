@@ -34,7 +34,8 @@ def _blunder_rate(games_by_seat: Mapping[int, Played]) -> Figures:
     """Empty where no oracle knows the game."""
     blunders = chances = 0
     for seat, played in games_by_seat.items():
-        if found := find_blunders(played):
+        found = find_blunders(played)
+        if found:
             blunders += int(found.blunders[seat].sum())
             chances += int(found.chances[seat].sum())
     return {"eval/blunder_rate": Proportion(blunders / chances, chances)} if chances else {}
@@ -44,7 +45,8 @@ class ExactCurve:
     """The suite `exact`, on the sides that the run learns."""
 
     def __init__(self, rules: Rules, sides: Sequence[str], seed: int) -> None:
-        self.suite, self.seed = suite_for_exact(rules), seed
+        self.suite = suite_for_exact(rules)
+        self.seed = seed
         self.sides = sides_with_positions(self.suite, sides)
 
     def __call__(self, agent: Agent) -> Figures:
@@ -72,8 +74,10 @@ class SolitaireEvaluation:
         rules = simulator.rules
         if validation and not (isinstance(rules, Solitaire) and rules.is_centre_game):
             raise UsageError("evaluation.validation is for cross33 with the goal d4")
-        self.rules, self.every = rules, every
-        self.stop_when_perfect, self.blunders = stop_when_perfect, blunders
+        self.rules = rules
+        self.every = every
+        self.stop_when_perfect = stop_when_perfect
+        self.blunders = blunders
         self.exact = ExactCurve(rules, rules.players, seed) if exact else None
         self.starts = join_games([rules.start, validation_suite().games]) if validation else rules.start
         self.seeds = seeds_for(seed, len(self.starts), _MONITORING)
@@ -113,20 +117,22 @@ class DuelEvaluation:
         blunders: bool = False,
         exact: bool = False,
     ) -> None:
-        self.simulator, self.rules = simulator, simulator.rules
-        self.every, self.stop_when_proved, self.blunders = every, stop_when_proved, blunders
+        self.simulator = simulator
+        self.rules = simulator.rules
+        self.every = every
+        self.stop_when_proved = stop_when_proved
+        self.blunders = blunders
         if opponent and ladder:
             raise UsageError(
                 "the last agent of the ladder is the evaluation's opponent, so give only one of them"
             )
         if stop_when_proved:
             one_of("side in evaluation.stop_when_proved", stop_when_proved, simulator.controlled)
-        self.is_rated, self.seats = (
-            bool(ladder),
-            [self.rules.players.index(side) for side in simulator.controlled],
-        )
+        self.is_rated = bool(ladder)
+        self.seats = [self.rules.players.index(side) for side in simulator.controlled]
+        names = [opponent] if opponent else ladder
         # Loading the recipe has checked that the user trusts them.
-        self.named = [load_agent(name, trust=True) for name in ladder or ([opponent] if opponent else [])]
+        self.named = [load_agent(name, trust=True) for name in names]
         if not self.named and not isinstance(simulator, SingleAgentSimulator):
             search = load_agent("alphabeta:2")
             self.named = [search if search.plays(self.rules, None) else load_agent("random")]
@@ -171,11 +177,16 @@ class DuelEvaluation:
     @functools.cached_property
     def _ladder_results(self) -> list[Series]:
         pairs = itertools.permutations(range(len(self.named)), 2)
-        return [self._series(a, b, self._play(self.named[a], 0, self.named[b])) for a, b in pairs]
+        results = []
+        for first, second in pairs:
+            played = self._play(self.named[first], 0, self.named[second])
+            results.append(self._series(first, second, played))
+        return results
 
     def _rating(self, by_rival: list[dict[int, Played]]) -> int:
         """Above the ladder's first agent."""
-        learner, results = len(self.named), list(self._ladder_results)
+        learner = len(self.named)  # its number comes after the ladder's
+        results = list(self._ladder_results)
         for rival, by_seat in enumerate(by_rival):
             for seat, played in by_seat.items():
                 first, second = (learner, rival) if seat == 0 else (rival, learner)

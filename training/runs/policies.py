@@ -33,7 +33,8 @@ from marblegym.envs.support.files import write_file
 from marblegym.training.exports.export import export
 from marblegym.training.runs.assembly import Training
 
-_KINDS = {"actor": "mlp", "joint": "joint", "scorer": "afterstate"}  # by the prefix of their first layers
+# For each kind of network in a policy file, the prefix of its first layers.
+_PREFIXES = {"mlp": "actor", "joint": "joint", "afterstate": "scorer"}
 
 
 def _stored_layers(policy: Any) -> dict[str, list[nn.Linear]]:
@@ -53,7 +54,9 @@ def _stored_layers(policy: Any) -> dict[str, list[nn.Linear]]:
 
 
 def _kind(policy: Any) -> str:
-    return _KINDS.get(next(iter(_stored_layers(policy)), ""), "module")
+    """As a policy file names it."""
+    layers = _stored_layers(policy)
+    return next((kind for kind, prefix in _PREFIXES.items() if prefix in layers), "module")
 
 
 def module_prefix(policy: Any) -> str:
@@ -63,7 +66,8 @@ def module_prefix(policy: Any) -> str:
 
 def _stored_tensors(policy: Any) -> dict[str, Tensor]:
     """By their names in a policy file."""
-    if layers := _stored_layers(policy):
+    layers = _stored_layers(policy)
+    if layers:
         return named_weights(layers)
     return {name.removeprefix(module_prefix(policy)): tensor for name, tensor in policy.state_dict().items()}
 
@@ -84,30 +88,37 @@ def earlier_policy(name: str) -> Policy:
 def shape_of(policy: Policy) -> dict[str, Any]:
     """The keys of a recipe's `network` that the weights fix."""
     about = policy.description
-    kind, prefix = {"mlp": ("mlp", "actor"), "joint": ("shared", "joint")}.get(
-        about.network, (about.network, "scorer")
-    )
-    layers = [len(bias) for _, bias in layers_of(policy.weights, prefix)[:-1]]
-    return {"kind": kind, "features": about.features, "layers": layers}
+    kind = "shared" if about.network == "joint" else about.network
+    layers = layers_of(policy.weights, _PREFIXES.get(about.network, "scorer"))
+    hidden_widths = [len(bias) for _, bias in layers[:-1]]
+    return {"kind": kind, "features": about.features, "layers": hidden_widths}
+
+
+def _require_same_network(name: str, policy: Policy, training: Training) -> None:
+    about = policy.description
+    games = training.games
+    how = difference(make_rules(about.game, about.rules), games.rules, ())
+    if how:
+        raise UsageError(f"init_from: {name} was trained {how}")
+    if about.network != _kind(training.model.policy):
+        raise UsageError(f"init_from: {name} and this run have different networks")
+    shape = {} if about.network == "module" else shape_of(policy)
+    for key, value in shape.items():
+        wanted = training.recipe.network.get(key, value)
+        if wanted != value:
+            raise UsageError(f"init_from: {name} has network.{key} {value}, not {wanted}")
+    if about.observation != games.simulator.observation:
+        raise UsageError(f"init_from: {name} has other observations than this env")
 
 
 def load_first_weights(training: Training) -> None:
     """Only the weights carry over from `init_from`, with the count of the suites' positions that they met."""
-    name, games = training.recipe.init_from, training.games
+    name = training.recipe.init_from
     if name is None:
         return
-    about, weights = policy = earlier_policy(name)
-    if how := difference(make_rules(about.game, about.rules), games.rules, ()):
-        raise UsageError(f"init_from: {name} was trained {how}")
-    if about.network != _kind(training.model.policy):
-        raise UsageError(f"init_from: {name} and this run have different networks")
-    for key, value in shape_of(policy).items() if about.network != "module" else ():
-        if training.recipe.network.get(key, value) != value:
-            raise UsageError(
-                f"init_from: {name} has network.{key} {value}, not {training.recipe.network[key]}"
-            )
-    if about.observation != games.simulator.observation:
-        raise UsageError(f"init_from: {name} has other observations than this env")
+    policy = earlier_policy(name)
+    _require_same_network(name, policy, training)
+    about, weights = policy
     tensors = _stored_tensors(training.model.policy)
     for key in sorted(tensors.keys() ^ weights.keys()):
         if not (about.network == "afterstate" and key.startswith("critic.")):  # which only PPO has
@@ -120,11 +131,13 @@ def load_first_weights(training: Training) -> None:
                 f"{tuple(tensors[key].shape)} here; these are different networks"
             )
         tensors[key].data.copy_(torch.tensor(weights[key]))
-    games.suites.inherit(about.met)
+    training.games.suites.inherit(about.met)
 
 
 def _learnt_policy(training: Training) -> Policy:
-    recipe, model, games = training.recipe, training.model, training.games
+    recipe = training.recipe
+    model = training.model
+    games = training.games
     policy: Any = model.policy
     about = {
         "version": FORMAT_VERSION,

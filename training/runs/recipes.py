@@ -1,4 +1,8 @@
-"""A recipe names things: an env, an algorithm and callbacks. Each section holds the arguments of one."""
+"""A recipe names things: an env, an algorithm and callbacks. Each section holds the arguments of one.
+
+The keys of a section, with their defaults and ranges, are read from the signature of its class.
+`build_recipe` fills in every default, and refuses a key that is unknown or that would have no effect.
+"""
 
 import functools
 import inspect
@@ -34,7 +38,7 @@ from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import one_of, unknown
 from marblegym.training.afterstates import recipes as afterstates
-from marblegym.training.algorithms.base import DEFAULT_CURRICULUM
+from marblegym.training.algorithms.base import DEFAULT_CURRICULUM, MaskedAlgorithm, SelfPlayAlgorithm
 from marblegym.training.runs.evaluations import DuelEvaluation, SolitaireEvaluation
 from marblegym.training.runs.migrations import RECIPE_VERSION
 from marblegym.training.sb3.arguments import (
@@ -64,8 +68,21 @@ CALLBACKS = {
 }
 _SHAPING: dict[type[Rules], type[Shaping]] = {Solitaire: NearMissShaping, FoxAndGeese: FlockShaping}
 # The arguments that a run gives, and that a recipe therefore does not.
-_FROM_THE_RUN = {"policy", "env", "venv", "simulator", "seed", "device", "n_envs", "env_kwargs", "verbose"}
-_FROM_THE_RUN |= {"tensorboard_log", "monitor_wrapper", "stats_window_size", "policy_kwargs"}
+_FROM_THE_RUN = {
+    "policy",
+    "policy_kwargs",
+    "env",
+    "env_kwargs",
+    "venv",
+    "simulator",
+    "n_envs",
+    "seed",
+    "device",
+    "verbose",
+    "tensorboard_log",
+    "monitor_wrapper",
+    "stats_window_size",
+}
 Table = dict[str, Any]
 Model = TypeVar("Model", bound=BaseModel)
 LeaveOut = Callable[[str, str, Any], None]  # is told a key without effect, the reason, and its value
@@ -162,8 +179,9 @@ class Recipe(Section):
 
     def agents(self) -> list[object]:
         """Those that the recipe names."""
-        listed = [*self.evaluation.get("ladder", ()), *(self.selfplay or {}).get("baselines", ())]
-        return [self.env_options.get("opponent"), self.evaluation.get("opponent"), *listed]
+        ladder = self.evaluation.get("ladder", ())
+        baselines = (self.selfplay or {}).get("baselines", ())
+        return [self.env_options.get("opponent"), self.evaluation.get("opponent"), *ladder, *baselines]
 
 
 # The section `network`
@@ -215,45 +233,48 @@ class LearnerKeys(Section):
     weight_decay: Weight | None = None
 
 
+def _constructors(kind: type) -> Iterator[Callable[..., None]]:
+    """A class's own, and those of its bases to which it passes on a user's `**kwargs`."""
+    for owner in kind.__mro__[:-1]:
+        constructor = vars(owner).get("__init__")
+        if constructor is None:
+            continue
+        yield constructor
+        passes_on = inspect.getfullargspec(inspect.unwrap(constructor)).varkw is not None
+        if not passes_on or owner is MaskedAlgorithm:  # SB3's other arguments mean nothing to that
+            return
+
+
 @functools.cache
 def arguments_of(kind: type, base: type[Section] = Section) -> type[Section]:
     """A model of a class's arguments. Those that it only passes on to its bases have no default here."""
     fields: Table = {}
-    constructors = [vars(owner)["__init__"] for owner in kind.__mro__[:-1] if "__init__" in vars(owner)]
-    for constructor in constructors:
-        _, *parameters = inspect.signature(constructor).parameters.values()
-        for parameter in parameters:
-            if parameter.name in _FROM_THE_RUN or parameter.name.startswith("_"):
+    for depth, constructor in enumerate(_constructors(kind)):
+        is_ours = constructor.__module__.startswith("marblegym.")
+        for name, parameter in inspect.signature(constructor).parameters.items():
+            if name in _FROM_THE_RUN or name.startswith("_") or parameter.default is parameter.empty:
                 continue
-            if parameter.default is parameter.empty:
-                continue
-            is_checked = constructor.__module__.startswith("marblegym.")
-            is_checked |= parameter.annotation in (int, float, bool, str)
-            is_stated = constructor is constructors[0] and isinstance(
-                parameter.default, int | float | str | tuple
-            )
+            is_checked = is_ours or parameter.annotation in (int, float, bool, str)
+            annotation = parameter.annotation if is_checked else Any
+            is_stated = depth == 0 and isinstance(parameter.default, int | float | str | tuple)
             default = parameter.default if is_stated else None
-            fields.setdefault(parameter.name, (parameter.annotation if is_checked else Any, default))
-        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
-            break
-        if constructor.__qualname__ == "MaskedAlgorithm.__init__":  # SB3's others mean nothing to it
-            break
+            fields.setdefault(name, (annotation, default))
     return create_model(kind.__name__, __base__=base, **fields)
 
 
 def algorithm_of(name: str) -> Any:
     """One of ours by its name, or `module:Class`, which takes trust."""
     if not CODE_NAME.fullmatch(name):
-        return pkgutil.resolve_name(ALGORITHMS[one_of("learner.algorithm", name, ALGORITHMS)])
+        known = one_of("learner.algorithm", name, ALGORITHMS)
+        return pkgutil.resolve_name(ALGORITHMS[known])
     algorithm = import_callable(name, "algorithm")
     if not (isinstance(algorithm, type) and issubclass(algorithm, BaseAlgorithm)):
         raise UsageError(f"the algorithm {name} is no subclass of Stable-Baselines3's BaseAlgorithm")
     return algorithm
 
 
-def turns_values(algorithm: Any) -> bool:
-    """Whether it learns both sides of a game at once."""
-    return bool(getattr(algorithm, "turns_values", False))
+def plays_both_sides(algorithm: Any) -> bool:
+    return issubclass(algorithm, SelfPlayAlgorithm)
 
 
 def shaping_for(game: type[Rules]) -> type[Shaping]:
@@ -267,19 +288,23 @@ def evaluation_for(game: type[Rules]) -> type:
 @functools.cache
 def all_keys() -> dict[str, list[str]]:
     """Every dotted key of a recipe with our own algorithms, and who has it."""
-    models: list[tuple[str, str, type[Section]]] = [("", "every run", Recipe)]
-    models += [("network.", f"{kind} networks", model) for kind, model in NETWORKS.items()]
-    models += [("learner.", name, arguments_of(algorithm_of(name), LearnerKeys)) for name in ALGORITHMS]
-    models += [
-        (f"{name}.", name, arguments_of(pkgutil.resolve_name(kind))) for name, kind in CALLBACKS.items()
-    ]
-    models += [("shaping.", game.title, arguments_of(kind)) for game, kind in _SHAPING.items()]
-    models.append(("evaluation.", Solitaire.title, arguments_of(SolitaireEvaluation)))
-    models.append(("evaluation.", "a game for two", arguments_of(DuelEvaluation)))
     owners: dict[str, list[str]] = {}
-    for prefix, owner, model in models:
+
+    def add(prefix: str, owner: str, model: type[Section]) -> None:
         for name in model.model_fields:
             owners.setdefault(prefix + name, []).append(owner)
+
+    add("", "every run", Recipe)
+    for kind, model in NETWORKS.items():
+        add("network.", f"{kind} networks", model)
+    for name in ALGORITHMS:
+        add("learner.", name, arguments_of(algorithm_of(name), LearnerKeys))
+    for name, callback in CALLBACKS.items():
+        add(f"{name}.", name, arguments_of(pkgutil.resolve_name(callback)))
+    for game, shaping in _SHAPING.items():
+        add("shaping.", game.title, arguments_of(shaping))
+    add("evaluation.", Solitaire.title, arguments_of(SolitaireEvaluation))
+    add("evaluation.", "a game for two", arguments_of(DuelEvaluation))
     return owners
 
 
@@ -302,14 +327,16 @@ def _validated(model: type[Model], table: Table, leave_out: LeaveOut, prefix: st
     """A key that belongs to another game, network or algorithm has no effect."""
     kept = {}
     for name, value in table.items():
-        if name in model.model_fields or prefix + name not in all_keys():
-            kept[name] = value
+        owners = None if name in model.model_fields else all_keys().get(prefix + name)
+        if owners:
+            leave_out(prefix + name, f"it is for {' and '.join(owners)}", value)
         else:
-            leave_out(prefix + name, f"it is for {' and '.join(all_keys()[prefix + name])}", value)
+            kept[name] = value
     try:
         return model.model_validate(kept)
     except ValidationError as error:
-        raise UsageError(_explain(error, prefix, [prefix + name for name in model.model_fields])) from None
+        own_keys = [prefix + name for name in model.model_fields]
+        raise UsageError(_explain(error, prefix, own_keys)) from None
 
 
 # From a file's fields to a whole recipe
@@ -317,24 +344,29 @@ def _validated(model: type[Model], table: Table, leave_out: LeaveOut, prefix: st
 
 def _settle_env(fields: Table) -> tuple[type[Rules], bool]:
     """Returns the game, and whether the env has both sides of one for two."""
-    options, registered = fields["env_options"], full_id(fields["env"])
+    options = fields["env_options"]
+    registered = full_id(fields["env"])
     wants_both_sides = options.get("side") == "both"
     if wants_both_sides:
         del options["side"]
     own_id, own_options = base_task(fields["env"], options)
-    simulator_type = simulator_for(own_id, own_options)[0]
+    simulator_type, _ = simulator_for(own_id, own_options)
+    game = simulator_type.rules_type
     # A run keeps what a user's id or file declares, so that it resumes the same game without them.
     if is_own(registered):
-        fields["env"], fields["env_options"] = registered, with_files_read(simulator_type.rules_type, options)
+        fields["env"] = registered
+        fields["env_options"] = with_files_read(game, options)
     elif is_native(registered):
-        fields["env"], fields["env_options"] = own_id, own_options
-    is_seated = "side" in simulator_type.accepted_options() and not wants_both_sides
-    return simulator_type.rules_type, len(simulator_type.rules_type.players) == 2 and not is_seated
+        fields["env"] = own_id
+        fields["env_options"] = own_options
+    has_opponent = "side" in simulator_type.accepted_options() and not wants_both_sides
+    return game, len(game.players) == 2 and not has_opponent
 
 
 def _settle_self_play(fields: Table, game: type[Rules]) -> None:
     """What these algorithms bring when they are made from an id, unless the recipe says otherwise."""
-    network, options = fields["network"], fields["env_options"]
+    network = fields["network"]
+    options = fields["env_options"]
     if network["kind"] == "afterstate":
         raise UsageError(f"{fields['learner']['algorithm']} needs network.kind = 'shared' or 'module'")
     if network["kind"] == "mlp":
@@ -345,15 +377,17 @@ def _settle_self_play(fields: Table, game: type[Rules]) -> None:
     if len(game.players) == 2:
         fields.setdefault("exploring_starts", {})
         return
-    if options.setdefault("reward", "sparse") == "sparse":
+    options.setdefault("reward", "sparse")
+    if options["reward"] == "sparse":
         fields["shaping"].setdefault("near_miss", 1.0)
-    if not (fields.get("starts") or base_task(fields["env"], options)[1].get("marbles")):
+    _, own_options = base_task(fields["env"], options)
+    if not fields.get("starts") and not own_options.get("marbles"):
         fields.setdefault("curriculum", dict(DEFAULT_CURRICULUM))
 
 
 def _without_effect(fields: Table, game: type[Rules]) -> Iterator[tuple[str, str]]:
     """Keys, each with the reason that it does nothing in this recipe."""
-    yield from afterstates.check(fields, game)
+    yield from afterstates.keys_without_effect(fields, game)
     if len(game.players) == 1:
         for key in ("exploring_starts", "learner.stall_cost", "learner.max_actions"):
             yield key, "it is for a game for two"
@@ -372,9 +406,57 @@ def _without_effect(fields: Table, game: type[Rules]) -> Iterator[tuple[str, str
         yield "exploring_starts.misjudged_from", "exploring_starts.misjudged_share is 0"
 
 
+def _settle_learner(fields: Table, game: type[Rules], has_both_sides: bool, names_one_side: bool) -> Any:
+    """Returns the algorithm's class."""
+    learner = fields["learner"]
+    network = fields["network"]
+    name = str(learner.get("algorithm", "ppo"))
+    if not CODE_NAME.fullmatch(name):
+        name = one_of("learner.algorithm", name, ALGORITHMS)
+    network["kind"] = one_of("network.kind", network.get("kind", "mlp"), NETWORKS)
+    lacks_opponent = has_both_sides and "selfplay" not in fields
+    if name == "ppo" and lacks_opponent:
+        name = "self_play_ppo"
+    learner["algorithm"] = name
+
+    algorithm = algorithm_of(name)
+    if plays_both_sides(algorithm):
+        if names_one_side:
+            raise UsageError(f"{name} plays both sides, so give no side or opponent")
+        _settle_self_play(fields, game)
+    elif lacks_opponent:
+        raise UsageError(
+            f"{name} learns one side against an opponent, and {fields['env']} has both; "
+            "set env_options.side, or name an env for one side"
+        )
+    if name in ALGORITHMS:
+        brings_muon = plays_both_sides(algorithm)
+        learner.setdefault("optimizer", "muon" if brings_muon else "adam")
+        learner.setdefault("weight_decay", 0.02 if brings_muon else 0.0)
+    return algorithm
+
+
+def _section_models(fields: Table, game: type[Rules], algorithm: Any) -> dict[str, type[Section]]:
+    models = {
+        "network": NETWORKS[fields["network"]["kind"]],
+        "learner": arguments_of(algorithm, LearnerKeys),
+        "evaluation": arguments_of(evaluation_for(game)),
+        "shaping": arguments_of(shaping_for(game)),
+    }
+    for section, callback in CALLBACKS.items():
+        if isinstance(fields.get(section), dict):
+            models[section] = arguments_of(pkgutil.resolve_name(callback))
+    return models
+
+
+def _as_in_toml(value: Any) -> Any:
+    return list(value) if isinstance(value, tuple) else value
+
+
 def _leave_out_unused(
     fields: Table, game: type[Rules], models: dict[str, type[Section]], leave_out: LeaveOut
 ) -> None:
+    """A key without effect may keep its default, and nothing else."""
     for key, reason in list(_without_effect(fields, game)):
         section, _, name = key.rpartition(".")
         table = fields.get(section) if section else fields
@@ -383,8 +465,7 @@ def _leave_out_unused(
         if table[name] is False:  # a section that this game has no use for is switched off already
             del table[name]
             continue
-        declared = models[section].model_fields[name].default if section in models else None
-        default = list(declared) if isinstance(declared, tuple) else declared
+        default = _as_in_toml(models[section].model_fields[name].default) if section in models else None
         if table[name] != default:
             leave_out(key, reason, table.pop(name))
             if default is not None:
@@ -393,7 +474,8 @@ def _leave_out_unused(
 
 def _refuse_conflicts(recipe: Recipe) -> None:
     options = recipe.env_options
-    if recipe.base()[1].get("held_out"):
+    _, own_options = recipe.base()
+    if own_options.get("held_out"):
         raise UsageError("held_out starts are kept for evaluation, so a run does not train on them")
     if recipe.starts and (options.get("marbles") or options.get("opening_turns")):
         raise UsageError(
@@ -418,48 +500,18 @@ def _refuse_conflicts(recipe: Recipe) -> None:
 def build_recipe(given: Table, leave_out: LeaveOut, trusted: bool) -> Recipe:
     """With every default filled in, so that its file trains the same run in a later release."""
     fields = _validated(Recipe, given, leave_out).as_table()
-    seats_one_side = any(
-        fields["env_options"].get(name) not in (None, "both") for name in SINGLE_AGENT_OPTIONS
-    )
+    given_options = fields["env_options"]
+    names_one_side = any(given_options.get(name) not in (None, "both") for name in SINGLE_AGENT_OPTIONS)
     game, has_both_sides = _settle_env(fields)
-    learner, network = fields["learner"], fields["network"]
-    name = str(learner.get("algorithm", "ppo"))
-    learner["algorithm"] = (
-        name if CODE_NAME.fullmatch(name) else one_of("learner.algorithm", name, ALGORITHMS)
-    )
-    network["kind"] = one_of("network.kind", network.get("kind", "mlp"), NETWORKS)
-    if learner["algorithm"] == "ppo" and has_both_sides and "selfplay" not in fields:
-        learner["algorithm"] = "self_play_ppo"
-    algorithm = algorithm_of(learner["algorithm"])
-    if turns_values(algorithm):
-        if seats_one_side:
-            raise UsageError(f"{learner['algorithm']} plays both sides, so give no side or opponent")
-        _settle_self_play(fields, game)
-    elif has_both_sides and "selfplay" not in fields:
-        raise UsageError(
-            f"{learner['algorithm']} learns one side against an opponent, and {fields['env']} has both; "
-            "set env_options.side, or name an env for one side"
-        )
-    if learner["algorithm"] in ALGORITHMS:
-        brings_muon = turns_values(algorithm)
-        learner.setdefault("optimizer", "muon" if brings_muon else "adam")
-        learner.setdefault("weight_decay", 0.02 if brings_muon else 0.0)
+    algorithm = _settle_learner(fields, game, has_both_sides, names_one_side)
     afterstates.complete(fields, game, has_both_sides)
 
-    models = {
-        "network": NETWORKS[network["kind"]],
-        "learner": arguments_of(algorithm, LearnerKeys),
-        "evaluation": arguments_of(evaluation_for(game)),
-        "shaping": arguments_of(shaping_for(game)),
-    }
-    for section, callback in CALLBACKS.items():
-        if isinstance(fields.get(section), dict):
-            models[section] = arguments_of(pkgutil.resolve_name(callback))
+    models = _section_models(fields, game, algorithm)
     for section, model in models.items():
         whole = _validated(model, fields[section], leave_out, f"{section}.")
-        stated = ((key, value) for key, value in vars(whole).items() if value is not None)
-        fields[section] = {key: list(value) if isinstance(value, tuple) else value for key, value in stated}
+        fields[section] = {key: _as_in_toml(value) for key, value in vars(whole).items() if value is not None}
     _leave_out_unused(fields, game, models, leave_out)
+
     recipe = Recipe.model_validate(fields)
     recipe._trusted = trusted
     _refuse_conflicts(recipe)

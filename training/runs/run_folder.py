@@ -1,4 +1,9 @@
-"""The folder of a training run: its lock, its config, its metrics and its summary."""
+"""The folder of a training run: its lock, its config, its metrics and its summary.
+
+The metrics have one row for each evaluation, in `metrics.csv` and for TensorBoard. A metric is a rate if
+it is logged as a `Proportion`, a flag or a list of flags. Its row then has the number of trials behind it,
+in the column `trials/NAME`.
+"""
 
 import contextlib
 import csv
@@ -8,7 +13,6 @@ import json
 import logging
 import math
 import platform
-import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -28,27 +32,36 @@ from marblegym.envs.support.files import (
 from marblegym.training.evaluation.plots import label_steps, panels, picture
 from marblegym.training.evaluation.reports import Provenance, provenance
 from marblegym.training.evaluation.statistics import Proportion
+from marblegym.training.runs.migrations import trials_of_unmarked_rates
 from marblegym.training.runs.recipe_files import load_recipe
-from marblegym.training.runs.recipes import Recipe, algorithm_of, turns_values
+from marblegym.training.runs.recipes import Recipe, algorithm_of, plays_both_sides
 
 FORMAT_VERSION = 1
 _FREE_TO_CHANGE = ("checkpoint_seconds", "device", "threads", "description", "name")
 _LEFT_BY_HOSTS = (".ds_store", "thumbs.db", "desktop.ini", ".directory", ".localized", "icon\r")
 _PACKAGES = ("marblegym", "numpy", "numba", "gymnasium", "torch", "stable-baselines3", "sb3-contrib")
+Figures = Mapping[str, float | list[bool] | list[float]]  # a list holds one sample for each episode
+MetricRows = list[dict[str, float]]
+TRIALS = "trials/"
+_SPARE = "metrics-latest.csv"  # written while another program holds metrics.csv
 
 
 def run_provenance(recipe: Recipe) -> Provenance:
     env_id, options = recipe.base()
     rules = rules_of(env_id, options)
     learnt = (recipe.selfplay or options).get("side", "both")
-    is_one_side = learnt != "both" and not turns_values(algorithm_of(recipe.learner["algorithm"]))
+    is_one_side = learnt != "both" and not plays_both_sides(algorithm_of(recipe.learner["algorithm"]))
     return provenance(rules, "training-v2", sides=[learnt] if is_one_side else [])
 
 
 def flatten(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """With dotted keys."""
     flat: dict[str, Any] = {}
     for key, value in table.items():
-        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        if isinstance(value, dict):
+            flat |= flatten(value, f"{prefix}{key}.")
+        else:
+            flat[prefix + key] = value
     return flat
 
 
@@ -59,7 +72,10 @@ class RunFolder:
     @contextlib.contextmanager
     def opened(self, recipe: Recipe, resume: bool) -> Iterator[None]:
         """Hold the folder for one process, as a new run or as the run that `recipe` began."""
-        self.require_run() if resume else self.require_empty()
+        if resume:
+            self.require_run()
+        else:
+            self.require_empty()
         with holding_run_folder(self.path):
             if not resume:
                 self.require_empty()  # another process may have been quicker
@@ -91,7 +107,8 @@ class RunFolder:
         if self.path.is_file():
             raise UsageError(f"{self.path} is a file, not a folder")
         names = {entry.name.lower() for entry in self.path.glob("*")}.difference(_LEFT_BY_HOSTS)
-        names -= {"versions.json"} if self._has_our_mark() else set()
+        if self._has_our_mark():
+            names.discard("versions.json")
         foreign = (not name.endswith((".lock", ".partial")) and not name.startswith("._") for name in names)
         if any(foreign):
             raise UsageError(f"{self.path} is not empty and is not a run; choose another folder")
@@ -107,17 +124,25 @@ class RunFolder:
     def differences(self, recipe: Recipe) -> dict[str, tuple[Any, Any]]:
         """For each setting that matters and is not the same: the run's value, and the recipe's."""
         stored = load_recipe(self.path / "config.toml", trust=recipe.trusted)
-        old, new = (flatten(json.loads(json.dumps(version.as_table()))) for version in (stored, recipe))
-        pairs = {key: (old.get(key), new.get(key)) for key in sorted(old | new) if key not in _FREE_TO_CHANGE}
-        return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
+        # Through JSON, so that a tuple equals the list that it was stored as.
+        old = flatten(json.loads(json.dumps(stored.as_table())))
+        new = flatten(json.loads(json.dumps(recipe.as_table())))
+        return {
+            key: (old.get(key), new.get(key))
+            for key in sorted(old | new)
+            if key not in _FREE_TO_CHANGE and old.get(key) != new.get(key)
+        }
 
     def is_extended_by(self, recipe: Recipe) -> bool:
         """Whether `recipe` asks this run to go on for longer. Any other change that matters is refused."""
         changed = self.differences(recipe)
         for key, (old, new) in changed.items():
-            if not (new > old if key == "steps" else key == "evaluation.stop_when_perfect" and old):
+            has_more_steps = key == "steps" and new > old
+            no_longer_stops = key == "evaluation.stop_when_perfect" and old
+            if not (has_more_steps or no_longer_stops):
                 raise UsageError(f"cannot resume {self.path}: it began with {key} = {old!r}, not {new!r}")
-        if changed and (summary := self.summary()):
+        summary = self.summary() if changed else None
+        if summary:
             if not self.checkpoints():
                 raise UsageError(
                     f"cannot extend {self.path} without its checkpoints; start a new run with init_from"
@@ -139,9 +164,8 @@ class RunFolder:
         return sorted(self.path.glob(f"checkpoints/{'[0-9]' * 12}.zip"))
 
     def write_json(self, name: str, fields: dict[str, Any]) -> None:
-        write_file(
-            self.path / name, json.dumps({"version": FORMAT_VERSION, **fields}, indent=2) + "\n", replace=True
-        )
+        text = json.dumps({"version": FORMAT_VERSION, **fields}, indent=2) + "\n"
+        write_file(self.path / name, text, replace=True)
 
     def summary(self) -> dict[str, Any] | None:
         """The summary is written last, so only a finished run has one."""
@@ -152,17 +176,7 @@ class RunFolder:
             raise UsageError(f"{path} is damaged: {error}") from None
 
 
-# A run's metrics: one row for each test, kept in `metrics.csv` and for TensorBoard.
-#
-# A metric is a rate if it is logged as a `Proportion`, a flag or a list of flags. Its row then has the number
-# of trials behind it, in the column `trials/NAME`.
-
-
-Figures = Mapping[str, float | list[bool] | list[float]]  # a list holds one sample for each episode
-MetricRows = list[dict[str, float]]
-TRIALS = "trials/"
-_SPARE = "metrics-latest.csv"
-_UNCOUNTED = 10**9  # trials; their interval then only stays within 0 and 1
+# The metrics
 
 
 def with_trials(figures: Mapping[str, float]) -> dict[str, float]:
@@ -170,29 +184,14 @@ def with_trials(figures: Mapping[str, float]) -> dict[str, float]:
     plain: dict[str, float] = {}
     for name, figure in figures.items():
         if isinstance(figure, Proportion):
-            plain[name], plain[TRIALS + name] = float(figure), figure.trials
+            plain[name] = float(figure)
+            plain[TRIALS + name] = figure.trials
         elif isinstance(figure, bool | np.bool_):
-            plain[name], plain[TRIALS + name] = int(figure), 1
+            plain[name] = int(figure)
+            plain[TRIALS + name] = 1
         else:
             plain[name] = figure
     return plain
-
-
-def _trials_of_release_0_3(folder: Path) -> dict[str, int]:
-    """Until then a log did not mark its rates. These are all that it could hold, so this never grows."""
-    try:
-        games = int(tomllib.loads(read_text(folder / "config.toml"))["evaluation"]["games"])
-    except (OSError, KeyError, TypeError, ValueError):  # solitaire has no such key, and plays one game
-        games = 1
-    return {
-        "eval/perfect": 1,
-        "eval/proved": 1,
-        "eval/validation": 1000,
-        **dict.fromkeys(["eval/wins", "eval/truncations", "eval/blunder_rate"], games),
-        **dict.fromkeys(["eval/fox_wins", "eval/geese_wins"], max(1, games // 2)),
-        **dict.fromkeys(["eval/strategy", "rollout/perfect", "rollout/truncations"], _UNCOUNTED),
-        **dict.fromkeys(["rollout/fox_wins", "rollout/geese_wins"], _UNCOUNTED),
-    }
 
 
 def read_metrics(folder: Path) -> MetricRows:
@@ -205,7 +204,7 @@ def read_metrics(folder: Path) -> MetricRows:
     # By the row, because an earlier release may have begun a run that this one finished.
     unmarked = [row for row in rows if not any(key.startswith(TRIALS) for key in row)]
     if unmarked:
-        earlier = _trials_of_release_0_3(folder)
+        earlier = trials_of_unmarked_rates(folder)
         for row in unmarked:
             row.update({TRIALS + name: trials for name, trials in earlier.items() if name in row})
     return rows
@@ -219,10 +218,12 @@ def curve_names(rows: MetricRows) -> list[str]:
 
 
 def plot_curves(title: str, rows: MetricRows) -> bytes:
-    axes = panels(title, len(names := curve_names(rows)))
+    names = curve_names(rows)
+    axes = panels(title, len(names))
     for axis, name in zip(axes, names, strict=True):
-        points = [(row["steps"], row[name]) for row in rows if name in row]
-        axis.plot(*zip(*points, strict=True), marker="." if len(points) < 30 else None)
+        steps = [row["steps"] for row in rows if name in row]
+        values = [row[name] for row in rows if name in row]
+        axis.plot(steps, values, marker="." if len(steps) < 30 else None)
         label_steps(axis, name)
     return picture(axes)
 
@@ -233,7 +234,8 @@ class Metrics:
     def __init__(self, folder: Path, saved: dict[str, Any]) -> None:
         from torch.utils.tensorboard import SummaryWriter
 
-        self.folder, self.rows = folder, list[dict[str, float]]()
+        self.folder = folder
+        self.rows: MetricRows = []
         self.sums: dict[str, list[float]] = saved.get("sums", {})  # since the last row: totals and counts
         for earlier in folder.glob("tensorboard/events.out.tfevents.*.marblegym"):
             earlier.unlink()
@@ -254,10 +256,13 @@ class Metrics:
                 if isinstance(figure[0], bool | np.bool_):
                     self.sums[TRIALS + key] = [count + len(figure), 1]
 
-    def add_row(self, tested: dict[str, float]) -> None:
-        means = {key: float(f"{total / count:.6g}") for key, (total, count) in sorted(self.sums.items())}
-        self.sums, tested = {}, with_trials(tested)
-        self._append({key: value for key, value in (tested | means | tested).items() if math.isfinite(value)})
+    def add_row(self, evaluated: dict[str, float]) -> None:
+        """With the means of what was gathered since the last row."""
+        row = with_trials(evaluated)
+        for key, (total, count) in sorted(self.sums.items()):
+            row.setdefault(key, float(f"{total / count:.6g}"))
+        self.sums = {}
+        self._append({key: value for key, value in row.items() if math.isfinite(value)})
         self._events.flush()
         self._write()
 
@@ -269,7 +274,8 @@ class Metrics:
 
     def _write(self) -> None:
         names = list(dict.fromkeys(key for row in self.rows for key in row))
-        text = csv_text([names, *([row.get(name, "") for name in names] for row in self.rows)])
+        lines = [[row.get(name, "") for name in names] for row in self.rows]
+        text = csv_text([names, *lines])
         try:
             write_file(self.folder / "metrics.csv", text, replace=True)
         except PermissionError:  # Windows does not replace a file that a spreadsheet has open

@@ -3,10 +3,11 @@
 import contextlib
 import itertools
 import json
+import math
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,13 +40,25 @@ from marblegym.training.runs.run_folder import (
     read_metrics,
     run_provenance,
 )
+from marblegym.training.runs.trainer import run_recipe
 from marblegym.training.workers import run_jobs
 from marblegym.training.workers.pool import Needs
 
 FORMAT_VERSION = 2
+MAX_RUNS = 10_000
+_MAX_REPORT_BYTES = 20_000_000
 FILES = ["sweep.json", "sweep.csv", "curves.csv", *plot_names("curves")]
 FILES_OF_VERSION_1 = ["sweep.json", "sweep.csv", "curves.png"]
 Baseline = dict[str, dict[str, float]]  # by settings, then by figure
+
+
+class Run(NamedTuple):
+    label: str  # of its point in the grid
+    folder: str  # inside the sweep's
+    recipe: Recipe
+
+
+# The report
 
 
 def _across_runs(runs: list[MetricRows], name: str, steps: Array) -> tuple[Array, Array, Array]:
@@ -61,27 +74,31 @@ def _across_runs(runs: list[MetricRows], name: str, steps: Array) -> tuple[Array
     return mean_interval(at_steps(name), at_steps(TRIALS + name) if is_rate else None)
 
 
-def baseline_figures(agent: Agent, recipes: list[tuple[str, Recipe]]) -> Baseline:
-    """Its mean over the tests that these runs take."""
-    tested, by_label = dict[str, dict[str, float]](), dict[str, list[dict[str, float]]]()
-    for label, recipe in recipes:
-        key = repr([recipe.env, recipe.env_options, recipe.evaluation, recipe.seed, run_provenance(recipe)])
-        if key not in tested:
+def _means(evaluations: list[dict[str, float]]) -> dict[str, float]:
+    means = {}
+    for name in evaluations[0]:
+        values = [figures[name] for figures in evaluations if name in figures]
+        means[name] = round(float(np.mean(values)), 4)
+    return means
+
+
+def baseline_figures(agent: Agent, runs: list[Run]) -> Baseline:
+    """Its mean over the evaluations that these runs take."""
+    by_setup: dict[str, dict[str, float]] = {}  # many runs take the same one
+    by_label: dict[str, list[dict[str, float]]] = {}
+    for label, _, recipe in runs:
+        setup = repr([recipe.env, recipe.env_options, recipe.evaluation, recipe.seed, run_provenance(recipe)])
+        if setup not in by_setup:
             training = assemble(recipe)
             for side in training.sides or [None]:
                 agent.check(training.games.rules, side)
-            tested[key] = training.evaluate(agent.with_observation(training.games.simulator.observation))
-        by_label.setdefault(label, []).append(tested[key])
-    return {
-        label: {
-            name: round(float(np.mean([run[name] for run in runs if name in run])), 4) for name in runs[0]
-        }
-        for label, runs in by_label.items()
-    }
+            by_setup[setup] = training.evaluate(agent.with_observation(training.games.simulator.observation))
+        by_label.setdefault(label, []).append(by_setup[setup])
+    return {label: _means(evaluations) for label, evaluations in by_label.items()}
 
 
 def _lines(baselines: dict[str, Baseline]) -> Iterator[tuple[str, dict[str, float]]]:
-    """One for each agent, unless the settings change its tests."""
+    """One for each agent, unless the settings change its evaluation."""
     for agent, by_label in baselines.items():
         first, *others = by_label.values()
         if all(figures == first for figures in others):
@@ -90,89 +107,107 @@ def _lines(baselines: dict[str, Baseline]) -> Iterator[tuple[str, dict[str, floa
             yield from ((f"{agent} with {label}", figures) for label, figures in by_label.items())
 
 
+def _draw_curve(axis: Any, runs: list[MetricRows], name: str, style: dict[str, Any]) -> Any:
+    """A metric's mean with its band. Returns the line, or None if no run logged the metric."""
+    logged = [[row for row in run if name in row] for run in runs]
+    logged = [rows for rows in logged if rows]
+    if not logged:
+        return None
+    steps = np.unique([row["steps"] for rows in logged for row in rows])
+    mean, low, high = _across_runs(logged, name, steps)
+    lines = axis.plot(steps, mean, markersize=3, markevery=0.1, **style)
+    axis.fill_between(steps, low, high, alpha=0.2, color=style["color"], linewidth=0)
+    return lines[0]
+
+
 def _plot(recipe: Recipe, curves: dict[str, list[MetricRows]], baselines: dict[str, Baseline]) -> list[Any]:
     names = curve_names([row for runs in curves.values() for run in runs for row in run])
     axes = panels(f"{recipe.name}: mean and 95% interval across seeds", len(names))
-    panel_of, marks = dict(zip(names, axes, strict=True)), {}
-    for (name, axis), (number, (label, runs)) in itertools.product(
-        panel_of.items(), enumerate(curves.items())
-    ):
-        logged = [rows for run in runs if (rows := [row for row in run if name in row])]
-        if logged:
-            steps = np.unique([row["steps"] for run in logged for row in run])
-            mean, low, high = _across_runs(logged, name, steps)
-            (marks[label],) = axis.plot(
-                steps, mean, markersize=3, markevery=0.1, **(style := style_of(number))
-            )
-            axis.fill_between(steps, low, high, alpha=0.2, color=style["color"], linewidth=0)
+    panel_of = dict(zip(names, axes, strict=True))
+    legend = {}
+    for name, axis in panel_of.items():
+        for number, (label, runs) in enumerate(curves.items()):
+            line = _draw_curve(axis, runs, name, style_of(number))
+            if line is not None:
+                legend[label] = line
         label_steps(axis, name)
     for number, (label, figures) in enumerate(_lines(baselines), len(curves)):
+        colour = style_of(number)["color"]
         for name in figures.keys() & panel_of.keys():
-            marks[label] = panel_of[name].axhline(
-                figures[name], linestyle="--", color=style_of(number)["color"]
-            )
+            legend[label] = panel_of[name].axhline(figures[name], linestyle="--", color=colour)
     for axis in axes:
         axis.set_xlim(left=0)
-    add_legend(axes, marks)
+    add_legend(axes, legend)
     return axes
 
 
 def _final_figures(runs: list[MetricRows]) -> dict[str, Mean]:
     figures: dict[str, Mean] = {}
-    for name in (key for key in runs[0][-1] if key == "steps" or key.startswith("eval/")):
+    for name in runs[0][-1]:
+        if name != "steps" and not name.startswith("eval/"):
+            continue
         last_rows = [run[-1:] for run in runs if name in run[-1]]
-        mean, *interval = (round(x.item(), 4) for x in _across_runs(last_rows, name, np.array([np.inf])))
-        figures[name] = {"mean": mean, "interval": interval if len(last_rows) > 1 else None}
+        at_the_end = _across_runs(last_rows, name, np.array([np.inf]))
+        mean, low, high = (round(figure.item(), 4) for figure in at_the_end)
+        figures[name] = {"mean": mean, "interval": [low, high] if len(last_rows) > 1 else None}
     return figures
 
 
+def _curves_csv(metrics_of_runs: list[tuple[Run, MetricRows]]) -> str:
+    lines: list[list[object]] = [["settings", "seed", "steps", "seconds", "metric", "value"]]
+    for run, metrics in metrics_of_runs:
+        for row in metrics:
+            where = [run.label, run.recipe.seed, int(row["steps"]), row.get("seconds", "")]
+            for name, value in row.items():
+                if "/" in name and not name.startswith(TRIALS):
+                    lines.append([*where, name, value])
+    return csv_text(lines)
+
+
+def _final_csv(points: dict[str, SweepPoint]) -> str:
+    lines: list[list[object]] = [["settings", "runs", "metric", "mean", "low", "high"]]
+    for label, point in points.items():
+        for name, figure in point["final"].items():
+            low, high = figure["interval"] or ("", "")
+            lines.append([label, point["runs"], name, figure["mean"], low, high])
+    return csv_text(lines)
+
+
 def write_report(
-    out: Path, runs: list[tuple[str, SweepRun, Recipe]], baselines: dict[str, Baseline]
+    out: Path, runs: list[Run], statuses: list[SweepRun], baselines: dict[str, Baseline]
 ) -> Sweep:
-    """Of these runs, each with the label of its settings."""
+    metrics_of_runs = [
+        (run, read_metrics(out / run.folder))
+        for run, status in zip(runs, statuses, strict=True)
+        if status["status"] != "failed"
+    ]
     curves: dict[str, list[MetricRows]] = {}
-    tidy: list[list[object]] = [["settings", "seed", "steps", "seconds", "metric", "value"]]
-    for label, run, _ in runs:
-        if run["status"] != "failed":
-            curves.setdefault(label, []).append(metrics := read_metrics(out / run["folder"]))
-            tidy += [
-                [label, run["seed"], int(row["steps"]), row.get("seconds", ""), name, value]
-                for row in metrics
-                for name, value in row.items()
-                if "/" in name and not name.startswith(TRIALS)
-            ]
-    groups: dict[str, SweepPoint] = {
-        label: {"runs": len(metrics), "final": _final_figures(metrics)} for label, metrics in curves.items()
+    for run, metrics in metrics_of_runs:
+        curves.setdefault(run.label, []).append(metrics)
+    points: dict[str, SweepPoint] = {
+        label: {"runs": len(seeds), "final": _final_figures(seeds)} for label, seeds in curves.items()
     }
-    first = runs[0][2]
+    first = runs[0].recipe
     report: Sweep = {
         "version": FORMAT_VERSION,
         **run_provenance(first),
         "recipe": first.name,
-        "runs": [run for _, run, _ in runs],
-        "settings": groups,
+        "runs": statuses,
+        "settings": points,
         "baselines": baselines,
     }
-    rows = [
-        [label, group["runs"], name, figure["mean"], *(figure["interval"] or ("", ""))]
-        for label, group in groups.items()
-        for name, figure in group["final"].items()
-    ]
     write_file(out / "sweep.json", json.dumps(report, indent=2) + "\n", replace=True)
-    head = ["settings", "runs", "metric", "mean", "low", "high"]
-    write_file(out / "sweep.csv", csv_text([head, *rows]), replace=True)
-    write_file(out / "curves.csv", csv_text(tidy), replace=True)
+    write_file(out / "sweep.csv", _final_csv(points), replace=True)
+    write_file(out / "curves.csv", _curves_csv(metrics_of_runs), replace=True)
     if curves:
         save_plot(_plot(first, curves, baselines), out / "curves", replace=True)
     return report
 
 
-MAX_RUNS, _MAX_REPORT_BYTES = 10_000, 20_000_000
+# The runs
 
 
 def _train(recipe: Recipe, folder: Path) -> None:
-    from marblegym.training.runs.trainer import run_recipe
-
     run_recipe(recipe, folder, resume=RunFolder(folder).holds_run(), progress=False)
 
 
@@ -186,28 +221,28 @@ def _plan(
     grid: Mapping[str, Sequence[Any]],
     overrides: Mapping[str, Any],
     trust: bool,
-) -> list[tuple[str, str, Recipe]]:
-    """Each run's label, folder name and recipe."""
-    if not 1 <= len(seeds) * np.prod([len(values) for values in grid.values()]) <= MAX_RUNS:
+) -> list[Run]:
+    points = math.prod(len(values) for values in grid.values())
+    if not 1 <= len(seeds) * points <= MAX_RUNS:
         raise UsageError(f"a sweep needs 1 to {MAX_RUNS:,} runs")
     runs = []
     for values in itertools.product(*grid.values()):
         point = dict(zip(grid, values, strict=True))
         label = ", ".join(f"{key}={value}" for key, value in point.items()) or "default"
-        name = _folder_name(label)
-        runs += [
-            (label, f"{name}/seed-{s}", load_recipe(recipe, combined(overrides, point, {"seed": s}), trust))
-            for s in seeds
-        ]
-    distinct = {name.lower() for _, name, _ in runs}, {repr(loaded) for _, _, loaded in runs}
-    if min(map(len, distinct)) < len(runs):
+        for seed in seeds:
+            loaded = load_recipe(recipe, combined(overrides, point, {"seed": seed}), trust)
+            runs.append(Run(label, f"{_folder_name(label)}/seed-{seed}", loaded))
+    folders = {run.folder.lower() for run in runs}
+    recipes = {repr(run.recipe) for run in runs}
+    if len(folders) < len(runs) or len(recipes) < len(runs):
         raise UsageError("the seeds, or the values of a grid setting, repeat")
     return runs
 
 
 def _earlier_labels(out: Path) -> dict[str, str]:
     """By folder name. The report's files are replaced only if an earlier sweep wrote them."""
-    labels, written = dict[str, str](), list[str]()
+    labels: dict[str, str] = {}
+    written: list[str] = []
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError, RecursionError):
         report = json.loads(read_text(out / "sweep.json", _MAX_REPORT_BYTES))
         if report["protocol"].startswith("training-") and report["runs"]:
@@ -217,25 +252,64 @@ def _earlier_labels(out: Path) -> dict[str, str]:
     return labels
 
 
-def _earlier_runs(
-    out: Path, plan: list[tuple[str, str, Recipe]], grid: Collection[str]
-) -> Iterator[tuple[str, SweepRun, Recipe]]:
+def _earlier_runs(out: Path, plan: list[Run], grid: Collection[str]) -> Iterator[Run]:
     """The finished runs in `out` that the plan lacks. They join its report, so they must compare."""
-    labels = _earlier_labels(out) | {_folder_name(label): label for label, _, _ in plan}
-    recipes, planned = {label: recipe for label, _, recipe in plan}, {name for _, name, _ in plan}
-    for folder in (RunFolder(path.parent) for path in sorted(out.glob("*/seed-*/summary.json"))):
-        point, name = folder.path.parent.name, folder.path.relative_to(out).as_posix()
-        if name in planned or not folder.holds_run():
+    labels = _earlier_labels(out) | {_folder_name(run.label): run.label for run in plan}
+    recipes = {run.label: run.recipe for run in plan}
+    planned_folders = {run.folder for run in plan}
+    first = plan[0].recipe
+    for summary in sorted(out.glob("*/seed-*/summary.json")):
+        folder = RunFolder(summary.parent)
+        name = folder.path.relative_to(out).as_posix()
+        if name in planned_folders or not folder.holds_run():
             continue
+        point = folder.path.parent.name
         label = labels.get(point, point)
-        for key, (old, new) in folder.differences(recipes.get(label, plan[0][2])).items():
-            if key != "seed" and (label in recipes or not (key in grid or f"{key}=" in label.lower())):
+        for key, (old, new) in folder.differences(recipes.get(label, first)).items():
+            # Another point of a grid may differ in that grid's keys.
+            is_varied = label not in recipes and (key in grid or f"{key}=" in label.lower())
+            if key != "seed" and not is_varied:
                 raise UsageError(
                     f"{folder.path} began with {key} = {old!r}, not {new!r}, so it cannot share a report "
                     "with these runs; choose another folder or, to extend the sweep, name all of its runs"
                 )
-        stored = load_recipe(folder.path / "config.toml", trust=plan[0][2].trusted)
-        yield label, {"folder": name, "seed": stored.seed, "status": "skipped"}, stored
+        yield Run(label, name, load_recipe(folder.path / "config.toml", trust=first.trusted))
+
+
+def _needs_training(folder: RunFolder, recipe: Recipe) -> bool:
+    """It raises if the folder holds anything but this run."""
+    if not folder.holds_run():
+        folder.require_empty()
+        return True
+    folder.require_run()
+    return folder.is_extended_by(recipe) or not folder.summary()
+
+
+def _train_all(
+    out: Path, runs: list[Run], workers: int | None, ray: str | None, progress: bool
+) -> dict[str, Exception]:
+    """Returns the errors, by folder."""
+    jobs = [(run.recipe,) for run in runs]
+    needs = [Needs(run.recipe.threads, run.recipe.device) for run in runs]
+    folders = [out / run.folder for run in runs]
+    outcomes = run_jobs(_train, jobs, workers, ray, needs, folders)
+    errors = {}
+    with progress_bar("sweep", max(1, len(runs)), progress) as report, contextlib.closing(outcomes):
+        for done, (number, outcome) in enumerate(outcomes, 1):
+            if isinstance(outcome, Exception):
+                errors[runs[number].folder] = outcome
+            report(done, f"{done} of {len(runs)} runs")
+    return errors
+
+
+def _status(run: Run, was_trained: bool, error: Exception | None) -> SweepRun:
+    status: SweepRun = {"folder": run.folder, "seed": run.recipe.seed, "status": "skipped"}
+    if error is not None:
+        status["status"] = "failed"
+        status["error"] = f"{type(error).__name__}: {error}"
+    elif was_trained:
+        status["status"] = "trained"
+    return status
 
 
 def sweep(
@@ -261,7 +335,7 @@ def sweep(
         seeds: a run for each.
         grid: dotted keys, each with the values to try.
         overrides: dotted keys and their values, for every run.
-        baselines: agents that take the runs' tests too, and are drawn as lines.
+        baselines: agents that take the runs' evaluations too, and are drawn as lines.
         workers: local processes; None gives one for each core.
         ray: the address of a Ray cluster to use in their place.
         trust: allow the code that the recipe names, and an SB3 zip as an opponent.
@@ -270,31 +344,12 @@ def sweep(
     Returns:
         A dict with the status of each of the `runs`, and the means across seeds for each of the `settings`.
     """
-    out, plan = Path(out), _plan(recipe, seeds, grid or {}, overrides or {}, trust)
-    earlier = list(_earlier_runs(out, plan, combined(grid or {})))
-    recipes = [(label, settings) for label, _, settings in (*earlier, *plan)]
-    lines = {agent.name: baseline_figures(agent, recipes) for agent in Loader(trust).rivals(baselines)}
-    runs: list[SweepRun] = []
-    for _, name, settings in plan:
-        folder = RunFolder(out / name)
-        folder.require_run() if folder.holds_run() else folder.require_empty()
-        extended = folder.holds_run() and folder.is_extended_by(settings)
-        runs.append(
-            {
-                "folder": name,
-                "seed": settings.seed,
-                "status": "skipped" if folder.summary() and not extended else "trained",
-            }
-        )
-    todo = [number for number, run in enumerate(runs) if run["status"] == "trained"]
-    folders = [out / runs[number]["folder"] for number in todo]
-    tasks = [(plan[number][2],) for number in todo]
-    needs = [Needs(plan[number][2].threads, plan[number][2].device) for number in todo]
-    outcomes = run_jobs(_train, tasks, workers, ray, needs, folders)
-    with progress_bar("sweep", max(1, len(tasks)), progress) as report, contextlib.closing(outcomes):
-        for done, (index, outcome) in enumerate(outcomes, 1):
-            if isinstance(outcome, Exception):
-                runs[todo[index]] |= {"status": "failed", "error": f"{type(outcome).__name__}: {outcome}"}
-            report(done, f"{done} of {len(tasks)} runs")
-    planned = [(label, run, settings) for (label, _, settings), run in zip(plan, runs, strict=True)]
-    return displayed(write_report(out, earlier + planned, lines), describe_sweep)
+    out = Path(out)
+    plan = _plan(recipe, seeds, grid or {}, overrides or {}, trust)
+    runs = [*_earlier_runs(out, plan, combined(grid or {})), *plan]
+    figures = {agent.name: baseline_figures(agent, runs) for agent in Loader(trust).rivals(baselines)}
+    unfinished = [run for run in plan if _needs_training(RunFolder(out / run.folder), run.recipe)]
+    errors = _train_all(out, unfinished, workers, ray, progress)
+    trained = {run.folder for run in unfinished}
+    statuses = [_status(run, run.folder in trained, errors.get(run.folder)) for run in runs]
+    return displayed(write_report(out, runs, statuses, figures), describe_sweep)

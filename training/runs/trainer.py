@@ -41,9 +41,11 @@ class _ToMetrics(KVWriter):
 
     def write(self, key_values: dict[str, Any], key_excluded: dict[str, Any], step: int = 0) -> None:
         for key, value in key_values.items():
-            if isinstance(value, numbers.Real):
-                figure: Any = value if isinstance(value, float | int) else float(value)
-                self.metrics.gather({key: [figure] if key.startswith("train/") else figure})
+            if not isinstance(value, numbers.Real):
+                continue
+            figure: Any = value if isinstance(value, float | int) else float(value)
+            is_averaged = key.startswith("train/")
+            self.metrics.gather({key: [figure] if is_averaged else figure})
 
 
 class _DeferredStop(CallbackList):
@@ -52,7 +54,8 @@ class _DeferredStop(CallbackList):
     wants_to_stop = False
 
     def _on_step(self) -> bool:
-        self.wants_to_stop |= not super()._on_step()
+        if not super()._on_step():
+            self.wants_to_stop = True
         return True
 
 
@@ -69,13 +72,11 @@ class RunCallback(BaseCallback):
         stops: list[KeyboardInterrupt],
     ) -> None:
         super().__init__()
-        self.training, self.folder, self.metrics, self.report, self.stops = (
-            training,
-            folder,
-            metrics,
-            report,
-            stops,
-        )
+        self.training = training
+        self.folder = folder
+        self.metrics = metrics
+        self.report = report
+        self.stops = stops  # the Ctrl-C or SIGTERM that waits for the next checkpoint
         self.others = _DeferredStop(training.callbacks)
         self.reviewed_steps = training.model.num_timesteps
         self.last_saved = time.monotonic()
@@ -104,24 +105,28 @@ class RunCallback(BaseCallback):
     def _on_training_end(self) -> None:
         self._review()
 
+    def _show_progress(self) -> None:
+        words = [
+            f"{key.removeprefix('eval/')} {value:.3g}"
+            for key, value in self.metrics.rows[-1].items()
+            if key.startswith(("eval/", "curriculum/"))
+        ]
+        self.report(self.model.num_timesteps, "  ".join(words))
+
     def _review(self) -> None:
-        before, steps = self.reviewed_steps, self.model.num_timesteps
+        """Log the last rollout and its update. Then evaluate, save and stop, where each is due."""
+        before = self.reviewed_steps
+        steps = self.model.num_timesteps
         if steps == before:
             return
-        self.reviewed_steps, every = steps, self.training.evaluation.every
+        self.reviewed_steps = steps
         self.logger.dump(steps)
         self._log_episodes()
         self._refuse_divergence()
+        every = self.training.evaluation.every
         if steps // every > before // every or self.is_finished:
             self._evaluate()
-        shown = {
-            key: value
-            for key, value in self.metrics.rows[-1].items()
-            if key.startswith(("eval/", "curriculum/"))
-        }
-        self.report(
-            steps, "  ".join(f"{key.removeprefix('eval/')} {value:.3g}" for key, value in shown.items())
-        )
+        self._show_progress()
         is_due = time.monotonic() - self.last_saved >= self.training.recipe.checkpoint_seconds
         if is_due or self.stops or self.is_finished:
             self._save()
@@ -129,7 +134,8 @@ class RunCallback(BaseCallback):
             raise self.stops[0]
 
     def _log_episodes(self) -> None:
-        endings, self.endings = self.endings, []
+        endings = self.endings
+        self.endings = []
         figures = {
             "rollout/return": [ending["episode"]["r"] for ending in endings],
             "rollout/training_return": [ending["training_return"] for ending in endings],
@@ -145,9 +151,11 @@ class RunCallback(BaseCallback):
 
     def _refuse_divergence(self) -> None:
         """Before anything is saved. A loss overflows before the weights do. A buffer may hold infinity."""
-        loss, policy = self.metrics.sums.get("train/loss", [0.0])[0], self.model.policy
+        policy = self.model.policy
+        total_loss, _ = self.metrics.sums.get("train/loss", (0.0, 0))
         weights_are_finite = all(tensor.isfinite().all() for tensor in policy.parameters())
-        if math.isfinite(loss) and weights_are_finite and not any(b.isnan().any() for b in policy.buffers()):
+        buffers_have_nan = any(tensor.isnan().any() for tensor in policy.buffers())
+        if math.isfinite(total_loss) and weights_are_finite and not buffers_have_nan:
             return
         raise UsageError(
             f"training diverged by step {self.model.num_timesteps:,}: its loss or weights are NaN or "
@@ -182,14 +190,15 @@ def _torch_settings(recipe: Recipe) -> Iterator[None]:
         raise UsageError(
             f"the device {recipe.device!r} is not available: {str(error).splitlines()[0]}"
         ) from None
-    before = torch.get_num_threads(), Distribution._validate_args
+    threads_before = torch.get_num_threads()
+    validated_before = Distribution._validate_args
     torch.set_num_threads(recipe.threads)
     Distribution.set_default_validate_args(False)
     try:
         yield
     finally:
-        torch.set_num_threads(before[0])
-        Distribution.set_default_validate_args(before[1])
+        torch.set_num_threads(threads_before)
+        Distribution.set_default_validate_args(validated_before)
 
 
 def _learn(training: Training, folder: RunFolder, saved: dict[str, Any], progress: bool) -> Metrics:
@@ -236,7 +245,8 @@ def run_recipe(
                 saved = checkpoints.restore(folder, training) if folder.checkpoints() else {}
                 if extended:  # only now, because the checkpoint may be refused
                     folder.extend(recipe)
-                _finish(training, folder, _learn(training, folder, saved, progress))
+                metrics = _learn(training, folder, saved, progress)
+                _finish(training, folder, metrics)
             return cast(RunSummary, {**(folder.summary() or {}), "out": str(out)})
 
 
@@ -264,8 +274,12 @@ def train(
         progress: show a progress bar on standard error.
 
     Returns:
-        The run's summary, with the figures of its last test.
+        The run's summary, with the figures of its last evaluation.
     """
-    callbacks = list(callback) if isinstance(callback, Sequence) else [callback] if callback else []
-    loaded = load_recipe(recipe, combined(overrides or {}, {} if seed is None else {"seed": seed}), trust)
-    return displayed(run_recipe(loaded, Path(out), resume, progress, callbacks), describe_run)
+    if callback is None:
+        callback = []
+    callbacks = callback if isinstance(callback, Sequence) else [callback]
+    own_seed = {} if seed is None else {"seed": seed}
+    loaded = load_recipe(recipe, combined(overrides or {}, own_seed), trust)
+    summary = run_recipe(loaded, Path(out), resume, progress, callbacks)
+    return displayed(summary, describe_run)

@@ -1,5 +1,6 @@
 """`make_vec_env`, and the way in which a user's own Gymnasium code runs on the games of a native `VecEnv`."""
 
+import functools
 import inspect
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -37,7 +38,7 @@ _SB3S_OWN = "episode", "TimeLimit.truncated", "terminal_observation"
 
 
 class ForeignEnvError(UsageError):
-    pass
+    """The id is not built on an env of ours."""
 
 
 # Wrappers of one env
@@ -46,12 +47,14 @@ class ForeignEnvError(UsageError):
 class _Recorder(gym.Wrapper[Any, Any, Any, Any]):
     """The innermost wrapper, which sees what the game itself was given and paid."""
 
-    last_action, last_reward = 0, 0.0
+    last_action = 0
+    last_reward = 0.0
 
     def step(self, action: Any) -> Any:
-        outputs = self.env.step(action)
-        self.last_action, self.last_reward = int(action), float(outputs[1])
-        return outputs
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        self.last_action = int(action)
+        self.last_reward = float(reward)
+        return observation, reward, terminated, truncated, info
 
 
 def _with_recorder(env: Env) -> tuple[Env, _Recorder]:
@@ -72,7 +75,9 @@ def _bind(own: Simulator, whole: Simulator, row: int) -> None:
     def starts(seeds: Seeds) -> GameArray:
         return whole.starts(seeds) if whole.starts else whole.rules.start
 
-    own.games, own.streams, own.starts = whole.games[row : row + 1], whole.streams[:, row : row + 1], starts
+    own.games = whole.games[row : row + 1]
+    own.streams = whole.streams[:, row : row + 1]
+    own.starts = starts
     if isinstance(own, SingleAgentSimulator) and isinstance(whole, SingleAgentSimulator):
         own.sides = whole.sides[row : row + 1]
         own.choose_replies = lambda rows, games: whole.opponent_actions(rows + row, games)
@@ -108,7 +113,8 @@ class WrappedGames(NativeVecEnv):
         outputs = [env.reset(seed=seed, options=options or None) for env, seed, options in settings]
         self._reset_seeds()
         self._reset_options()
-        self.returns[:], self.lengths[:] = 0, 0
+        self.returns[:] = 0
+        self.lengths[:] = 0
         self.reset_infos = [info for _, info in outputs]
         return self._checked([observation for observation, _ in outputs])
 
@@ -129,8 +135,9 @@ class WrappedGames(NativeVecEnv):
 
     def step_wait(self) -> VecEnvStepReturn:
         _, rewards, dones, infos = super().step_wait()
-        for info, own in zip(infos, self._infos, strict=True):
-            info |= own | info
+        for info, users_info in zip(infos, self._infos, strict=True):
+            for key, value in users_info.items():
+                info.setdefault(key, value)
         return self._checked(self._seen), rewards, dones, infos
 
 
@@ -145,9 +152,11 @@ class _AsVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
     """
 
     def __init__(self, venv: VecEnv) -> None:
-        self.venv, self.num_envs = venv, venv.num_envs
+        self.venv = venv
+        self.num_envs = venv.num_envs
         self.metadata = {"autoreset_mode": gym.vector.AutoresetMode.SAME_STEP}
-        self.single_observation_space, self.single_action_space = venv.observation_space, venv.action_space
+        self.single_observation_space = venv.observation_space
+        self.single_action_space = venv.action_space
         self.observation_space = batch_space(venv.observation_space, venv.num_envs)
         self.action_space = batch_space(venv.action_space, venv.num_envs)
 
@@ -162,7 +171,8 @@ class _AsVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
 
     def step(self, actions: Array) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         observations, rewards, self.dones, self.infos = self.venv.step(actions)
-        truncated, info = np.zeros(self.num_envs, bool), dict[str, Any]()
+        truncated = np.zeros(self.num_envs, bool)
+        info: dict[str, Any] = {}
         for row in np.flatnonzero(self.dones).tolist():
             truncated[row] = self.infos[row]["TimeLimit.truncated"]
             result = {key: value for key, value in self.infos[row].items() if key not in _SB3S_OWN}
@@ -188,6 +198,27 @@ class _ThroughVectorWrapper(VecEnvWrapper):
         if not np.array_equal(terminated | truncated, self._inner.dones):
             raise UsageError("a vector wrapper cannot end these games; use a wrapper of one env for that")
         return observations, np.array(rewards, np.float32), self._inner.dones, self._inner.infos
+
+
+class _MonitorFile(VecEnvWrapper):
+    """Writes the env's own episodes in the format of SB3's `Monitor`."""
+
+    def __init__(self, venv: VecEnv, folder: str) -> None:
+        super().__init__(venv)
+        self._writer = ResultsWriter(folder, header={"t_start": time.time(), "env_id": "marblegym"})
+
+    def reset(self) -> Any:
+        return self.venv.reset()
+
+    def step_wait(self) -> VecEnvStepReturn:
+        observations, rewards, dones, infos = self.venv.step_wait()
+        for ending in endings_in(infos, dones):
+            self._writer.write_row(ending["episode"])
+        return observations, rewards, dones, infos
+
+    def close(self) -> None:
+        self._writer.close()
+        self.venv.close()
 
 
 # Putting an env together
@@ -222,6 +253,10 @@ def _wrapped(env: Any, wrap: Wrap, kind: type) -> Any:
     )
 
 
+def _own_env(env_id: str, options: Mapping[str, Any]) -> Env:
+    return gym.make(env_id, **options)
+
+
 def _users_env(env_id: str, options: Mapping[str, Any]) -> Env:
     with loading(f"the env {env_id}"):
         return gym.make(env_id, disable_env_checker=True, **options)
@@ -233,7 +268,8 @@ def base_task(env_id: str, options: Mapping[str, Any]) -> tuple[str, dict[str, A
         return portable_task(env_id, options)
     # Making the env would load its opponent, which may take trust.
     opponent = {name: value for name, value in options.items() if name == "opponent"}
-    with _users_env(env_id, {name: options[name] for name in options.keys() - opponent.keys()}) as env:
+    others = {name: value for name, value in options.items() if name != "opponent"}
+    with _users_env(env_id, others) as env:
         try:
             simulator = simulator_of(env)
         except WrongTypeError:
@@ -250,11 +286,13 @@ def _simulator(env_id: str, size: int, options: dict[str, Any], both_sides: bool
             raise UsageError("in self-play one side must win what the other loses, and points do not")
         shared = {name: value for name, value in options.items() if name not in SINGLE_AGENT_OPTIONS}
         return make_simulator(one_sided.rules_type.env_id, size, shared)
-    if side := one_sided.accepted_options().get("side"):  # the id may stand for both sides too
+    side = one_sided.accepted_options().get("side")
+    if side:  # the id may stand for both sides too
         return make_simulator(env_id, size, {"side": side.default, **options})
     if "side" in options and len(one_sided.rules_type.players) > 1:
-        seated_id = id_for(one_sided.rules_type.name, {**one_sided.make_rules(options).settings, **options})
-        return make_simulator(seated_id, size, options)
+        settings = one_sided.make_rules(options).settings
+        single_agent_id = id_for(one_sided.rules_type.name, {**settings, **options})
+        return make_simulator(single_agent_id, size, options)
     simulator = make_simulator(env_id, size, options)
     if len(simulator.controlled) > 1:
         raise UsageError(
@@ -271,11 +309,10 @@ def _games(env_id: str, size: int, options: dict[str, Any], wrappers: Sequence[W
         if "opponent" in options:
             raise UsageError('with side="both" the learner acts for each side, so give no opponent')
     spec = gym.registry.get(full_id(env_id))
-    limit = options.pop("max_episode_steps", spec and spec.max_episode_steps)
-    adapter = {
-        "render_mode": options.pop("render_mode", None),
-        "max_episode_steps": None if limit is None else whole_number("max_episode_steps", limit, 1, 1 << 62),
-    }
+    limit = options.pop("max_episode_steps", spec.max_episode_steps if spec else None)
+    if limit is not None:
+        limit = whole_number("max_episode_steps", limit, 1, 1 << 62)
+    adapter = {"render_mode": options.pop("render_mode", None), "max_episode_steps": limit}
     own_id, own_options = base_task(env_id, options)
     simulator = _simulator(own_id, size, own_options, both_sides)
     has_users_code = not is_native(full_id(env_id))
@@ -286,14 +323,17 @@ def _games(env_id: str, size: int, options: dict[str, Any], wrappers: Sequence[W
             "no Gymnasium env has both sides, so self-play takes no wrapper of one env and no id that adds "
             "code; wrap the VecEnv or a vector env"
         )
-    # The batch's opponent plays in place of each env's own.
-    seat: dict[str, Any] = {"opponent": "random"} if isinstance(simulator, SingleAgentSimulator) else {}
     if has_users_code:
-        return WrappedGames(simulator, lambda: _users_env(env_id, options | seat), wrappers, **adapter)
-    single_id = id_for(simulator.rules.name, simulator.task_options(simulator.rules, simulator.options))
-    return WrappedGames(
-        simulator, lambda: gym.make(single_id, **simulator.options | seat), wrappers, **adapter
-    )
+        make_env = functools.partial(_users_env, env_id)
+        single_options = dict(options)
+    else:
+        task_options = simulator.task_options(simulator.rules, simulator.options)
+        single_id = id_for(simulator.rules.name, task_options)
+        make_env = functools.partial(_own_env, single_id)
+        single_options = dict(simulator.options)
+    if isinstance(simulator, SingleAgentSimulator):
+        single_options["opponent"] = "random"  # it never plays: the batch's opponent does
+    return WrappedGames(simulator, lambda: make_env(single_options), wrappers, **adapter)
 
 
 def make_wrapped_env(
@@ -335,9 +375,10 @@ def make_vec_env(
     Returns:
         The env, which also has `action_masks()`, `sample_actions()` and `states`.
     """
-    for name in options.keys() & (env_kwargs or {}).keys():
-        raise UsageError(f"{name} is given twice, once in env_kwargs")
-    options |= env_kwargs or {}
+    for name, value in (env_kwargs or {}).items():
+        if name in options:
+            raise UsageError(f"{name} is given twice, once in env_kwargs")
+        options[name] = value
     try:
         env = make_wrapped_env(env_id, n_envs, options)
     except ForeignEnvError:
@@ -350,24 +391,3 @@ def make_vec_env(
     require_new(Path(monitor_dir, "monitor.csv"))
     Path(monitor_dir).mkdir(parents=True, exist_ok=True)
     return _MonitorFile(env, str(monitor_dir))
-
-
-class _MonitorFile(VecEnvWrapper):
-    """Writes the env's own episodes in the format of SB3's `Monitor`."""
-
-    def __init__(self, venv: VecEnv, folder: str) -> None:
-        super().__init__(venv)
-        self._writer = ResultsWriter(folder, header={"t_start": time.time(), "env_id": "marblegym"})
-
-    def reset(self) -> Any:
-        return self.venv.reset()
-
-    def step_wait(self) -> VecEnvStepReturn:
-        observations, rewards, dones, infos = self.venv.step_wait()
-        for ending in endings_in(infos, dones):
-            self._writer.write_row(ending["episode"])
-        return observations, rewards, dones, infos
-
-    def close(self) -> None:
-        self._writer.close()
-        self.venv.close()

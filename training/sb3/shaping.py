@@ -36,10 +36,13 @@ class Shaping(VecEnvWrapper):
     def step_wait(self) -> VecEnvStepReturn:
         observations, earned, dones, infos = self.venv.step_wait()
         rewards = (earned + self.bonus(self.games.last_step)).astype(np.float32)
-        self.returns += self.games.for_returns(earned), self.games.for_returns(rewards)
+        self.returns[0] += self.games.for_returns(earned)
+        self.returns[1] += self.games.for_returns(rewards)
         rows = np.flatnonzero(dones)
-        for row, (plain, shaped) in zip(rows.tolist(), self.returns[:, rows].T.tolist(), strict=True):
-            infos[row]["episode"]["r"], infos[row]["training_return"] = plain, shaped
+        plain_returns, shaped_returns = self.returns[:, rows].tolist()
+        for row, plain, shaped in zip(rows.tolist(), plain_returns, shaped_returns, strict=True):
+            infos[row]["episode"]["r"] = plain
+            infos[row]["training_return"] = shaped
         self.returns[:, rows] = 0
         return observations, rewards, dones, infos
 
@@ -70,7 +73,9 @@ class FlockShaping(Shaping):
         self, venv: VecEnv, capture: Weight = 0.0, advance: Weight = 0.0, stall: Weight = 0.0
     ) -> None:
         super().__init__(venv)
-        self.capture, self.advance, self.stall = capture, advance, stall
+        self.capture = capture
+        self.advance = advance
+        self.stall = stall
 
     def bonus(self, step: Transition) -> Rewards:
         before, after = step.before, step.after
@@ -84,8 +89,9 @@ class FlockShaping(Shaping):
 
 
 def _rows_to_go(games: GameArray) -> Any:
-    first_rows = (BOARD & ((1 << 8 * row) - 1) for row in range(1, 7))
-    return sum(np.bitwise_count(games["flock"] & rows).astype(int) for rows in first_rows)
+    """Summed over the flock. A goose counts once for each line between two rows that it has yet to cross."""
+    above_each_line = [BOARD & ((1 << 8 * row) - 1) for row in range(1, 7)]
+    return sum(np.bitwise_count(games["flock"] & holes).astype(int) for holes in above_each_line)
 
 
 def shaping_of(env: VecEnv) -> Shaping | None:
@@ -94,8 +100,9 @@ def shaping_of(env: VecEnv) -> Shaping | None:
 
 def require_own_rewards(env: VecEnv, rewards: Rewards, learner: str) -> None:
     """For a learner that values finished games by the rules. `rewards` are those of the last step."""
-    step, shaping = native_env(env, learner).last_step, shaping_of(env)
-    expected = step.rewards + (shaping.bonus(step) if shaping else 0)
+    step = native_env(env, learner).last_step
+    shaping = shaping_of(env)
+    expected = step.rewards + shaping.bonus(step) if shaping else step.rewards
     if np.abs(rewards - expected).max() > 1e-6:
         raise UsageError(
             f"the env or one of its wrappers changes the rewards, and {learner} learns only who wins; "

@@ -1,4 +1,10 @@
-"""SB3 callbacks that choose where a learner's games begin."""
+"""SB3 callbacks that choose where a learner's games begin.
+
+From the standard start alone there is often nothing to learn from: random play never wins solitaire, and
+seldom ends a game for two. `Curriculum` is for the first, and `ExploringStarts` for the second.
+
+Each start is a function of one seed. Its separate choices take different bits of that, by `split`.
+"""
 
 import functools
 from abc import abstractmethod
@@ -23,6 +29,13 @@ from marblegym.training.evaluation.beams import misjudged_positions
 from marblegym.training.sb3.arguments import Share, checked
 from marblegym.training.sb3.vec_env import NativeVecEnv, endings_in, native_env
 
+_GAMES_PER_PROMOTION = 100  # the fewest on which the curriculum's win rate is measured
+_TRIES = 64  # random positions at once, in the search for one that can be won
+_LEAST_UNCERTAINTY = 0.07  # the network may be sure and wrong, so such starts keep some weight
+_PLAYOUTS = 64
+_PLAYOUT_ACTIONS = 64
+_STEPS_FOR_A_LINE = 64  # of the beam, which then costs about a fifth as much as a rollout with search
+
 
 class StartsCallback(BaseCallback):
     """It is the `starts` of the env's simulator while the model learns."""
@@ -36,6 +49,7 @@ class StartsCallback(BaseCallback):
             return
         earlier = env.simulator.starts
         self.env = env
+        # A second callback of one kind takes the place of the first, and does not draw from it.
         self._env_starts = earlier._env_starts if type(earlier) is type(self) else earlier
         self._prepare()
         env.simulator.starts = self
@@ -60,11 +74,7 @@ class StartsCallback(BaseCallback):
         """An unfinished game for each seed."""
 
 
-# The reverse curriculum: start near the goal, and move back as the agent learns to finish.
-
-
-_GAMES_PER_VERDICT, _TRIES = 100, 64
-_LEAST_UNCERTAINTY = 0.07  # the network may be sure and wrong, so such starts keep some weight
+# The reverse curriculum
 
 
 def _generator(seeds: Seeds) -> np.random.Generator:
@@ -73,8 +83,11 @@ def _generator(seeds: Seeds) -> np.random.Generator:
 
 def _from_table(rules: Solitaire, seeds: Seeds) -> Array:
     """Uniform among the winnable positions that are not held out: one random position in 50 is such."""
-    oracle, marbles, words = CentreOracle(), np.zeros(len(seeds), np.int64), seeds.copy()
-    while len(rows := np.flatnonzero(marbles == 0)):
+    oracle = CentreOracle()
+    marbles = np.zeros(len(seeds), np.int64)
+    words = seeds.copy()
+    while not marbles.all():
+        rows = np.flatnonzero(marbles == 0)
         scramble_all(words)
         tries = (words[rows, None] + np.arange(_TRIES)).ravel()
         scramble_all(tries)
@@ -124,10 +137,16 @@ class Curriculum(StartsCallback):
             table_share: the share of starts that are any position that the oracle can win.
         """
         super().__init__()
-        self.first_marbles, self.promote_at, self.window = first_marbles, promote_at, window
-        self.standard_from, self.standard_share = standard_from, standard_share
-        self.opening_jumps, self.scattered_share, self.candidates = opening_jumps, scattered_share, candidates
-        self.from_oracle, self.table_share = from_oracle, table_share
+        self.first_marbles = first_marbles
+        self.promote_at = promote_at
+        self.window = window
+        self.standard_from = standard_from
+        self.standard_share = standard_share
+        self.opening_jumps = opening_jumps
+        self.scattered_share = scattered_share
+        self.candidates = candidates
+        self.from_oracle = from_oracle
+        self.table_share = table_share
 
     def _prepare(self) -> None:
         rules = self.env.rules
@@ -139,13 +158,15 @@ class Curriculum(StartsCallback):
             raise UsageError("the curriculum's oracle knows only cross33 with the goal d4")
         if self.candidates > 1 and not hasattr(self.model.policy, "position_values"):
             raise UsageError("curriculum.candidates needs a SharedPolicy or an AfterstatePolicy")
-        self.rules, self.position_class = rules, PositionClass(rules)
-        self.full = int(count_marbles(rules.start["marbles"])[0])
-        self.marbles = min(self.first_marbles, self.full)
-        self.games = self.wins = 0
+        self.rules = rules
+        self.position_class = PositionClass(rules)
+        self.full_board = int(count_marbles(rules.start["marbles"])[0])
+        self.marbles = min(self.first_marbles, self.full_board)  # the depth
+        self.games = self.wins = 0  # since it was last decided whether to go deeper
         if self.from_oracle:
-            layers = [layer[~held_out(rules, layer)] for layer in winning_layers()][::-1]  # by marbles
-            self._perfect, self._ends = np.concatenate(layers), np.cumsum([0, *map(len, layers)])
+            by_marbles = [layer[~held_out(rules, layer)] for layer in reversed(winning_layers())]
+            self._perfect = np.concatenate(by_marbles)
+            self._layer_ends = np.cumsum([0, *map(len, by_marbles)])
         if not unjump(rules, np.array([self.marbles]), np.zeros(1, np.int64))[0]:
             raise UsageError("the curriculum needs a goal that a jump can land on")
 
@@ -158,13 +179,17 @@ class Curriculum(StartsCallback):
 
     def _drawn(self, seeds: Seeds) -> Array:
         """A start for each seed, or 0 where none was found."""
-        rules, marbles = self.rules, np.zeros(len(seeds), np.int64)
+        rules = self.rules
+        marbles = np.zeros(len(seeds), np.int64)
         if self.scattered_share:
             rows = np.flatnonzero(among(split(seeds, 48), self.scattered_share))
             drawn = self.position_class.draw(len(rows), _generator(seeds))
-            marbles[rows] = drawn * ((rules.load(drawn)["ending"] == 0) & ~held_out(rules, drawn))
-        counts = pick(seeds, max(2, self.marbles - self.window + 1), self.marbles)
-        marbles[marbles == 0] = self._solvable(counts[marbles == 0], seeds[marbles == 0])
+            is_usable = (rules.load(drawn)["ending"] == 0) & ~held_out(rules, drawn)
+            marbles[rows[is_usable]] = drawn[is_usable]
+        fewest = max(2, self.marbles - self.window + 1)
+        counts = pick(seeds, fewest, self.marbles)
+        missing = marbles == 0
+        marbles[missing] = self._solvable(counts[missing], seeds[missing])
         if self.table_share:
             rows = np.flatnonzero(among(split(seeds, 34), self.table_share))
             marbles[rows] = _from_table(rules, seeds[rows])
@@ -173,27 +198,34 @@ class Curriculum(StartsCallback):
     def _most_uncertain(self, seeds: Seeds) -> Array:
         """A sample of the candidates, weighted by how unsure the learner is that they can be won."""
         random = _generator(seeds)
-        marbles = self._drawn(random_words(random, len(seeds) * self.candidates))
+        candidates = self._drawn(random_words(random, len(seeds) * self.candidates))
         policy: Any = self.model.policy
-        chances = policy.position_values(self.rules, self.rules.load(marbles)).clip(1e-6, 1 - 1e-6)
-        weights = _LEAST_UNCERTAINTY + uncertainty(np.log(chances / (1 - chances)))
-        chosen: Array = marbles[np.argsort(random.exponential(1 / weights))[: len(seeds)]]
+        chances = policy.position_values(self.rules, self.rules.load(candidates)).clip(1e-6, 1 - 1e-6)
+        logits = np.log(chances / (1 - chances))
+        weights = _LEAST_UNCERTAINTY + uncertainty(logits)
+        # The first of these waiting times are a weighted sample without replacement.
+        order = np.argsort(random.exponential(1 / weights))
+        chosen: Array = candidates[order[: len(seeds)]]
         return chosen
 
     def _solvable(self, counts: Array, seeds: Seeds) -> Array:
+        """Positions with these numbers of marbles."""
         if not self.from_oracle:
             return unjump(self.rules, counts, seeds)
-        positions: Array = self._perfect[
-            pick(split(seeds, 8), self._ends[counts - 1], self._ends[counts] - 1)
-        ]
+        first = self._layer_ends[counts - 1]
+        last = self._layer_ends[counts] - 1
+        positions: Array = self._perfect[pick(split(seeds, 8), first, last)]
         return positions
 
     def _opened(self, seeds: Seeds) -> Array:
         """The standard start after up to `opening_jumps` random jumps, unless that is held out or over."""
-        rules, most = self.rules, self.opening_jumps
-        games, jumps = rules.start.repeat(len(seeds)), pick(split(seeds, 40), 0, most)
-        marbles, streams, actions = games["marbles"].copy(), seeds.copy(), np.empty(len(seeds), np.int64)
-        for jump in range(most):
+        rules = self.rules
+        games = rules.start.repeat(len(seeds))
+        jumps = pick(split(seeds, 40), 0, self.opening_jumps)
+        marbles = games["marbles"].copy()
+        streams = seeds.copy()
+        actions = np.empty(len(seeds), np.int64)
+        for jump in range(self.opening_jumps):
             rules.fill_samples(games, streams, actions)
             rules.play(games, actions)
             usable = (jump < jumps) & (games["ending"] == 0) & ~held_out(rules, games["marbles"])
@@ -212,9 +244,9 @@ class Curriculum(StartsCallback):
         """Add a marble once the agent wins often enough at the present depth."""
         if self.env.simulator.starts is not self:  # another callback has replaced it
             return
-        if self.games >= _GAMES_PER_VERDICT:
+        if self.games >= _GAMES_PER_PROMOTION:
             if self.wins >= self.promote_at * self.games:
-                self.marbles = min(self.marbles + 1, self.full - 1)
+                self.marbles = min(self.marbles + 1, self.full_board - 1)
             self.games = self.wins = 0
         self.logger.record("curriculum/marbles", self.marbles)
 
@@ -222,14 +254,12 @@ class Curriculum(StartsCallback):
         return {"marbles": self.marbles, "games": self.games, "wins": self.wins}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.marbles, self.games, self.wins = state["marbles"], state["games"], state["wins"]
+        self.marbles = state["marbles"]
+        self.games = state["games"]
+        self.wins = state["wins"]
 
 
-# Varied starts for self-play in any game for two. From the start alone, often no game ever ends.
-
-
-_PLAYOUTS, _PLAYOUT_ACTIONS = 64, 64
-_STEPS_FOR_A_LINE = 64  # of the beam, which then costs about a fifth as much as a rollout with search
+# Exploring starts
 
 
 def random_play(rules: Rules, starts: GameArray, random: np.random.Generator) -> GameArray:
@@ -285,28 +315,30 @@ class ExploringStarts(StartsCallback):
         self._random_play = self._misjudged = rules.start[:0]
 
     def _on_rollout_start(self) -> None:
-        rules, random = self.env.rules, np.random.default_rng(np.random.randint(1 << 31))
+        random = np.random.default_rng(np.random.randint(1 << 31))
         if self.random_share:
-            self._random_play = random_play(rules, self.env_starts(random_words(random, _PLAYOUTS)), random)
+            starts = self.env_starts(random_words(random, _PLAYOUTS))
+            self._random_play = random_play(self.env.rules, starts, random)
         progress = 1 - self.model._current_progress_remaining
         if self.misjudged_share and progress >= self.misjudged_from:
             self._misjudged = self._find_misjudged(random)
 
     def _find_misjudged(self, random: np.random.Generator) -> GameArray:
-        rules, model = self.env.rules, self.model
-        policy: Any = model.policy
-        rollout = getattr(model, "n_steps", 1) * model.n_envs
+        """One for each step of a rollout, drawn in proportion to the network's error."""
+        rules = self.env.rules
+        policy: Any = self.model.policy
+        rollout = getattr(self.model, "n_steps", 1) * self.model.n_envs
         side = rules.players.index(self.misjudged_side) if self.misjudged_side else int(random.integers(2))
         evaluate = functools.partial(policy.evaluate_games, rules)
-        games, errors = misjudged_positions(
-            rules, evaluate, side, max(1, rollout // _STEPS_FOR_A_LINE), random
-        )
-        return games.take(random.choice(len(games), rollout, p=errors / errors.sum(dtype=float)))
+        width = max(1, rollout // _STEPS_FOR_A_LINE)
+        games, errors = misjudged_positions(rules, evaluate, side, width, random)
+        chances = errors / errors.sum(dtype=float)
+        return games.take(random.choice(len(games), rollout, p=chances))
 
     def _branches(self, seeds: Seeds) -> GameArray:
         """One random action off a game in progress, which shows what follows a mistake."""
-        rules, in_progress = self.env.rules, self.env.simulator.games
-        branches = in_progress.take(pick(seeds, 0, len(in_progress) - 1))
+        rules = self.env.rules
+        branches = self._sample(self.env.simulator.games, seeds)
         rules.play(branches, random_actions(rules, branches, split(seeds, 1)))
         return branches
 

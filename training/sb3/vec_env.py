@@ -1,4 +1,7 @@
-"""A native Stable-Baselines3 `VecEnv`: one kernel call steps every game."""
+"""A native Stable-Baselines3 `VecEnv`: one kernel call steps every game.
+
+It also watches the evaluation suites, so that a learner is kept from the positions that will grade it.
+"""
 
 import functools
 import operator
@@ -41,15 +44,25 @@ from marblegym.training.evaluation.positions import KeySet
 
 Met = dict[str, list[int]]  # by suite, the indices of its positions
 _NOTED_AT_ONCE = 1 << 17  # positions
+NEEDS_SELF_PLAY = (
+    'an env with side="both" pays each reward to the side that acts, so an algorithm must mask its actions '
+    "and turn the value's sign when the side changes, as SelfPlayPPO, KLENT and AlphaZero do. For any other "
+    "algorithm or for a callback's tests, make an env for one side against an opponent"
+)
+_START_OPTIONS = "start", "marbles", "opening_turns"
+_FEWEST_ROWS_TO_KEEP_WHOLE = 32  # NumPy stacks fewer as quickly
 
 
 class SuiteWatch:
+    """Which positions a learner must not fit, and which of the suites' positions stood in its games."""
+
     def __init__(self, rules: Rules) -> None:
         self._suites = counted_in(rules)
         self._canonical_key = self._suites[0].canonical_key
         self._met = {suite.name: np.zeros(len(suite.keys), bool) for suite in self._suites}
         self._counted = list(self._met)  # the suites that all of the training counted
-        self._noted, self._noted_count = list[Keys](), 0
+        self._noted: list[Keys] = []
+        self._noted_count = 0
         reserved = [suite.keys_with_children for suite in suites_of(rules)]
         self._reserved_keys = np.concatenate([np.empty(0, np.int64), *reserved])
         self._reserved = KeySet(self._reserved_keys)
@@ -67,7 +80,8 @@ class SuiteWatch:
         self.note(games)
         for suite in self._suites:
             rows, _, children = suite.rules.children(suite.games)
-            self._met[suite.name][rows[np.isin(self._canonical_key(children), keys)]] = True
+            is_released = np.isin(self._canonical_key(children), keys)
+            self._met[suite.name][rows[is_released]] = True
 
     def note(self, games: GameArray) -> None:
         """These positions stand in the learner's games. They are looked up later, many at once."""
@@ -80,7 +94,8 @@ class SuiteWatch:
         if not self._noted:
             return
         keys = np.concatenate(self._noted)
-        self._noted, self._noted_count = [], 0
+        self._noted = []
+        self._noted_count = 0
         for suite in self._suites:
             found = keys[suite.members.holds(keys)]
             self._met[suite.name] |= np.isin(suite.keys, found)
@@ -109,15 +124,6 @@ class SuiteWatch:
         """`inherit`, where {} stands for a network that has learnt nothing yet."""
         if met != {}:
             self.inherit(met)
-
-
-NEEDS_SELF_PLAY = (
-    'an env with side="both" pays each reward to the side that acts, so an algorithm must mask its actions '
-    "and turn the value's sign when the side changes, as SelfPlayPPO, KLENT and AlphaZero do. For any other "
-    "algorithm or for a callback's tests, make an env for one side against an opponent"
-)
-_START_OPTIONS = "start", "marbles", "opening_turns"
-_FEWEST_ROWS_TO_KEEP_WHOLE = 32  # NumPy stacks fewer as quickly
 
 
 class Transition(NamedTuple):
@@ -169,7 +175,8 @@ def _listed_rows(masks: Masks) -> list[Masks]:
     if len(masks) < _FEWEST_ROWS_TO_KEEP_WHOLE:
         return list(masks)
     last = masks[-1].view(_LastRow)
-    last.whole, last.earlier_rows = masks, list(masks[:-1])
+    last.whole = masks
+    last.earlier_rows = list(masks[:-1])
     return [*last.earlier_rows, last]
 
 
@@ -180,11 +187,11 @@ class NativeVecEnv(BatchMethods, VecEnv):
     def __init__(
         self, simulator: Simulator, render_mode: str | None = None, max_episode_steps: int | None = None
     ) -> None:
-        self.simulator, self.rules = self._use(simulator), simulator.rules
+        self.simulator = self._use(simulator)
+        self.rules = simulator.rules
         self.max_episode_steps = max_episode_steps
-        self.plays_both_sides = len(self.rules.players) > 1 and not isinstance(
-            simulator, SingleAgentSimulator
-        )
+        has_opponent = isinstance(simulator, SingleAgentSimulator)
+        self.plays_both_sides = len(self.rules.players) > 1 and not has_opponent
         self._viewer = Viewer(render_mode)
         self.render_mode = render_mode
         super().__init__(
@@ -216,12 +223,14 @@ class NativeVecEnv(BatchMethods, VecEnv):
         simulator = self.simulator
         positions = [position_option(options) for options in self._options]
         with simulator.undone_on_error(True):
-            for position in {id(position): position for position in positions}.values():
+            distinct = {id(position): position for position in positions}
+            for position in distinct.values():
                 rows = np.flatnonzero([own is position for own in positions])
                 simulator.reset(self._seeds, self._read(position), rows)
         self._reset_seeds()
         self._reset_options()
-        self.returns[:], self.lengths[:] = 0, 0
+        self.returns[:] = 0
+        self.lengths[:] = 0
         observations, self.reset_infos = self._observe()
         return observations
 
@@ -258,7 +267,8 @@ class NativeVecEnv(BatchMethods, VecEnv):
         endings = self._finish(rows, truncated) if len(rows) else []
         observations, infos = self._observe()
         for row, ending in zip(rows.tolist(), endings, strict=True):
-            self.reset_infos[row], infos[row] = infos[row], ending
+            self.reset_infos[row] = infos[row]
+            infos[row] = ending
         return observations, rewards, dones, infos
 
     def _advance(self, actions: Actions) -> tuple[Rewards, Flags, Flags]:
@@ -279,13 +289,18 @@ class NativeVecEnv(BatchMethods, VecEnv):
     def _finish(self, rows: Rows, truncated: Flags) -> list[dict[str, Any]]:
         """Restart the games that ended, and return their last infos."""
         results, last_seen, last_masks = self.simulator.finish(rows, self._restart)
-        endings, seconds = per_game(explained(results)), round(time.time() - self._began, 6)
-        columns = self.returns[rows].tolist(), self.lengths[rows].tolist(), truncated[rows].tolist()
-        for index, (ending, earned, length, cut_off) in enumerate(zip(endings, *columns, strict=True)):
-            ending["episode"] = {"r": earned, "l": length, "t": seconds}
-            ending["TimeLimit.truncated"], ending["terminal_observation"] = cut_off, last_seen[index]
+        endings = per_game(explained(results))
+        seconds = round(time.time() - self._began, 6)
+        returns = self.returns[rows].tolist()
+        lengths = self.lengths[rows].tolist()
+        was_truncated = truncated[rows].tolist()
+        for index, ending in enumerate(endings):
+            ending["episode"] = {"r": returns[index], "l": lengths[index], "t": seconds}
+            ending["TimeLimit.truncated"] = was_truncated[index]
+            ending["terminal_observation"] = last_seen[index]
             ending["action_mask"] = last_masks[index]
-        self.returns[rows], self.lengths[rows] = 0, 0
+        self.returns[rows] = 0
+        self.lengths[rows] = 0
         self._last_ending = endings[0], last_seen[0].copy()
         return endings
 
@@ -297,10 +312,12 @@ class NativeVecEnv(BatchMethods, VecEnv):
 
         A wrapper that changes observations also changes a game's last one, in the info that it was given.
         """
-        if self._last_ending is not None:
-            (ending, last_seen), self._last_ending = self._last_ending, None
-            if not np.array_equal(ending.get("terminal_observation", last_seen), last_seen):
-                setattr(self.observation_space, RESCALED, True)
+        if self._last_ending is None:
+            return
+        ending, last_seen = self._last_ending
+        self._last_ending = None
+        if not np.array_equal(ending.get("terminal_observation", last_seen), last_seen):
+            setattr(self.observation_space, RESCALED, True)
 
     # Changing the starts or the opponent
 
@@ -329,7 +346,8 @@ class NativeVecEnv(BatchMethods, VecEnv):
 
     def _replace_starts(self, name: str, value: Any) -> None:
         simulator = self.simulator
-        accepted, before = simulator.accepted_options(), simulator.options
+        accepted = simulator.accepted_options()
+        before = simulator.options
         blank = {option: accepted[option].default for option in _START_OPTIONS if option in accepted}
         simulator.options = before | blank | {name: value}
         try:
@@ -350,10 +368,13 @@ class NativeVecEnv(BatchMethods, VecEnv):
     ) -> list[Any]:
         if method_name == "action_masks":
             masks = self.action_masks()
-            return _listed_rows(masks if indices is None else masks[list(self._get_indices(indices))])
+            if indices is not None:
+                masks = masks[list(self._get_indices(indices))]
+            return _listed_rows(masks)
         if method_name == "render":
             shown = [0] if self.render_mode == "human" else self._get_indices(indices)
-            games, speed = self.simulator.games, self.metadata.get("render_fps")
+            games = self.simulator.games
+            speed = self.metadata.get("render_fps")
             return [self._viewer.render(self.rules, games[row], speed) for row in shown]
         if method_name in ("parse_move", "format_move"):
             return [getattr(self, method_name)(*args, **kwargs) for _ in self._get_indices(indices)]
@@ -386,10 +407,9 @@ class NativeVecEnv(BatchMethods, VecEnv):
 
 def native_env(env: VecEnv | None, user: str) -> NativeVecEnv:
     """The games inside any wrappers, for an algorithm or a callback that needs more than observations."""
-    inner = env and env.unwrapped
-    if not isinstance(inner, NativeVecEnv):
+    if env is None or not isinstance(env.unwrapped, NativeVecEnv):
         raise UsageError(f"{user} needs an env from marblegym.training.make_vec_env")
-    return inner
+    return env.unwrapped
 
 
 def action_masks(env: VecEnv) -> Masks:

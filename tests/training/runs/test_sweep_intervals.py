@@ -11,15 +11,16 @@ from marblegym.training import sweep
 from marblegym.training.evaluation.statistics import Proportion, mean_interval
 from marblegym.training.runs.recipe_files import load_recipe
 from marblegym.training.runs.run_folder import Metrics, read_metrics
-from marblegym.training.runs.sweeps import write_report
+from marblegym.training.runs.sweeps import Run, write_report
 
 OLD_SWEEP = ROOT / "tests/released/fc88542/sweep"
 
 
 def final_figures(folder, seeds):
     recipe = load_recipe("hounds-zero")
-    runs = [("default", {"folder": f"seed-{s}", "seed": s, "status": "trained"}, recipe) for s in seeds]
-    return write_report(folder, runs, {})["settings"]["default"]["final"]
+    runs = [Run("default", f"seed-{seed}", recipe) for seed in seeds]
+    statuses = [{"folder": f"seed-{seed}", "seed": seed, "status": "trained"} for seed in seeds]
+    return write_report(folder, runs, statuses, {})["settings"]["default"]["final"]
 
 
 def test_a_rate_of_any_name_gets_a_rates_interval(tmp_path):
