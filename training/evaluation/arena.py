@@ -4,7 +4,7 @@ import traceback
 import warnings
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -21,6 +21,9 @@ from marblegym.envs.support.terminal import printable_line
 from marblegym.envs.support.text import check_seed
 from marblegym.training.evaluation.reports import Failure, Forfeit, Rate
 from marblegym.training.evaluation.statistics import rate
+
+
+Player = TypeVar("Player")
 
 
 class BrokenAgentWarning(UserWarning):
@@ -284,6 +287,6 @@ def find_blunders(played: Played) -> Blunders | None:
     return found
 
 
-def seat_agents(rules: Rules, seat: int, agent: Agent, opponent: Agent) -> list[Agent]:
-    """The players for `play_games`: `agent` at that index of `rules.players`, and `opponent` at any other."""
+def seat_agents(rules: Rules, seat: int, agent: Player, opponent: Player) -> list[Player]:
+    """Agents, or their names, for `rules.players`: `agent` at that index, and `opponent` at any other."""
     return [agent if other == seat else opponent for other in range(len(rules.players))]
