@@ -3,15 +3,13 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from marblegym.agents.core.solver import DuelSolver, Search, Solver
-from marblegym.agents.fox_and_geese import heuristic as fox_and_geese_greedy
-from marblegym.agents.fox_and_geese.heuristic import flock_scores
-from marblegym.agents.fox_and_geese.search import best_actions
+from marblegym.agents.core.solver import AlphaBetaSearch, Solver, TwoPlayerSolver
+from marblegym.agents.fox_and_geese import heuristic as fox_and_geese_heuristic
+from marblegym.agents.fox_and_geese import search as fox_and_geese_search
 from marblegym.agents.fox_and_geese.solver import FoxAndGeeseSolver
-from marblegym.agents.fox_games import search as fox_games
+from marblegym.agents.fox_games import search as fox_game_search
 from marblegym.agents.fox_games.solver import FoxGameSolver
-from marblegym.agents.solitaire import solver as solitaire_greedy
-from marblegym.agents.solitaire.solver import SolitaireSolver
+from marblegym.agents.solitaire.solver import SolitaireSolver, keep_most_jumps
 from marblegym.envs.core.arrays import Actions, Array, GameArray, Seeds
 from marblegym.envs.core.rules import Rules
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
@@ -24,27 +22,45 @@ class GameKnowledge(NamedTuple):
     greedy: Callable[[Rules, GameArray, Seeds], Actions]
     solver: type[Solver]
     heuristic: Callable[[Rules, GameArray], Array] | None = None  # higher is better for player 0
-    alphabeta: Search | None = None
+    alphabeta: AlphaBetaSearch | None = None
 
 
 KNOWLEDGE: dict[type[Rules], GameKnowledge] = {
-    Solitaire: GameKnowledge(solitaire_greedy.choose, SolitaireSolver),
-    FoxAndGeese: GameKnowledge(fox_and_geese_greedy.choose, FoxAndGeeseSolver, flock_scores, best_actions),
-    FoxGame: GameKnowledge(fox_games.greedy, FoxGameSolver, fox_games.geese_scores, fox_games.search),
+    Solitaire: GameKnowledge(greedy=keep_most_jumps, solver=SolitaireSolver),
+    FoxAndGeese: GameKnowledge(
+        greedy=fox_and_geese_heuristic.greedy,
+        solver=FoxAndGeeseSolver,
+        heuristic=fox_and_geese_heuristic.flock_scores,
+        alphabeta=fox_and_geese_search.alphabeta,
+    ),
+    FoxGame: GameKnowledge(
+        greedy=fox_game_search.greedy,
+        solver=FoxGameSolver,
+        heuristic=fox_game_search.geese_scores,
+        alphabeta=fox_game_search.search,
+    ),
 }
 
 
-def knowledge_of(game: type[Rules], wanted: str) -> GameKnowledge:
-    for known, knowledge in KNOWLEDGE.items():
-        if issubclass(game, known):
+def _listed(game: type[Rules]) -> GameKnowledge | None:
+    for listed_game, knowledge in KNOWLEDGE.items():
+        if issubclass(game, listed_game):
             return knowledge
-    raise UsageError(f"marblegym has no {wanted} for {game.title}")
+    return None
+
+
+def knowledge_of(game: type[Rules], wanted: str) -> GameKnowledge:
+    """Raises for a game that is not listed, and says that it lacks the `wanted` agent."""
+    knowledge = _listed(game)
+    if knowledge is None:
+        raise UsageError(f"marblegym has no {wanted} for {game.title}")
+    return knowledge
 
 
 def solver_type(game: type[Rules]) -> type[Solver]:
-    """A game without an expert of its own is left to the oracle."""
-    solvers = (knowledge.solver for known, knowledge in KNOWLEDGE.items() if issubclass(game, known))
-    return next(solvers, DuelSolver)
+    """A game without a solver of its own gets the one that needs only the rules."""
+    knowledge = _listed(game)
+    return TwoPlayerSolver if knowledge is None else knowledge.solver
 
 
 def solver_for(rules: Rules, build: bool = False) -> Solver:

@@ -1,4 +1,9 @@
-"""Agents that are to be evaluated: from folders, and each in a process of its own under a time limit."""
+"""Entrants: the agents that are to be evaluated, loaded from folders and held to a time limit.
+
+`Loader` loads them. Under a time limit, an agent that is not ours becomes an `IsolatedAgent`, which passes
+each call to the real agent in a process of its own. `_Process` is our end of that exchange, and `_serve` the
+other.
+"""
 
 import contextlib
 import copy
@@ -32,74 +37,188 @@ from marblegym.envs.support.text import quote
 
 START_SECONDS = 30.0  # for loading; and, over all moves together, for running late because Numba compiles
 PATIENCE_SECONDS = 10.0  # before a batch is suspected of hanging
-_ANSWER, _ERROR, _COMPILING, _ENDED = range(4)
+_MOST_MOVE_SECONDS = 1e6
+_MARKS_OF_A_RUN = "policy.json", "config.toml", "sweep.json"
+_ANSWER, _ERROR, _COMPILING, _ENDED = range(4)  # the kinds of message from an agent's process
 
 
-class _Compiling(event.Listener):  # type: ignore[misc]  # Numba is untyped
-    """Tells the parent once in each request."""
-
-    def __init__(self, send: Callable[[int, Any], None]) -> None:
-        self.send = send
-        self.may_tell = False
-
-    def on_start(self, event: Any) -> None:
-        if self.may_tell:
-            self.may_tell = False
-            self.send(_COMPILING, None)
-
-    def on_end(self, event: Any) -> None:
-        pass
+def is_named(agent: AgentLike) -> bool:
+    return isinstance(agent, str | os.PathLike)
 
 
-def _serve() -> None:
-    """In the agent's process. The first request makes the agent, and the others are its methods."""
-    requests = os.fdopen(os.dup(0), "rb")
-    answers = os.fdopen(os.dup(1), "wb")
-    # The agent must not get at these pipes: it reads nothing, and what it prints goes to standard error.
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    sys.stdout = sys.stderr
+def agents_in(agent: AgentLike, trust: bool) -> list[AgentLike] | None:
+    """The ONNX files, zips, Python files and runs in a folder. None for anything but such a folder."""
+    if not isinstance(agent, str | os.PathLike):
+        return None
+    if not os.path.isdir(agent):  # noqa: PTH112  (`Path.is_dir` raises for a very long name)
+        return None
+    if any(Path(agent, mark).exists() for mark in _MARKS_OF_A_RUN):
+        return None
+    found: list[AgentLike] = []
+    for path in sorted(Path(agent).iterdir()):
+        if path.name.startswith((".", "_")):
+            continue
+        if path.suffix.lower() == ".py" and not trust:
+            raise UntrustedError(
+                f"{path} is code; if you trust the files in {agent}, add --trust (trust=True)"
+            )
+        if path.suffix.lower() in (".onnx", ".zip", ".py") or (path / "policy.json").exists():
+            found.append(path)
+        else:
+            logging.getLogger("marblegym").warning("%s is no agent, so it is left out", path)
+    if not found:
+        raise UsageError(f"{agent} holds no run, ONNX file, SB3 zip or Python file")
+    return found
 
-    def send(kind: int, content: Any) -> None:
-        answers.write(pickle.dumps((kind, content)))
-        answers.flush()
 
-    compiling = _Compiling(send)
-    event.register("numba:compile", compiling)
-    agent: Agent | None = None
-    rules: dict[bytes, Rules] = {}
-    send(_ANSWER, None)
-    while requests.peek(1):
-        request = pickle.load(requests)
-        compiling.may_tell = True
-        method = None
+def _load(agent: AgentLike, trust: bool, mask: bool) -> Agent:
+    loaded = load_agent(agent, trust=trust)
+    return loaded.masked() if mask else loaded
+
+
+class Loader(NamedTuple):
+    """With `move_seconds`, an agent that is not ours gets a process of its own."""
+
+    trust: bool = False
+    mask: bool = False
+    move_seconds: float | None = None
+
+    @property
+    def isolates(self) -> bool:
+        """Whether there is a time limit. Raises for one that makes no sense."""
+        seconds = self.move_seconds
+        if seconds is None or seconds == math.inf:
+            return False
+        is_number = isinstance(seconds, int | float) and not isinstance(seconds, bool)
+        if not is_number or not 0 < seconds <= _MOST_MOVE_SECONDS:
+            raise UsageError(
+                f"move_seconds must be a number above 0 and up to a million, not {quote(seconds)}"
+            )
+        return True
+
+    def one(self, agent: AgentLike) -> Agent:
+        make = functools.partial(_load, agent, self.trust, self.mask)
+        if self.move_seconds is None or not self.isolates:
+            return make()
         try:
-            if agent is None:
-                agent = pickle.loads(request)()
-                answer = agent.name, agent.game
-            else:
-                method, observation, game, *arguments = pickle.loads(request)
-                if game is not None:
-                    if game not in rules:
-                        rules[game] = pickle.loads(game)
-                    arguments.insert(0, rules[game])
-                seated = agent.with_observation(observation) if observation else agent
-                answer = _ask(seated, method, *arguments)
-            compiling.may_tell = False
-            send(_ANSWER, answer)
+            return load_if_ours(agent, self.trust) or IsolatedAgent(make, self.move_seconds)
+        except DroppedOutError as error:
+            raise UsageError(f"cannot load the agent {agent}: {error}") from None
+
+    def rivals(self, agents: Sequence[AgentLike]) -> list[Agent]:
+        return told_apart(agents, [self.one(agent) for agent in agents])
+
+
+def told_apart(given: Sequence[AgentLike], loaded: Sequence[Agent]) -> list[Agent]:
+    """Different agents of one name are called as they were given or, if they are objects, numbered."""
+    distinct = []
+    for number, (source, agent) in enumerate(zip(given, loaded, strict=True)):
+        namesakes = [index for index, other in enumerate(loaded) if other.name == agent.name]
+        earlier_sources = [given[index] for index in namesakes if index < number]
+        if len(namesakes) > 1 and not agent.trusted:
+            agent = copy.copy(agent)
+            if is_named(source):
+                agent.name = str(source)
+            elif earlier_sources and not any(source is other for other in earlier_sources):
+                agent.name += f" #{len(earlier_sources) + 1}"
+        distinct.append(agent)
+    return distinct
+
+
+# An agent in a process of its own
+
+
+class IsolatedAgent(Agent):
+    """Once it has run out of time or memory, or has died, it forfeits all its games."""
+
+    trusted = False
+
+    def __init__(self, make: Callable[[], Agent], move_seconds: float) -> None:
+        self._process = _Process(cloudpickle.dumps(make))
+        self.move_seconds = move_seconds
+        self._observation: str | None = None
+        self.name, self.game = self._process.start()
+
+    def choose(self, rules: Rules, games: GameArray, seeds: Seeds) -> Actions:
+        actions: Actions = self._move("choose", rules, games, seeds)
+        return actions
+
+    def reply(self, rules: Rules, games: GameArray, seeds: Seeds) -> Reply:
+        reply: Reply = self._move("reply", rules, games, seeds)
+        return reply
+
+    def _request(self, method: str, rules: Rules | None, *arguments: Any) -> bytes:
+        """The rules are pickled apart, so that the other process can tell that it has made them already."""
+        pickled_rules = None if rules is None else pickle.dumps(rules)
+        return pickle.dumps((method, self._observation, pickled_rules, *arguments))
+
+    @property
+    def _too_slow(self) -> str:
+        return f"it took more than {self.move_seconds:g} seconds for a move"
+
+    def _move(self, method: str, rules: Rules, games: GameArray, seeds: Seeds) -> Any:
+        """A batch has the time of all its positions. It is never split, which could change the answers."""
+        process = self._process
+        count = len(games)
+        process.send(self._request(method, rules, games, seeds), self.move_seconds * count, self._too_slow)
+        patience = max(PATIENCE_SECONDS, self.move_seconds, 4 * process.slowest_pace * count)
+        if count > 1 and not process.is_settled(within=patience):
+            self._end_if_a_position_hangs(rules, games, seeds)
+        answer = process.answer()
+        pace = (time.monotonic() - process.sent_at) / count
+        process.slowest_pace = max(process.slowest_pace, pace)
+        return answer
+
+    def _end_if_a_position_hangs(self, rules: Rules, games: GameArray, seeds: Seeds) -> None:
+        """A large batch's deadline is far off, so time its positions in a copy, whose moves do not count."""
+        spare = _Process(self._process.maker)
+        try:
+            with contextlib.suppress(RemoteError):
+                spare.start()
+            for row in range(len(games)):
+                if spare.dropped_out or self._process.is_settled():
+                    break
+                request = self._request("reply", rules, games[row : row + 1], seeds[row : row + 1])
+                spare.send(request, self.move_seconds, self._too_slow)
+                with contextlib.suppress(RemoteError):
+                    spare.answer()
+            if spare.dropped_out == self._too_slow and not self._process.is_settled():
+                raise DroppedOutError(self._too_slow)
         except BaseException as error:
-            compiling.may_tell = False
-            is_refusal = isinstance(error, UsageError) and method not in ("choose", "reply")
-            cause = str(error) if is_refusal else f"{type(error).__name__}: {error}"
-            send(_ERROR, (cause, traceback.format_exc()))
+            self._process.end(str(error) or "it was interrupted")
+            raise
+        finally:
+            spare.end("it is no longer needed")
 
+    def _unless_dropped_out(self, method: str, rules: Rules | None, *arguments: Any) -> Any:
+        """Its process may also end between two moves. That shows at its next move."""
+        try:
+            return self._process.call(self._request(method, rules, *arguments), "to get ready")
+        except DroppedOutError:
+            return None
 
-def _ask(agent: Agent, method: str, *arguments: Any) -> Any:
-    if method != "pack":
-        return getattr(agent, method)(*arguments)
-    for name in agent.user_modules():
-        cloudpickle.register_pickle_by_value(sys.modules[name])
-    return cloudpickle.dumps(lambda: agent)
+    def check(self, rules: Rules, side: str | None = None) -> None:
+        self._unless_dropped_out("check", rules, side)
+
+    def uses_seed(self, rules: Rules, side: int) -> bool:
+        return self._unless_dropped_out("uses_seed", rules, side) is not False
+
+    def training_task(self) -> TrainingTask | None:
+        task: TrainingTask | None = self._unless_dropped_out("training_task", None)
+        return task
+
+    def met(self, suite: str) -> set[int] | None:
+        met: set[int] | None = self._unless_dropped_out("met", None, suite)
+        return met
+
+    def with_observation(self, observation: str) -> Agent:
+        changed = copy.copy(self)
+        changed._observation = observation
+        return changed
+
+    def pack(self) -> None:
+        """Take the agent's code and weights along, for a machine that does not see this disk."""
+        self._process.maker = self._process.call(self._request("pack", None), "to get ready")
 
 
 class _Message(NamedTuple):
@@ -113,7 +232,7 @@ def _relay(
     outbox: queue.SimpleQueue[bytes | None],
     inbox: queue.SimpleQueue[_Message],
 ) -> None:
-    """In a thread, because to write to a pipe or to read from it can block for ever."""
+    """Carry messages both ways. It runs in a thread, because a pipe can block for ever."""
     requests, answers = process.stdin, process.stdout
     assert requests is not None
     assert answers is not None
@@ -127,7 +246,10 @@ def _relay(
             break
         kind, content = message
         inbox.put(_Message(kind, content, time.monotonic()))
-        if kind != _COMPILING and (request := outbox.get()) is not None:
+        if kind == _COMPILING:  # the answer is still to come
+            continue
+        request = outbox.get()
+        if request is not None:
             with contextlib.suppress(OSError):  # the next message says why
                 pickle.dump(request, requests)
                 requests.flush()
@@ -146,7 +268,7 @@ class _Process:
     """It starts when it is first needed, and ends with this object. It is never started again."""
 
     def __init__(self, maker: bytes) -> None:
-        self.maker = maker
+        self.maker = maker  # a pickled function that makes the agent
         self.dropped_out: str | None = None  # the cause
         self.slowest_pace = 0.0  # seconds for a position, in any batch so far
         self._compile_seconds = START_SECONDS  # what is left of them
@@ -172,7 +294,7 @@ class _Process:
             raise
 
     def call(self, request: bytes, purpose: str) -> Any:
-        """For all but moves."""
+        """A request that is no move. `purpose` ends the message about its being late."""
         self.send(request, START_SECONDS, f"it took more than {START_SECONDS:g} seconds {purpose}")
         return self.answer()
 
@@ -195,7 +317,9 @@ class _Process:
         """Whether the request is answered or its deadline has passed, after at most so many seconds."""
         waits_until = time.monotonic() + within
         while self._outcome is None:
-            deadline = self._due + (self._compile_seconds if self._compiles else 0)
+            deadline = self._due
+            if self._compiles:
+                deadline += self._compile_seconds
             seconds = min(deadline, waits_until) - time.monotonic()
             try:
                 message = self._inbox.get(timeout=min(max(seconds, 0), 1))  # Windows sees Ctrl-C in between
@@ -237,174 +361,71 @@ class _Process:
             self._stop()
 
 
-class IsolatedAgent(Agent):
-    """Once it has run out of time or memory, or has died, it forfeits all its games."""
+# In the agent's process
 
-    trusted = False
 
-    def __init__(self, make: Callable[[], Agent], move_seconds: float) -> None:
-        self._process = _Process(cloudpickle.dumps(make))
-        self.move_seconds = move_seconds
-        self._observation: str | None = None
-        self.name, self.game = self._process.start()
+class _Compiling(event.Listener):  # type: ignore[misc]  # Numba is untyped
+    """Tells the parent, once in each request, that Numba has begun to compile."""
 
-    def choose(self, rules: Rules, games: GameArray, seeds: Seeds) -> Actions:
-        actions: Actions = self._move("choose", rules, games, seeds)
-        return actions
+    def __init__(self, send: Callable[[int, Any], None]) -> None:
+        self.send = send
+        self.may_tell = False
 
-    def reply(self, rules: Rules, games: GameArray, seeds: Seeds) -> Reply:
-        reply: Reply = self._move("reply", rules, games, seeds)
-        return reply
+    def on_start(self, event: Any) -> None:
+        if self.may_tell:
+            self.may_tell = False
+            self.send(_COMPILING, None)
 
-    def _request(self, method: str, rules: Rules | None, *arguments: Any) -> bytes:
-        return pickle.dumps((method, self._observation, rules and pickle.dumps(rules), *arguments))
+    def on_end(self, event: Any) -> None:
+        pass
 
-    @property
-    def _too_slow(self) -> str:
-        return f"it took more than {self.move_seconds:g} seconds for a move"
 
-    def _move(self, method: str, rules: Rules, games: GameArray, seeds: Seeds) -> Any:
-        """A batch has the time of all its positions. It is never split, which could change the answers."""
-        process, count = self._process, len(games)
-        process.send(self._request(method, rules, games, seeds), self.move_seconds * count, self._too_slow)
-        patience = max(PATIENCE_SECONDS, self.move_seconds, 4 * process.slowest_pace * count)
-        if count > 1 and not process.is_settled(within=patience):
-            self._end_if_a_position_hangs(rules, games, seeds)
-        answer = process.answer()
-        process.slowest_pace = max(process.slowest_pace, (time.monotonic() - process.sent_at) / count)
-        return answer
+def _serve() -> None:
+    """The first request makes the agent, and the others call its methods."""
+    requests = os.fdopen(os.dup(0), "rb")
+    answers = os.fdopen(os.dup(1), "wb")
+    # The agent must not get at these pipes: it reads nothing, and what it prints goes to standard error.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
 
-    def _end_if_a_position_hangs(self, rules: Rules, games: GameArray, seeds: Seeds) -> None:
-        """A large batch's deadline is far off, so time its positions in a copy, whose moves do not count."""
-        spare = _Process(self._process.maker)
+    def send(kind: int, content: Any) -> None:
+        answers.write(pickle.dumps((kind, content)))
+        answers.flush()
+
+    compiling = _Compiling(send)
+    event.register("numba:compile", compiling)
+    agent: Agent | None = None
+    rules_by_pickle: dict[bytes, Rules] = {}
+    send(_ANSWER, None)
+    while requests.peek(1):
+        request = pickle.load(requests)
+        compiling.may_tell = True
+        method = None
         try:
-            with contextlib.suppress(RemoteError):
-                spare.start()
-            for row in range(len(games)):
-                if spare.dropped_out or self._process.is_settled():
-                    break
-                request = self._request("reply", rules, games[row : row + 1], seeds[row : row + 1])
-                spare.send(request, self.move_seconds, self._too_slow)
-                with contextlib.suppress(RemoteError):
-                    spare.answer()
-            if spare.dropped_out == self._too_slow and not self._process.is_settled():
-                raise DroppedOutError(self._too_slow)
+            if agent is None:
+                make_agent = pickle.loads(request)
+                agent = make_agent()
+                answer = agent.name, agent.game
+            else:
+                method, observation, pickled_rules, *arguments = pickle.loads(request)
+                if pickled_rules is not None:
+                    if pickled_rules not in rules_by_pickle:
+                        rules_by_pickle[pickled_rules] = pickle.loads(pickled_rules)
+                    arguments.insert(0, rules_by_pickle[pickled_rules])
+                player = agent.with_observation(observation) if observation else agent
+                answer = _pack(player) if method == "pack" else getattr(player, method)(*arguments)
+            compiling.may_tell = False
+            send(_ANSWER, answer)
         except BaseException as error:
-            self._process.end(str(error) or "it was interrupted")
-            raise
-        finally:
-            spare.end("it is no longer needed")
-
-    def _unless_dropped_out(self, method: str, rules: Rules | None, *arguments: Any) -> Any:
-        """Its process may also end between two moves. That shows at its next move."""
-        try:
-            return self._process.call(self._request(method, rules, *arguments), "to get ready")
-        except DroppedOutError:
-            return None
-
-    def check(self, rules: Rules, side: str | None = None) -> None:
-        self._unless_dropped_out("check", rules, side)
-
-    def uses_seed(self, rules: Rules, side: int) -> bool:
-        return self._unless_dropped_out("uses_seed", rules, side) is not False
-
-    def task(self) -> TrainingTask | None:
-        task: TrainingTask | None = self._unless_dropped_out("task", None)
-        return task
-
-    def met(self, suite: str) -> set[int] | None:
-        met: set[int] | None = self._unless_dropped_out("met", None, suite)
-        return met
-
-    def with_observation(self, observation: str) -> Agent:
-        twin = copy.copy(self)
-        twin._observation = observation
-        return twin
-
-    def pack(self) -> None:
-        """Take the agent's code and weights along, for a machine that does not see this disk."""
-        self._process.maker = self._process.call(self._request("pack", None), "to get ready")
+            compiling.may_tell = False
+            is_refusal = isinstance(error, UsageError) and method not in ("choose", "reply")
+            cause = str(error) if is_refusal else f"{type(error).__name__}: {error}"
+            send(_ERROR, (cause, traceback.format_exc()))
 
 
-# Loading the agents that are to be judged: from folders, under a time limit, and with distinct names.
-
-
-_MARKS_OF_A_RUN = "policy.json", "config.toml", "sweep.json"
-
-
-def is_named(agent: AgentLike) -> bool:
-    return isinstance(agent, str | os.PathLike)
-
-
-def agents_in(agent: AgentLike, trust: bool) -> list[AgentLike] | None:
-    """The ONNX files, zips, Python files and runs in a folder. None for anything but such a folder."""
-    if not (isinstance(agent, str | os.PathLike) and os.path.isdir(agent)):  # noqa: PTH112  (`Path` raises for a very long name)
-        return None
-    if any(Path(agent, mark).exists() for mark in _MARKS_OF_A_RUN):
-        return None
-    found: list[AgentLike] = []
-    for path in sorted(path for path in Path(agent).iterdir() if not path.name.startswith((".", "_"))):
-        if path.suffix.lower() == ".py" and not trust:
-            raise UntrustedError(
-                f"{path} is code; if you trust the files in {agent}, add --trust (trust=True)"
-            )
-        if path.suffix.lower() in (".onnx", ".zip", ".py") or (path / "policy.json").exists():
-            found.append(path)
-        else:
-            logging.getLogger("marblegym").warning("%s is no agent, so it is left out", path)
-    if not found:
-        raise UsageError(f"{agent} holds no run, ONNX file, SB3 zip or Python file")
-    return found
-
-
-def _load(agent: AgentLike, trust: bool, mask: bool) -> Agent:
-    actor = load_agent(agent, trust=trust)
-    return actor.masked() if mask else actor
-
-
-class Loader(NamedTuple):
-    """With `move_seconds`, an agent that is not ours gets a process of its own."""
-
-    trust: bool = False
-    mask: bool = False
-    move_seconds: float | None = None
-
-    @property
-    def isolates(self) -> bool:
-        seconds = self.move_seconds
-        if seconds is None or seconds == math.inf:
-            return False
-        if isinstance(seconds, bool) or not isinstance(seconds, int | float) or not 0 < seconds <= 1e6:
-            raise UsageError(
-                f"move_seconds must be a number above 0 and up to a million, not {quote(seconds)}"
-            )
-        return True
-
-    def one(self, agent: AgentLike) -> Agent:
-        seconds, make = self.move_seconds, functools.partial(_load, agent, self.trust, self.mask)
-        if seconds is None or not self.isolates:
-            return make()
-
-        try:
-            return load_if_ours(agent, self.trust) or IsolatedAgent(make, seconds)
-        except DroppedOutError as error:
-            raise UsageError(f"cannot load the agent {agent}: {error}") from None
-
-    def rivals(self, agents: Sequence[AgentLike]) -> list[Agent]:
-        return told_apart(agents, [self.one(agent) for agent in agents])
-
-
-def told_apart(agents: Sequence[AgentLike], actors: Sequence[Agent]) -> list[Agent]:
-    """Different agents of one name are called as they were given or, if they are objects, numbered."""
-    distinct = []
-    for number, (agent, actor) in enumerate(zip(agents, actors, strict=True)):
-        namesakes = [n for n, other in enumerate(actors) if other.name == actor.name]
-        earlier = [agents[n] for n in namesakes if n < number]
-        if len(namesakes) > 1 and not actor.trusted:
-            actor = copy.copy(actor)
-            if is_named(agent):
-                actor.name = str(agent)
-            elif earlier and not any(agent is other for other in earlier):
-                actor.name += f" #{len(earlier) + 1}"
-        distinct.append(actor)
-    return distinct
+def _pack(agent: Agent) -> Any:
+    """A pickled function that makes the agent, with its user's code inside."""
+    for name in agent.user_modules():
+        cloudpickle.register_pickle_by_value(sys.modules[name])
+    return cloudpickle.dumps(lambda: agent)

@@ -13,13 +13,17 @@ from marblegym.envs.core.arrays import Actions, Array, GameArray, Seeds
 from marblegym.envs.core.rules import Rules, refuse_finished
 from marblegym.envs.support.errors import UsageError, WrongTypeError
 
-# None is above zero, so a longer game never earns more.
-BEST, SLOWER_WIN, BLUNDER, ILLEGAL = 0.0, -0.125, -0.5, -1.0
-LanguageModel = Callable[[list[str]], Sequence[str]]
+LanguageModel = Callable[[list[str]], Sequence[str]]  # from prompts to replies
+
+# The rewards. None of them is above zero, so a longer game never earns more.
+BEST = 0.0
+SLOWER_WIN = -0.125
+BLUNDER = -0.5
+ILLEGAL = -1.0
 
 
 def score_replies(states: States, replies: Sequence[str]) -> Array:
-    """Judge the move that each reply ends with, by the game's `Oracle`.
+    """Score the move that each reply ends with, by the game's `Oracle`.
 
     Args:
         states: unfinished positions of a game that has an oracle.
@@ -28,14 +32,14 @@ def score_replies(states: States, replies: Sequence[str]) -> Array:
 
     Returns:
         float32 (N,): 0 for a move that keeps the position's value, but -0.125 if it puts off a win; -0.5 for
-        a blunder; -1 for an illegal or missing move; and NaN for a legal move that the oracle cannot judge.
+        a blunder; -1 for an illegal or missing move; and NaN for a legal move that the oracle cannot value.
     """
     rules, games = unwrap(states)
     actions = read_replies(rules, check_replies(replies, len(games)))
     refuse_finished(rules, games)
     oracle = solver_for(rules, build=True).oracle()
-    is_legal = (actions != NO_MOVE) & (rules.masks(games)[np.arange(len(games)), actions] == 1)
-    rows = np.flatnonzero(is_legal)
+    is_in_mask = rules.masks(games)[np.arange(len(games)), actions] == 1
+    rows = np.flatnonzero((actions != NO_MOVE) & is_in_mask)
     scores = np.full(len(games), ILLEGAL, np.float32)
     if len(rows):
         scores[rows] = _score_legal_actions(oracle, games.take(rows), actions[rows])
@@ -63,7 +67,8 @@ class TextAgent(Agent):
     trusted = False
 
     def __init__(self, model: LanguageModel, name: str) -> None:
-        self.model, self.name = model, name
+        self.model = model
+        self.name = name
 
     def choose(self, rules: Rules, games: GameArray, seeds: Seeds) -> Actions:
         answer = self.model(write_prompts(rules, games, legal_moves=True))
@@ -73,8 +78,9 @@ class TextAgent(Agent):
             faults = dict.fromkeys(range(len(games)), str(error))
             raise bad_reply(self.name, np.zeros(len(games), np.int64), faults, games) from None
         actions = read_replies(rules, replies)
-        unread = {row: why_unread(replies[row]) for row in np.flatnonzero(actions == NO_MOVE).tolist()}
-        actions[actions == NO_MOVE] = 0
+        unread_rows = np.flatnonzero(actions == NO_MOVE)
+        unread = {row: why_unread(replies[row]) for row in unread_rows.tolist()}
+        actions[unread_rows] = 0
         faults = illegal_moves(rules, games, actions) | unread
         if faults:
             raise bad_reply(self.name, actions, faults, games)

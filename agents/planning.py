@@ -1,12 +1,11 @@
-"""The public tree search."""
+"""`tree_search`: the search in `search/`, for users' `States` and any network that `load` takes."""
 
 import numpy as np
 
 from marblegym.agents.core.agent import Agent
 from marblegym.agents.names import AgentLike, load_agent
 from marblegym.agents.networks.agent import NetworkAgent
-from marblegym.agents.search.guides import Playouts
-from marblegym.agents.search.search_agent import SearchAgent
+from marblegym.agents.search.search_agent import Playouts, SearchAgent
 from marblegym.agents.search.simulations import MAX_SIMULATIONS, SearchResult, blank_result, fill_rows
 from marblegym.envs.adapters.states import States, unwrap
 from marblegym.envs.core.bits import random_words
@@ -43,15 +42,22 @@ def tree_search(
         seed = 0
     generator = np.random.default_rng(None if seed is None else check_seed(seed))
     seeds = random_words(generator, len(games))
+
+    guide: Agent
     if network is None:
-        (independent,) = generator.spawn(1)  # of how many seeds were drawn, and so of the other positions
-        guide: Agent = NetworkAgent(Playouts(int(random_words(independent, 1)[0])))
+        # A generator of their own keeps the playouts independent of how many positions there are.
+        playout_generator = generator.spawn(1)[0]
+        playout_seed = int(random_words(playout_generator, 1)[0])
+        guide = NetworkAgent(Playouts(playout_seed))
     else:
         guide = load_agent(network)
     agent = SearchAgent(guide.name, whole_number("simulations", simulations, 1, MAX_SIMULATIONS), guide)
-    found, rows = blank_result(rules, len(games)), np.flatnonzero(~states.finished)
-    for side in np.unique(states.to_act[rows]):
+    unfinished = np.flatnonzero(~states.finished)
+    for side in np.unique(states.to_act[unfinished]):
         agent.check(rules, rules.players[side])
-    found.values[:] = states.rewards[np.arange(len(games)), states.to_act]
-    fill_rows(found, rows, agent.search(rules, games.take(rows), seeds[rows], explore, puct))
+
+    found = blank_result(rules, len(games))
+    found.values[:] = states.rewards[np.arange(len(games)), states.to_act]  # the results of finished games
+    searched = agent.search(rules, games.take(unfinished), seeds[unfinished], explore, puct)
+    fill_rows(found, unfinished, searched)
     return found

@@ -7,7 +7,7 @@ from collections import Counter
 from timing import print_header, print_row
 
 from marblegym.agents import solve
-from marblegym.agents.solver import DEFAULT_BUDGET
+from marblegym.agents.solving import DEFAULT_BUDGET
 from marblegym.envs.core.boards import BOARDS, find_board
 
 DRAWINGS = {"diamond41": "####o/###ooo/##ooooo/#ooooooo/oooo.oooo/#ooooooo/##ooooo/###ooo/####o"}

@@ -1,4 +1,9 @@
-"""Scoring the position after each legal action, and choosing the best."""
+"""Afterstates: scoring the position after each legal action, so that one small network values every move.
+
+The network gives a position one logit: its worth to the solitaire player, or to the geese. The policy that
+PyTorch trains and the one that plays from a file both use what is here. Stored policies name their set of
+features, so a set never changes.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -10,33 +15,6 @@ from marblegym.envs.core.arrays import Actions, Array, Flags, GameArray, Observa
 from marblegym.envs.core.bits import below, scramble
 from marblegym.envs.core.jit import kernel
 from marblegym.envs.core.rules import Rules
-
-
-@kernel
-def _best_of_each(rows: Rows, scores: Array, seeds: Seeds, best: Array) -> None:
-    ties = 0
-    for index in range(len(rows)):
-        row = rows[index]
-        if index == 0 or row != rows[index - 1] or scores[index] > scores[best[row]]:
-            best[row], ties = index, 1
-        elif scores[index] == scores[best[row]]:
-            ties += 1
-            if below(scramble(seeds[row] + ties), ties) == 0:
-                best[row] = index
-
-
-def best_children(rows: Rows, scores: Array, seeds: Seeds) -> Array:
-    """For `Rules.children`: the index of each game's best child, with ties broken by its seed."""
-    best = np.zeros(len(seeds), np.int64)
-    _best_of_each(rows, scores.astype(np.float64), seeds, best)
-    return best
-
-
-# Scoring the position after each legal action, which lets one small network judge every move.
-#
-# The network gives a position one logit: its worth to the solitaire player, or to the geese. PyTorch's policy
-# and NumPy's both use what is here. Stored policies name their set of features, so a set never changes.
-
 
 CERTAIN = 30.0  # the logit of a game that is won
 _UNSURE = 2.0  # logits this near to zero are wholly uncertain
@@ -54,22 +32,28 @@ class Successors(NamedTuple):
     rows: Rows
     actions: Actions
     after: GameArray
-    features: Array  # int8 (options, size): of `after`
+    features: Array  # int8 (actions, size): of `after`
     finished: Array  # bool: the action ends the game, so the rules give its logit
     exact: Array  # float32: that logit, and 0 for the other actions
     signs: Array  # float32: -1 where the fox acts
 
     def scores(self, logits: Any, convert: Callable[[Array], Any] = np.asarray) -> Any:
-        """The mover's logit for each action, from the network's of `after`: an array, or else a tensor."""
+        """The mover's logit for each action, from the network's logits for `after`.
+
+        Those may be a tensor, if `convert` makes an array into one.
+        """
         learnt = logits.clip(1 - CERTAIN, CERTAIN - 1) * convert(~self.finished)
         return (learnt + convert(self.exact)) * convert(self.signs)
 
 
 class Afterstates(ABC):
+    """One game's hand-made features, and the scale of the logits that a network gives for them."""
+
     lowest: float  # the value of a lost game; a won one has 1
 
     def __init__(self, rules: Rules, features: str = "basic", folds: bool | None = None) -> None:
-        self.rules, self.feature_set = rules, features
+        self.rules = rules
+        self.feature_set = features
         self.size = self._size(features)
         # Whether mirror images get the same features. Networks of format 1 learnt so under any layout.
         self.folds = len(rules.symmetries()) > 1 if folds is None else folds
@@ -83,9 +67,8 @@ class Afterstates(ABC):
         finished = after["ending"] != 0
         exact = np.zeros(len(after), np.float32)
         exact[finished] = self.final_logits(after.take(finished.nonzero()[0]))
-        return Successors(
-            rows, actions, after, self.features(after), finished, exact, self.signs(games)[rows]
-        )
+        signs = self.signs(games)[rows]
+        return Successors(rows, actions, after, self.features(after), finished, exact, signs)
 
     def value(self, logits: Array) -> Array:
         """From the mover's logit to the mover's value."""
@@ -98,6 +81,7 @@ class Afterstates(ABC):
         return targets
 
     def signs(self, games: GameArray) -> Array:
+        """-1 where the side that acts wants a low logit, and 1 elsewhere."""
         return np.ones(len(games), np.float32)
 
     def trainable(self, games: GameArray) -> Flags:
@@ -118,4 +102,30 @@ class Afterstates(ABC):
         """int8 (games, size), the same for symmetric positions."""
 
     @abstractmethod
-    def final_logits(self, games: GameArray) -> Array: ...
+    def final_logits(self, games: GameArray) -> Array:
+        """The logits of finished games, which no network is asked about."""
+
+
+# Choosing among scored actions
+
+
+@kernel
+def _best_of_each(rows: Rows, scores: Array, seeds: Seeds, best: Array) -> None:
+    ties = 0
+    for index in range(len(rows)):
+        row = rows[index]
+        is_first_child = index == 0 or row != rows[index - 1]
+        if is_first_child or scores[index] > scores[best[row]]:
+            best[row] = index
+            ties = 1
+        elif scores[index] == scores[best[row]]:
+            ties += 1
+            if below(scramble(seeds[row] + ties), ties) == 0:  # each of the tied is as likely to stay
+                best[row] = index
+
+
+def best_children(rows: Rows, scores: Array, seeds: Seeds) -> Array:
+    """For `Rules.children`: the index of each game's best child, with ties broken by its seed."""
+    best = np.zeros(len(seeds), np.int64)
+    _best_of_each(rows, scores.astype(np.float64), seeds, best)
+    return best

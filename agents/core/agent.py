@@ -199,7 +199,7 @@ class Agent:
         """
         return True
 
-    def task(self) -> TrainingTask | None:
+    def training_task(self) -> TrainingTask | None:
         """The task that it learnt, where it is evaluated unless the user says otherwise."""
         return None
 

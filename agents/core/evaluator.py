@@ -1,4 +1,7 @@
-"""The interface of a network, whichever library runs it."""
+"""`Evaluator`, the interface of a network, whichever library runs it.
+
+Agents, searches, the page and `export` all take one. Each format of network is a subclass in `networks/`.
+"""
 
 import contextlib
 import copy
@@ -30,25 +33,34 @@ def softmax(logits: Array) -> Array:
 
 
 class Evaluator(ABC):
-    """From unfinished games to logits and values. Agents, searches, the page and `export` all take one."""
+    """From unfinished games to logits and values."""
 
     name: str
-    task: TrainingTask | None = None
     policy: Any = None  # the `Policy` that it was made from, if it is one of ours
+
+    # What it learnt
+    task: TrainingTask | None = None
     sides: Sequence[str] = ()  # if there is only one, it plays no other
     met: Mapping[str, list[int]] | None = None  # by suite, the positions that its training met, if counted
+    masked = True  # False if it learnt without masks, and so plays its best action even if that is illegal
     temperature = 1.0  # divides the logits to give probabilities
-    discount, stall_cost = 1.0, 0.0  # under which its values were learnt, and so must be searched
-    # If its values are returns: the env's option `reward` that paid them, and their discount.
+
+    # What its values mean. Those of self-play must be searched under the discount and the cost of an action
+    # that they were learnt with. Those of a critic are returns of the env's `reward`, discounted by `gamma`.
+    discount = 1.0
+    stall_cost = 0.0
     reward: str | None = None
     gamma = 1.0
-    masked = True  # False if it learnt without masks, and so plays its best action even if that is illegal
-    judges_both_sides = True  # False if it has seen only the positions in which its own side acts
-    is_ours = False  # our own arithmetic, which neither fails nor rounds differently in another batch
+    judges_both_sides = True  # False if it can value only the positions in which its own side acts
+
+    # How it computes
+    trusted = False  # True for our own arithmetic, which neither fails nor rounds otherwise in another batch
     is_deterministic = True
     close_call = 1e-4  # logits nearer than this may change places by rounding
     rows_at_once = 4096
-    passed_search_trial = False  # its replies were seen to be logits, and values of the right size
+
+    # What calls have shown
+    passed_search_trial = False  # it gives logits, and values of the right size
     _has_values: bool | None = None
 
     @abstractmethod
@@ -57,23 +69,24 @@ class Evaluator(ABC):
 
     @abstractmethod
     def _scores(self, rules: Rules, games: GameArray) -> Scores:
-        """Of at most `rows_at_once` games."""
+        """Run the network on at most `rows_at_once` games."""
 
     def __call__(self, rules: Rules, games: GameArray) -> Scores:
-        if len(games) <= self.rows_at_once:
+        size = self.rows_at_once
+        if len(games) <= size:
             return self._scores(rules, games)
-        firsts = range(0, len(games), self.rows_at_once)
-        logits, values = zip(
-            *(self._scores(rules, games[at : at + self.rows_at_once]) for at in firsts), strict=True
-        )
-        return Scores(np.concatenate(logits), None if values[0] is None else np.concatenate(values))
+        parts = [self._scores(rules, games[first : first + size]) for first in range(0, len(games), size)]
+        logits, values = zip(*parts, strict=True)
+        if values[0] is None:
+            return Scores(np.concatenate(logits), None)
+        return Scores(np.concatenate(logits), np.concatenate(values))
 
     def in_use(self) -> contextlib.AbstractContextManager[None]:
-        """Around many calls in a row, to get ready for them once."""
+        """A context around many calls in a row, which gets the network ready for them once."""
         return contextlib.nullcontext()
 
     def task_that_fits(self) -> TrainingTask | None:
-        """For a network that does not say what it learnt."""
+        """The task that its shapes point to, for a network that does not say what it learnt."""
         return None
 
     def best_actions(self, rules: Rules, games: GameArray, logits: Array) -> Actions:
@@ -92,19 +105,21 @@ class Evaluator(ABC):
         logits, values = self(rules, games)
         if values is None:
             raise UsageError(f"{self.name} gives no values")
-        legal = logits if self.masked else np.where(rules.masks(games), logits, np.float32(-np.inf))
-        return softmax(legal / self.temperature), values
+        if not self.masked:
+            logits = np.where(rules.masks(games), logits, np.float32(-np.inf))
+        return softmax(logits / self.temperature), values
 
     def with_observation(self, observation: str, fixed: bool = False) -> Self:
-        """For an env with that kind of observation. If `fixed`, for every env."""
+        """This network in an env with that kind of observation, or in every env if `fixed`."""
         if fixed:
             raise UsageError(f"{self.name} knows what it observes; observation is for a function or a module")
         return self
 
     def changed(self, **attributes: Any) -> Self:
-        twin = copy.copy(self)
-        vars(twin).update(attributes)
-        return twin
+        """A copy with these attributes, which shares the weights."""
+        changed = copy.copy(self)
+        vars(changed).update(attributes)
+        return changed
 
     def user_modules(self) -> set[str]:
         """The modules of its user-written code, which must travel with it to another machine."""

@@ -1,4 +1,9 @@
-"""The interface of an oracle, and what one says about moves."""
+"""`GameOracle`, the interface of what knows a game's true values, and what one says about moves.
+
+The page, the terminal and the reports all take their verdicts from here. A value is for the side that acts:
+1 a win, 0 a draw or a lost solitaire, -1 a loss, NaN unknown. Verdicts leave the turn limit out of account,
+since it is nobody's move.
+"""
 
 import math
 from abc import ABC, abstractmethod
@@ -21,7 +26,19 @@ from marblegym.envs.core.arrays import (
 from marblegym.envs.core.history import History
 from marblegym.envs.core.rules import Rules, ended_by, outcomes
 
-_LONGEST = 1 << 16
+# The verdicts on an action
+SAFE = "safe"
+PROVED = "proved"
+DRAWN = "drawn"
+UNKNOWN = "unknown"
+ALREADY_LOST = "already lost"
+GIVES_UP_THE_PROOF = "gives up the proof"
+GIVES_UP_THE_WIN = "gives up the win"
+LOSING = "losing"
+MISTAKES = (GIVES_UP_THE_PROOF, GIVES_UP_THE_WIN, LOSING)
+
+_LONGEST = 1 << 16  # more than any distance
+_MOST_FOLLOWED = 50_000  # positions, in counting the turns of a win
 
 
 class Verdicts(NamedTuple):
@@ -39,20 +56,22 @@ class GameOracle(ABC):
 
     @abstractmethod
     def _evaluate_unfinished(self, games: GameArray) -> Verdicts:
-        """Of unfinished games."""
+        """The one method that an oracle must have."""
 
     def _lengths(self, before: GameArray, after: GameArray) -> Array | int:
         """What each action adds to a distance."""
         return 1
 
     def _as_solved(self, games: GameArray) -> GameArray:
+        """The games under the rules that the oracle has solved."""
         return games if self.heeds_turn_limit else self.rules.without_turn_limit(games)
 
     def evaluate(self, games: GameArray) -> Verdicts:
         """float32, for the side that acts. A truncation is no result, so it is ignored or else unknown."""
         games = self._as_solved(games)
         values = outcomes(self.rules, games)[np.arange(len(games)), self.rules.to_act(games)]
-        distances, rows = np.zeros(len(games), np.float32), np.flatnonzero(games["ending"] == 0)
+        distances = np.zeros(len(games), np.float32)
+        rows = np.flatnonzero(games["ending"] == 0)
         if len(rows):
             values[rows], distances[rows] = self._evaluate_unfinished(games.take(rows))
         truncated = ended_by(self.rules, games, "turn_limit")
@@ -64,35 +83,30 @@ class GameOracle(ABC):
         games = self._as_solved(games)
         rows, actions, after = self.rules.children(games)
         values, distances = self.evaluate(after)
-        values[self.rules.to_act(after) != self.rules.to_act(games)[rows]] *= -1
-        return rows, actions, Verdicts(values + 0.0, distances + self._lengths(games.take(rows), after))
+        turn_has_passed = self.rules.to_act(after) != self.rules.to_act(games)[rows]
+        values[turn_has_passed] *= -1
+        values += 0.0  # a draw would otherwise be -0.0
+        lengths = self._lengths(games.take(rows), after)
+        return rows, actions, Verdicts(values, distances + lengths)
 
     def winners(self, games: GameArray) -> Players:
         """With best play; NOBODY for a draw, and where it is unknown."""
-        values, sides = self.evaluate(games).values, self.rules.to_act(games)
+        values = self.evaluate(games).values
+        sides = self.rules.to_act(games)
         return np.select([values > 0, values < 0], [sides, 1 - sides], NOBODY).astype(np.int8)
 
     def best_actions(self, games: GameArray) -> Actions:
         """The quickest win or the longest resistance. It depends on nothing but the position."""
-        rows, actions, (values, distances) = self.evaluate_actions(games)
-        scores = np.nan_to_num(values * (_LONGEST - distances))
+        rows, actions, verdicts = self.evaluate_actions(games)
+        scores = np.nan_to_num(verdicts.values * (_LONGEST - verdicts.distances))
         return actions[best_children(rows, scores, np.zeros(len(games), np.int64))]
 
 
-# What an oracle says about moves. The page, the terminal and the reports all take their verdicts from here.
-#
-# A value is for the side that acts: 1 a win, 0 a draw or a lost solitaire, -1 a loss, NaN unknown. The turn
-# limit is left out of account, since it is nobody's move.
-
-
-SAFE, PROVED, DRAWN, UNKNOWN, ALREADY_LOST = "safe", "proved", "drawn", "unknown", "already lost"
-GIVES_UP_THE_PROOF, GIVES_UP_THE_WIN, LOSING = "gives up the proof", "gives up the win", "losing"
-MISTAKES = (GIVES_UP_THE_PROOF, GIVES_UP_THE_WIN, LOSING)
-_MOST_FOLLOWED = 50_000  # positions, in counting the turns of a win
+# Verdicts on actions that were played
 
 
 class Annotations(NamedTuple):
-    """For each action."""
+    """What the oracle says about each of some actions."""
 
     before: Array  # the value of its position
     after: Array  # what is left of that for the side that played it
@@ -105,37 +119,13 @@ class Annotations(NamedTuple):
         return flags
 
 
-class Choice(NamedTuple):
-    """A legal action."""
-
-    action: int
-    value: float
-    verdict: str
-    turns: int | None  # the most that a game for two then lasts, with this one, if it has a winner
-
-    @property
-    def rounds(self) -> int | None:
-        return None if self.turns is None else rounds_in(self.turns, winner_acts=self.value > 0)
-
-
-class Outlook(NamedTuple):
-    """Of one unfinished game."""
-
-    value: float
-    choices: list[Choice]  # the best first: the quickest win, or the longest resistance
-
-
-def rounds_in(turns: int, winner_acts: bool) -> int:
-    """The winner's share of the turns of both sides."""
-    return (turns + winner_acts) // 2
-
-
 def lost_value(rules: Rules) -> int:
+    """0 in a game for one, and -1 in a game for two."""
     return 1 - len(rules.players)
 
 
 def verdict(rules: Rules, before: float, after: float) -> str:
-    """Losing a proof is not a loss."""
+    """On an action, from the values before and after it. Losing a proof is not yet a loss."""
     is_alone = len(rules.players) == 1
     if before == lost_value(rules):
         return ALREADY_LOST
@@ -148,21 +138,21 @@ def verdict(rules: Rules, before: float, after: float) -> str:
     return GIVES_UP_THE_WIN if before == 1 else DRAWN
 
 
-def _values(oracle: GameOracle, games: GameArray) -> Array:
+def _deeper_values(oracle: GameOracle, games: GameArray) -> Array:
     """A search from each action sees further than one from the position, and may settle what that did not."""
     values = oracle.evaluate(games).values
     unknown = np.flatnonzero(np.isnan(values))
     if len(unknown):
         rows, _, of_actions = oracle.evaluate_actions(games.take(unknown))
         for index, row in enumerate(unknown):
-            own = of_actions.values[rows == index]
-            values[row] = 1 if (own == 1).any() else own.max()  # which is NaN if any is
+            action_values = of_actions.values[rows == index]
+            values[row] = 1 if (action_values == 1).any() else action_values.max()  # which is NaN if any is
     return values
 
 
 def _annotations(rules: Rules, before: Array, after: Array) -> Annotations:
-    pairs = zip(before.tolist(), after.tolist(), strict=True)
-    return Annotations(before, after, [verdict(rules, *pair) for pair in pairs])
+    verdicts = [verdict(rules, was, left) for was, left in zip(before.tolist(), after.tolist(), strict=True)]
+    return Annotations(before, after, verdicts)
 
 
 def _for_movers(rules: Rules, games: GameArray, after: GameArray, values: Array) -> Array:
@@ -177,7 +167,7 @@ def annotate(oracle: GameOracle, games: GameArray, actions: Actions) -> Annotati
     after = copy_games(games)
     rules.play(after, actions)
     values_after = _for_movers(rules, games, after, oracle.evaluate(after).values)
-    return _annotations(rules, _values(oracle, games), values_after)
+    return _annotations(rules, _deeper_values(oracle, games), values_after)
 
 
 def annotate_game(oracle: GameOracle, game: History) -> tuple[Annotations, list[int]]:
@@ -188,28 +178,63 @@ def annotate_game(oracle: GameOracle, game: History) -> tuple[Annotations, list[
     rules = oracle.rules
     states = rules.without_turn_limit(join_games(game.states))
     played = annotate(oracle, states[:-1], np.array(game.actions, np.int64))
-    in_hindsight = _for_movers(rules, states[:-1], states[1:], _values(oracle, states[1:]))
+    in_hindsight = _for_movers(rules, states[:-1], states[1:], _deeper_values(oracle, states[1:]))
     is_deeper = np.isnan(played.after) & ~np.isnan(in_hindsight)
     after = np.where(is_deeper, in_hindsight, played.after)
     return _annotations(rules, played.before, after), np.flatnonzero(is_deeper).tolist()
 
 
+# The outlook of a position
+
+
+class Choice(NamedTuple):
+    """A legal action, and what it is worth."""
+
+    action: int
+    value: float
+    verdict: str
+    turns: int | None  # the most that a game for two then lasts, with this one, if it has a winner
+
+    @property
+    def rounds(self) -> int | None:
+        return None if self.turns is None else rounds_in(self.turns, winner_acts=self.value > 0)
+
+
+class Outlook(NamedTuple):
+    """What one unfinished game is worth, and each of its legal actions."""
+
+    value: float
+    choices: list[Choice]  # the best first: the quickest win, or the longest resistance
+
+
+def rounds_in(turns: int, winner_acts: bool) -> int:
+    """The winner's share of the turns of both sides."""
+    return (turns + winner_acts) // 2
+
+
 def _longest_games(oracle: GameOracle, games: GameArray, winners: Players) -> Array | None:
     """The count of turns at which each game ends at the latest, or None if there are too many lines."""
-    rules, roots, followed = oracle.rules, np.arange(len(games)), 0
+    rules = oracle.rules
     longest: Array = games["turns"].copy()
-    while len(going := np.flatnonzero(games["ending"] == 0)):
-        games, roots = games.take(going), roots[going]
+    roots = np.arange(len(games))  # for each line that is followed, the game that it comes from
+    followed = 0
+    while not games["ending"].all():
+        unfinished = np.flatnonzero(games["ending"] == 0)
+        games, roots = games.take(unfinished), roots[unfinished]
         followed += len(games)
         if followed > _MOST_FOLLOWED:
             return None
+
+        # The winner plays its best action, and the loser any.
         rows, actions, after = rules.children(games)
         loser_acts = rules.to_act(games) != winners[roots]
-        possible = np.flatnonzero(loser_acts[rows] | (actions == oracle.best_actions(games)[rows]))
+        is_best = actions == oracle.best_actions(games)[rows]
+        possible = np.flatnonzero(loser_acts[rows] | is_best)
         games, roots = after.take(possible), roots[rows[possible]]
         np.maximum.at(longest, roots, games["turns"])
+
         identities = np.stack([roots, rules.keys(games, False), games["turns"]])
-        distinct = np.unique(identities, axis=1, return_index=True)[1]
+        _, distinct = np.unique(identities, axis=1, return_index=True)
         games, roots = games.take(distinct), roots[distinct]
     return longest
 
@@ -223,24 +248,31 @@ def _turns(oracle: GameOracle, game: GameArray, values: Array, distances: Array)
     if len(rules.players) == 1:
         return np.full(len(values), np.nan)
     turns = np.where(np.abs(values) == 1, distances, np.nan)
-    if oracle.is_complete and any(move.over is not None for move in rules.moves):
-        won, mover = np.flatnonzero(~np.isnan(turns)), rules.to_act(game)[0]
-        winners = np.where(values[won] > 0, mover, 1 - mover)
-        longest = _longest_games(oracle, rules.children(game)[2].take(won), winners)
+    has_jumps = any(move.over is not None for move in rules.moves)
+    if oracle.is_complete and has_jumps:
+        decided = np.flatnonzero(~np.isnan(turns))
+        mover = rules.to_act(game)[0]
+        winners = np.where(values[decided] > 0, mover, 1 - mover)
+        _, _, after = rules.children(game)
+        longest = _longest_games(oracle, after.take(decided), winners)
         if longest is not None:
-            turns[won] = longest - game["turns"][0]
+            turns[decided] = longest - game["turns"][0]
     return turns
 
 
 def outlook(oracle: GameOracle, game: GameArray) -> Outlook:
-    """What one unfinished game is worth, and each of its legal actions."""
     rules = oracle.rules
     game = rules.without_turn_limit(game)
-    _, actions, (values, distances) = oracle.evaluate_actions(game)
-    value, turns = float(_values(oracle, game)[0]), _turns(oracle, game, values, distances)
-    # An unknown action is better than a lost one. The last key decides first.
-    ranks = np.nan_to_num(values, nan=lost_value(rules) + 0.5)
-    order = np.lexsort((np.nan_to_num(values * distances), np.nan_to_num(values * turns), -ranks))
+    _, actions, of_actions = oracle.evaluate_actions(game)
+    values, distances = of_actions
+    value = float(_deeper_values(oracle, game)[0])
+    turns = _turns(oracle, game, values, distances)
+
+    # An unknown action is better than a lost one. A win is better the sooner it comes, and a loss the later.
+    by_value = -np.nan_to_num(values, nan=lost_value(rules) + 0.5)
+    by_turns = np.nan_to_num(values * turns)
+    by_distance = np.nan_to_num(values * distances)
+    order = np.lexsort((by_distance, by_turns, by_value))  # the last key decides first
     choices = [
         Choice(
             action=int(actions[index]),

@@ -1,7 +1,12 @@
-"""What is known exactly about a game: solutions, the play of `solver`, and hints."""
+"""`Solver`, the interface of what is known exactly about a game: solutions, the play of `solver`, and hints.
+
+`TwoPlayerSolver` serves any game for two that is small enough for an oracle. A game with more knowledge has a
+subclass in its own folder.
+"""
 
 import contextlib
 import functools
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import Any, TypedDict
@@ -16,24 +21,11 @@ from marblegym.envs.core.rules import Rules
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import counted
 
-MAX_DEPTH, UNLIMITED = 20, 1 << 62  # of alpha-beta, in turns and in nodes
-
-
-def claim(winner: str, rounds: int) -> str:
-    return f"the {winner} {'wins' if winner == 'fox' else 'win'} within {counted(rounds, 'move')}"
-
-
-def outlook_text(oracle: GameOracle, game: GameArray, found: Outlook) -> str:
-    """What is known of one unfinished game for two, as a sentence."""
-    rules, best = oracle.rules, found.choices[0]
-    if best.turns is None:
-        return "Proved: with best play nobody wins." if found.value == 0 else "Unknown: no winner is proved."
-    mover = int(rules.to_act(game)[0])
-    winner = mover if best.value > 0 else 1 - mover
-    text = f"Proved: {claim(rules.players[winner], rounds_in(best.turns, winner == mover))}."
-    if int(game["turns"][0]) + best.turns > 2 * rules.settings.get("max_cycles", UNLIMITED):
-        return f"{text} The turn limit may stop the game before that."
-    return text
+MAX_DEPTH = 20  # of alpha-beta, in turns
+UNLIMITED = 1 << 62  # in place of a limit on nodes
+# From rules, games, seeds, a depth, a limit on nodes and noise, to int64 (games, 3): the best action or -1
+# past the limit, its score, and the nodes searched.
+AlphaBetaSearch = Callable[[Rules, GameArray, Seeds, int, int, int], Array]
 
 
 class Solution(TypedDict, total=False):
@@ -51,20 +43,21 @@ class Solution(TypedDict, total=False):
 
 
 class Endings(TypedDict):
-    """Holes other than the goal."""
+    """Where else than on its goal a game of solitaire can end."""
 
     can_end_on: list[str]
     might_end_on: list[str]  # neither found nor ruled out
 
 
 class Solver(ABC):
-    """Without `build`, it makes no table that takes long."""
+    """One game's exact knowledge. Without `build`, it makes no table that takes long."""
 
     breaks_ties_by_seed = False
     searches_quickly = False  # so that it gives verdicts even without `build`
 
     def __init__(self, rules: Rules, build: bool) -> None:
-        self.rules, self.build = rules, build
+        self.rules = rules
+        self.build = build
 
     @staticmethod
     def lacks_start(settings: Mapping[str, Any]) -> bool:
@@ -86,12 +79,15 @@ class Solver(ABC):
 
     def oracle(self) -> GameOracle:
         """It raises if the game is too large, or if its table would take long and `build` is off."""
+        return self._solved_game()
+
+    def _solved_game(self) -> GameOracle:
         return solved(self.rules, MAX_POSITIONS if self.build else QUICK_POSITIONS)
 
     def complete_oracle(self) -> GameOracle | None:
         """One that knows every position, if the game has that and `build` allows the time."""
         with contextlib.suppress(TooLargeError):
-            return solved(self.rules, MAX_POSITIONS if self.build else QUICK_POSITIONS)
+            return self._solved_game()
         return None
 
     def _partial_oracle(self) -> GameOracle:
@@ -102,7 +98,7 @@ class Solver(ABC):
         """The best one for a game that begins there, which may lie outside the table of the usual start."""
         with contextlib.suppress(TooLargeError):
             if oracle := self.complete_oracle():
-                oracle.evaluate(start)
+                oracle.evaluate(start)  # which solves what the table lacks, or raises
                 return oracle
         return self._partial_oracle()
 
@@ -123,15 +119,34 @@ class Solver(ABC):
         oracle = self.oracle_from(history.states[0])
         if not (oracle.is_complete or self.searches_quickly or self.build):
             return None
-        return annotate_game(oracle, history)[0].verdicts
+        annotations, _ = annotate_game(oracle, history)
+        return annotations.verdicts
 
 
-# The expert at any game for two: the oracle where the game is small enough.
+# Games for two
 
 
-# From rules, games, seeds, a depth, a limit on nodes and noise, to int64 (games, 3): the best action or -1
-# past the limit, its score, and the nodes searched.
-Search = Callable[[Rules, GameArray, Seeds, int, int, int], Array]
+def claim(winner: str, rounds: int) -> str:
+    verb = "wins" if winner == "fox" else "win"
+    return f"the {winner} {verb} within {counted(rounds, 'move')}"
+
+
+def outlook_text(oracle: GameOracle, game: GameArray, found: Outlook) -> str:
+    """What is known of one unfinished game for two, as a sentence."""
+    rules = oracle.rules
+    best = found.choices[0]
+    if best.turns is None:
+        return "Proved: with best play nobody wins." if found.value == 0 else "Unknown: no winner is proved."
+    mover = int(rules.to_act(game)[0])
+    winner = mover if best.value > 0 else 1 - mover
+    rounds = rounds_in(best.turns, winner_acts=winner == mover)
+    text = f"Proved: {claim(rules.players[winner], rounds)}."
+
+    last_turn = int(game["turns"][0]) + best.turns
+    turn_limit = 2 * rules.settings.get("max_cycles", UNLIMITED)
+    if last_turn > turn_limit:
+        return f"{text} The turn limit may stop the game before that."
+    return text
 
 
 def main_line(oracle: GameOracle, game: GameArray) -> History:
@@ -146,11 +161,13 @@ def _rounds_needed(oracle: GameOracle, line: History, side: str) -> int:
     """A table knows every line. A search has spent its budget, so its main line must do."""
     if oracle.is_complete and line.actions:
         return outlook(oracle, line.states[0]).choices[0].rounds or 0
-    sides = line.sides()
-    return sum(mover == side != before for mover, before in zip(sides, [None, *sides], strict=False))
+    turns = [mover for mover, _ in itertools.groupby(line.sides())]  # a turn may be several actions
+    return turns.count(side)
 
 
-class DuelSolver(Solver):
+class TwoPlayerSolver(Solver):
+    """It plays, solves and hints by the best oracle that the game has."""
+
     searches_quickly = True
 
     @functools.cached_property
@@ -167,12 +184,18 @@ class DuelSolver(Solver):
         game = rules.without_turn_limit(game)
         solver = cls(rules, build=True)
         oracle = solver.complete_oracle() or solver._deepest_oracle(game, budget)
-        (winner,) = oracle.winners(game)
-        method = "game over" if game["ending"][0] else oracle.method
+        winner = oracle.winners(game)[0]
+        if game["ending"][0]:
+            method = "game over"
+        elif winner == NOBODY and not oracle.is_complete:
+            method = "budget spent"
+        else:
+            method = oracle.method
+
         if winner == NOBODY:
-            method = method if game["ending"][0] or oracle.is_complete else "budget spent"
             return {"position": text, "winner": None, "rounds": None, "moves": [], "method": method}
-        line, side = main_line(oracle, game), rules.players[winner]
+        line = main_line(oracle, game)
+        side = rules.players[winner]
         return {
             "position": text,
             "winner": side,

@@ -1,7 +1,6 @@
 """Large tables that are built on first use, checksummed, and mapped from the user's cache folder."""
 
 import contextlib
-import functools
 import logging
 import os
 import zlib
@@ -14,6 +13,7 @@ from marblegym.envs.core.arrays import Array
 from marblegym.envs.support.files import atomic_writer, remove_partials
 
 _HEADER_BYTES = 64  # a title, then a CRC-32 of the table
+_CHECKSUM_BYTES = 4
 log = logging.getLogger("marblegym")
 
 
@@ -33,16 +33,20 @@ def announce(game: str, size: str) -> None:
 
 
 def _header(title: str, parts: Sequence[Array]) -> bytes:
-    checksum = functools.reduce(lambda sofar, part: zlib.crc32(part.data, sofar), parts, 0)
-    return f"{title}\n".encode().ljust(_HEADER_BYTES - 4) + checksum.to_bytes(4)
+    checksum = 0
+    for part in parts:
+        checksum = zlib.crc32(part.data, checksum)
+    padded_title = f"{title}\n".encode().ljust(_HEADER_BYTES - _CHECKSUM_BYTES)
+    return padded_title + checksum.to_bytes(_CHECKSUM_BYTES)
 
 
 def open_table(path: Path, title: str) -> Array | None:
     """The bytes of the table, if its file is whole. They are mapped, so that processes share them."""
     with contextlib.suppress(OSError, ValueError):
         whole = np.asarray(np.memmap(path, np.uint8, "r"))
-        if whole[:_HEADER_BYTES].tobytes() == _header(title, [whole[_HEADER_BYTES:]]):
-            return whole[_HEADER_BYTES:]
+        header, table = whole[:_HEADER_BYTES], whole[_HEADER_BYTES:]
+        if header.tobytes() == _header(title, [table]):
+            return table
     return None
 
 
@@ -53,13 +57,16 @@ def open_or_build(path: Path, title: str, build: Callable[[], Sequence[Array]]) 
     """
     import filelock
 
-    parts: Sequence[Array] = ()
-    if (table := open_table(path, title)) is not None:
+    table = open_table(path, title)
+    if table is not None:
         return table
+
+    parts: Sequence[Array] = ()
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(path.with_suffix(".lock")):
-            if (table := open_table(path, title)) is None:  # another process may have built it meanwhile
+            table = open_table(path, title)  # another process may have built it meanwhile
+            if table is None:
                 remove_partials(path.parent, path.name)
                 parts = build()
                 with atomic_writer(path, replace=True) as file:
@@ -71,6 +78,7 @@ def open_or_build(path: Path, title: str, build: Callable[[], Sequence[Array]]) 
             "cannot keep %s in %s (%s), so each process builds it", path.name, path.parent, error.strerror
         )
     if table is None:
-        table = np.concatenate([part.view(np.uint8) for part in parts or build()])
+        parts = parts or build()
+        table = np.concatenate([part.view(np.uint8) for part in parts])
         table.flags.writeable = False  # like the mapped file, so that one compiled look-up serves both
     return table

@@ -1,7 +1,23 @@
-"""The tables of clean wins: numbering their positions, building them, and looking positions up."""
+"""The tables of clean wins: positions, fox to move, in which the geese trap it without offering a capture.
+
+There is one table for each size of flock, built on first use and kept in the user's cache. docs/solving.md
+explains the method. This file has four parts:
+
+1. Numbering flocks. A *group* is the flocks with the same number of pieces in each row, and a flock's *place*
+   in its group is a number with one digit for each row's pattern. One row of each group is *folded*: of a
+   pattern and its mirror image it has only the smaller, which nearly halves the table. Only flocks that span
+   at most five rows have a *slot*.
+2. Looking up. Most positions are no clean win, so the table is sparse twice over. A bit for each slot says
+   whether its flock has any, a word for each such flock says on which holes the fox loses, and a byte for
+   each of those holes says in how many moves of the flock.
+3. Building. A step forward is never undone, so groups are solved from the most advanced back, and those that
+   are equally advanced side by side. Within a group, wins spread over sideways steps, one round at a time.
+4. The cache.
+"""
 
 import functools
 import itertools
+import math
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -15,38 +31,60 @@ from marblegym.agents.core.table_cache import announce, cache_folder, in_bytes, 
 from marblegym.envs.core.arrays import Array, Entry
 from marblegym.envs.core.bits import lowest_bit, popcount
 from marblegym.envs.core.jit import inline, kernel
-from marblegym.envs.fox_and_geese import kernels as t
+from marblegym.envs.fox_and_geese import kernels
 from marblegym.envs.fox_and_geese.kernels import HOLES, capturing_squares, mirrored, neighbours, to_holes
+from marblegym.envs.support.terminal import progress_bar
 
-ROWS, WINDOW = 7, 5
-BLOCK = 32  # each group starts on a multiple of this
-_WIDTHS = (3, 3, 7, 7, 7, 3, 3)
+FORMAT_VERSION = 1
+MAX_PIECES = 27  # five rows hold no more
+UNKNOWN = 255  # in place of a number of rounds
+ROWS = 7
+WINDOW = 5  # the most rows that a flock in a table spans
+BLOCK = 32  # slots; each group starts on a multiple of this
+
+_MOST_BYTES = 130_000_000  # the table for 15 pieces is the largest
+_MAX_THREADS = 4  # each has its own workspace
+
+
+# 1. Numbering flocks
+
+
+_WIDTHS = (3, 3, 7, 7, 7, 3, 3)  # by row
+_FIRST_WIDE_ROW = 2
 _CODE_SHIFTS = (0, 2, 4, 7, 10, 13, 15)  # of each row's count in `_count_code`
-_NARROW, _WIDE, _FOLDED = range(3)
-_REVERSED = np.array([int(f"{pattern:07b}"[::-1], 2) for pattern in range(128)], np.uint8)
-_PATTERNS = (
-    [pattern << 2 for pattern in range(8)],
-    list(range(128)),
-    [pattern for pattern in range(128) if pattern <= _REVERSED[pattern]],
-)
-# By kind of row and number of pieces: the patterns, and how many there are. By kind and pattern: its rank.
-PATTERN, CHOICES, RANK = (
-    np.zeros((3, 8, 35), np.uint8),
-    np.zeros((3, 8), np.int64),
-    np.zeros((3, 128), np.uint8),
-)
-for _kind, _patterns in enumerate(_PATTERNS):
-    for _pattern in _patterns:
-        _pieces = _pattern.bit_count()
-        RANK[_kind, _pattern] = CHOICES[_kind, _pieces]
-        PATTERN[_kind, _pieces, RANK[_kind, _pattern]] = _pattern
-        CHOICES[_kind, _pieces] += 1
+_CODE_BITS = 17
+_NARROW, _WIDE, _FOLDED = range(3)  # the kinds of row
+_MIRRORED_PATTERN = np.array([int(f"{pattern:07b}"[::-1], 2) for pattern in range(128)], np.uint8)
+
+
+def _pattern_tables() -> tuple[Array, Array, Array]:
+    """A pattern is the seven bits of a row, and its rank counts those of its kind with as many pieces."""
+    patterns_by_kind = {
+        _NARROW: [pattern << 2 for pattern in range(8)],
+        _WIDE: list(range(128)),
+        _FOLDED: [pattern for pattern in range(128) if pattern <= _MIRRORED_PATTERN[pattern]],
+    }
+    patterns = np.zeros((3, 8, math.comb(7, 3)), np.uint8)
+    choices = np.zeros((3, 8), np.int64)
+    ranks = np.zeros((3, 128), np.uint8)
+    for kind, own_patterns in patterns_by_kind.items():
+        for pattern in own_patterns:
+            pieces = pattern.bit_count()
+            rank = choices[kind, pieces]
+            ranks[kind, pattern] = rank
+            patterns[kind, pieces, rank] = pattern
+            choices[kind, pieces] += 1
+    return patterns, choices, ranks
+
+
+# PATTERN[kind, pieces, rank]; CHOICES[kind, pieces] is how many patterns there are; RANK[kind, pattern].
+PATTERN, CHOICES, RANK = _pattern_tables()
 
 GROUP = np.dtype(
     [
-        ("first", np.int32),
+        ("first", np.int32),  # slot
         ("size", np.int32),
-        ("strides", np.int32, ROWS),
+        ("strides", np.int32, ROWS),  # what one rank of each row adds to a place
         ("kinds", np.int8, ROWS),
         ("counts", np.int8, ROWS),
         ("fold_row", np.int8),
@@ -61,35 +99,54 @@ class FlockIndex(NamedTuple):
     group_of: Array  # by `_count_code`; -1 for counts that have no group
 
 
+def _row_counts(pieces: int) -> Array:
+    """(groups, ROWS): each way to share the pieces among the rows of a window, the most advanced first."""
+    but_last_row = itertools.product(*(range(width + 1) for width in _WIDTHS[:-1]))
+    counts = np.array([(*first_rows, pieces - sum(first_rows)) for first_rows in but_last_row])
+    last_row_fits = (counts[:, -1] >= 0) & (counts[:, -1] <= _WIDTHS[-1])
+    is_filled = counts > 0
+    empty_above = is_filled.argmax(axis=1)
+    empty_below = is_filled[:, ::-1].argmax(axis=1)
+    counts = counts[last_row_fits & (ROWS - empty_above - empty_below <= WINDOW)]
+    advances = counts @ np.arange(ROWS)
+    in_order: Array = counts[np.argsort(-advances, kind="stable")]
+    return in_order
+
+
 @functools.cache
 def flock_index(pieces: int) -> FlockIndex:
-    every = (range(width + 1) for width in _WIDTHS[:-1])
-    counts = np.array([(*first, pieces - sum(first)) for first in itertools.product(*every)])
-    filled = counts > 0
-    span = ROWS - filled.argmax(axis=1) - filled[:, ::-1].argmax(axis=1)
-    counts = counts[(counts[:, -1] >= 0) & (counts[:, -1] <= _WIDTHS[-1]) & (span <= WINDOW)]
-    counts = counts[np.argsort(-counts @ np.arange(ROWS), kind="stable")]
-    groups, wide = np.zeros(len(counts), GROUP), counts[:, 2:5]
-    groups["counts"], groups["advance"] = counts, counts @ np.arange(ROWS)
-    groups["fold_row"] = 2 + (CHOICES[_FOLDED, wide] / CHOICES[_WIDE, wide]).argmin(axis=1)
+    counts = _row_counts(pieces)
+    groups = np.zeros(len(counts), GROUP)
+    groups["counts"] = counts
+    groups["advance"] = counts @ np.arange(ROWS)
+
+    # Each group folds the wide row in which that saves most.
+    wide_counts = counts[:, _FIRST_WIDE_ROW : _FIRST_WIDE_ROW + 3]
+    share_left = CHOICES[_FOLDED, wide_counts] / CHOICES[_WIDE, wide_counts]
+    groups["fold_row"] = _FIRST_WIDE_ROW + share_left.argmin(axis=1)
     groups["kinds"] = [_WIDE if width == 7 else _NARROW for width in _WIDTHS]
     groups["kinds"][np.arange(len(groups)), groups["fold_row"]] = _FOLDED
+
     choices = CHOICES[groups["kinds"], counts]
-    groups["strides"], groups["size"] = choices.cumprod(axis=1) // choices, choices.prod(axis=1)
-    padded = -(-groups["size"] // BLOCK) * BLOCK
-    groups["first"] = padded.cumsum() - padded
-    group_of = np.full(1 << 17, -1, np.int16)
-    group_of[counts @ (1 << np.array(_CODE_SHIFTS))] = np.arange(len(groups))
+    groups["strides"] = choices.cumprod(axis=1) // choices
+    groups["size"] = choices.prod(axis=1)
+    padded_sizes = (groups["size"] + BLOCK - 1) // BLOCK * BLOCK
+    groups["first"] = padded_sizes.cumsum() - padded_sizes
+
+    codes = counts @ (1 << np.array(_CODE_SHIFTS))
+    group_of = np.full(1 << _CODE_BITS, -1, np.int16)
+    group_of[codes] = np.arange(len(groups))
     return FlockIndex(groups, group_of)
 
 
 @inline
 def row_of(flock: int, row: int) -> int:
-    return flock >> 8 * row & 0x7F
+    return (flock >> 8 * row) & 0x7F
 
 
 @inline
 def _count_code(flock: int) -> int:
+    """The counts of pieces in the seven rows, as one number."""
     code = 0
     for row in range(ROWS):
         code |= popcount(row_of(flock, row)) << _CODE_SHIFTS[row]
@@ -98,8 +155,9 @@ def _count_code(flock: int) -> int:
 
 @inline
 def has_slot(group: Entry, flock: int) -> bool:
+    """If not, its mirror image has."""
     pattern = row_of(flock, group.fold_row)
-    return bool(pattern <= _REVERSED[pattern])
+    return bool(pattern <= _MIRRORED_PATTERN[pattern])
 
 
 @inline
@@ -107,7 +165,8 @@ def place_in(group: Entry, flock: int) -> int:
     """Counted from the group's first slot, for a flock that `has_slot`."""
     place = 0
     for row in range(ROWS):
-        place += RANK[group.kinds[row] & 3, row_of(flock, row)] * group.strides[row]
+        kind = group.kinds[row] & 3  # the mask spares Numba's test for a negative index
+        place += RANK[kind, row_of(flock, row)] * group.strides[row]
     return place
 
 
@@ -127,22 +186,18 @@ def list_flocks(group: Entry, flocks: Array) -> None:
     """Write the group's flocks in the order of their slots."""
     flocks[0] = 0
     for row in range(ROWS):
-        stride, kind, pieces = group.strides[row], group.kinds[row], group.counts[row]
-        for rank in range(CHOICES[kind, pieces] - 1, -1, -1):
+        stride = group.strides[row]
+        kind = group.kinds[row]
+        pieces = group.counts[row]
+        for rank in range(CHOICES[kind, pieces] - 1, -1, -1):  # rank 0 comes last, since it writes in place
+            this_row = np.int64(PATTERN[kind, pieces, rank]) << 8 * row
             for place in range(stride):
-                flocks[rank * stride + place] = (
-                    flocks[place] | np.int64(PATTERN[kind, pieces, rank]) << 8 * row
-                )
+                flocks[rank * stride + place] = flocks[place] | this_row
 
 
-# The table of clean wins: positions, fox to move, from which the geese trap it without offering a capture.
-#
-# Most holes of a flock are no such position, so the table is sparse twice over. A bit for each slot says
-# whether its flock has any, a word for each such flock says on which holes the fox loses, and a byte for each
-# of those holes says in how many moves of the flock.
+# 2. Looking up
 
 
-UNKNOWN = 255  # in place of a number of rounds
 # For BLOCK slots: which have wins, and where their words and bytes begin.
 BLOCK_ENTRY = np.dtype([("present", "<u4"), ("first_word", "<u4"), ("first_byte", "<u4")])
 _SIZES = np.dtype([("pieces", "<u4"), ("blocks", "<u4"), ("words", "<u4")])
@@ -163,9 +218,10 @@ def to_bytes(table: CleanWins) -> Array:
 
 
 def from_bytes(data: Array) -> CleanWins:
-    pieces, blocks, words = data[: _SIZES.itemsize].view(_SIZES)[0].tolist()
-    parts = np.split(data, np.cumsum([_SIZES.itemsize, blocks * BLOCK_ENTRY.itemsize, 4 * words]))
-    return CleanWins(pieces, flock_index(pieces), parts[1].view(BLOCK_ENTRY), parts[2].view("<u4"), parts[3])
+    pieces, block_count, word_count = data[: _SIZES.itemsize].view(_SIZES)[0].tolist()
+    ends = np.cumsum([_SIZES.itemsize, block_count * BLOCK_ENTRY.itemsize, 4 * word_count])
+    _, blocks, words, rounds = np.split(data, ends)
+    return CleanWins(pieces, flock_index(pieces), blocks.view(BLOCK_ENTRY), words.view("<u4"), rounds)
 
 
 @functools.cache
@@ -180,15 +236,15 @@ def no_table() -> CleanWins:
 def pack_holes(holes: int, flock: int) -> int:
     """33 holes fit a word of 32 bits without the hole of the flock's first piece, where the fox never is."""
     pieces = to_holes(flock)
-    before = (pieces & -pieces) - 1
-    return int(holes & before | holes >> 1 & ~before)
+    earlier_holes = (pieces & -pieces) - 1
+    return int((holes & earlier_holes) | (holes >> 1 & ~earlier_holes))
 
 
 @inline
 def _unpack_holes(word: int, flock: int) -> int:
     pieces = to_holes(flock)
-    before = (pieces & -pieces) - 1
-    return int(word & before | (word & ~before) << 1)
+    earlier_holes = (pieces & -pieces) - 1
+    return int((word & earlier_holes) | (word & ~earlier_holes) << 1)
 
 
 @inline
@@ -197,32 +253,34 @@ def find_wins(table: CleanWins, flock: int) -> tuple[int, int, bool]:
     slot, flipped = find_slot(table.flocks, flock)
     if slot < 0:
         return 0, 0, False
-    block, bit = table.blocks[slot // BLOCK], 1 << slot % BLOCK
+    block = table.blocks[slot // BLOCK]
+    bit = 1 << slot % BLOCK
     if not block.present & bit:
         return 0, 0, False
-    word, first = block.first_word + popcount(block.present & (bit - 1)), int(block.first_byte) + 0
+    word = block.first_word + popcount(block.present & (bit - 1))
+    first_byte = int(np.int64(block.first_byte))
     for earlier in range(block.first_word, word):
-        first += popcount(table.words[earlier])
-    return _unpack_holes(table.words[word], mirrored(flock) if flipped else flock), first, flipped
+        first_byte += popcount(table.words[earlier])
+    stored_flock = mirrored(flock) if flipped else flock
+    return _unpack_holes(table.words[word], stored_flock), first_byte, flipped
 
 
 @inline
 def table_rounds(table: CleanWins, flock: int, fox: int) -> int:
     """With the fox to move: the most moves that the flock needs, or UNKNOWN. It ignores the shuttling ban."""
-    holes, first, flipped = find_wins(table, flock)
-    hole = to_holes(mirrored(fox) if flipped else fox)
-    return int(table.rounds[first + popcount(holes & (hole - 1))]) if holes & hole else UNKNOWN
+    holes, first_byte, flipped = find_wins(table, flock)
+    fox_hole = to_holes(mirrored(fox) if flipped else fox)
+    if not holes & fox_hole:
+        return UNKNOWN
+    return int(table.rounds[first_byte + popcount(holes & (fox_hole - 1))])
 
 
-# Building a table of clean wins. docs/solving.md explains the method.
-#
-# A step forward is never undone, so groups are solved from the most advanced back, and those that are equally
-# advanced side by side. Within a group, wins spread over sideways steps, one round at a time.
+# 3. Building
 
 
-_MAX_THREADS = 4  # each has its own workspace
 _QUEUED = 1 << 62  # a spare bit of `_Workspace.open`
-_SQUARE_OF_HOLE = np.array([t.SQUARE_OF_HOLE, t.SQUARE_OF_HOLE[t.MIRROR]], np.uint8)  # plain, and flipped
+# By whether the flock is flipped, and by hole.
+_SQUARE_OF_HOLE = np.array([kernels.SQUARE_OF_HOLE, kernels.SQUARE_OF_HOLE[kernels.MIRROR]], np.uint8)
 
 
 class _Workspace(NamedTuple):
@@ -235,7 +293,9 @@ class _Workspace(NamedTuple):
     queue: Array  # the places whose `open` has changed in this round
     fresh: Array  # by position in `queue`: where the fox was found to lose in the last round
     spreading: Array  # their places
-    offers: Array  # wins by a step forward, as lists: the next offer, a place and a square in one word
+    # An *offer* is a win by a step forward, into a group that is solved. Those of a round are a linked list,
+    # whose words hold the next offer's number from bit 32, the place from bit 6, and the square.
+    offers: Array
     first_offer: Array  # by round
     best: Array  # by square, for one flock
 
@@ -257,22 +317,27 @@ def _workspace(places: int, pieces: int) -> _Workspace:
 
 @inline
 def _collect_offers(table: CleanWins, work: _Workspace, place: int, count: int) -> int:
-    """List, by round, the quickest win that a step forward gives on each square."""
-    flock, offered = work.flocks[place], 0
-    targets = flock << 8 & t.BOARD & ~flock
+    """List, by round, the quickest win by a step forward on each square. Returns the offers so far."""
+    flock = work.flocks[place]
+    offered = 0
+    targets = (flock << 8) & kernels.BOARD & ~flock
     while targets:
         target = targets & -targets
         targets ^= target
-        holes, at, flipped = find_wins(table, flock ^ target ^ target >> 8)
+        after = flock ^ target ^ (target >> 8)
+        holes, at, flipped = find_wins(table, after)
         while holes:
             square = _SQUARE_OF_HOLE[int(flipped), lowest_bit(holes)]
             known = work.best[square] if offered >> square & 1 else UNKNOWN
             work.best[square] = min(known, table.rounds[at])
             offered |= 1 << square
-            holes, at = holes & (holes - 1), at + 1
+            holes &= holes - 1
+            at += 1
+
     offered &= work.open[place]
     while offered:
-        square, count = lowest_bit(offered), count + 1
+        square = lowest_bit(offered)
+        count += 1
         rounds = work.best[square] + 1
         work.offers[count] = work.first_offer[rounds] << 32 | place << 6 | square
         work.first_offer[rounds] = count
@@ -285,22 +350,24 @@ def _win(work: _Workspace, place: int, squares: int, queued: int) -> int:
     """The geese, to move, win with the fox on these squares. Returns the length of the queue."""
     before = work.open[place]
     changed = before & squares != 0
-    work.open[place] = before & ~squares | _QUEUED * changed
+    work.open[place] = (before & ~squares) | (_QUEUED * changed)
     work.queue[queued] = place  # kept only if the length grows, which spares a branch
-    return int(queued + (changed & (before & _QUEUED == 0)))
+    is_new = before & _QUEUED == 0
+    return int(queued + (changed & is_new))
 
 
 @inline
 def _spread(group: Entry, work: _Workspace, place: int, lost: int, queued: int) -> int:
     """The geese win wherever a sideways step leads here. Such a step can be taken back, so try each."""
     flock = work.flocks[place]
-    empty = t.BOARD & ~flock
-    pairs = flock & empty >> 1 | empty & flock >> 1  # the left square of a piece and a gap side by side
+    empty = kernels.BOARD & ~flock
+    pairs = (flock & empty >> 1) | (empty & flock >> 1)  # the left square of a piece and a gap side by side
     while pairs:
         square = lowest_bit(pairs)
         pairs &= pairs - 1
-        before, row = flock ^ 3 << square, square >> 3
-        if row != group.fold_row:
+        before = flock ^ (0b11 << square)
+        row = square >> 3
+        if row != group.fold_row:  # then only this row's digit of the place changes
             ranks = RANK[group.kinds[row] & 3]
             moved = np.int64(ranks[row_of(before, row)]) - np.int64(ranks[row_of(flock, row)])
             queued = _win(work, place + moved * group.strides[row], lost, queued)
@@ -315,36 +382,48 @@ def _spread(group: Entry, work: _Workspace, place: int, lost: int, queued: int) 
 @kernel
 def _solve_group(table: CleanWins, number: int, work: _Workspace) -> int:
     """Fill `work.rounds`. Returns the most rounds that were tried."""
-    group, offers, queued = table.flocks.groups[number], 0, 0
+    group = table.flocks.groups[number]
+    offers = 0
+    queued = 0
     list_flocks(group, work.flocks)
     for rounds in range(UNKNOWN + 1):
         work.first_offer[rounds] = 0
     for place in range(group.size):
-        empty = t.BOARD & ~work.flocks[place]
+        empty = kernels.BOARD & ~work.flocks[place]
         work.quiet[place] = empty & ~capturing_squares(work.flocks[place])
         work.open[place] = empty & neighbours(work.quiet[place])
         if work.open[place]:
             offers = _collect_offers(table, work, place, offers)
         if work.quiet[place] & ~neighbours(empty):  # trapped already
-            work.queue[queued], queued = place, queued + 1
+            work.queue[queued] = place
+            queued += 1
+
     for rounds in range(UNKNOWN):
+        # The fox loses on a square once the geese win on all its neighbours.
         spreading = 0
         for place in work.queue[:queued]:
             work.open[place] &= ~_QUEUED
             lost = work.quiet[place] & ~neighbours(work.open[place])
             work.quiet[place] ^= lost
-            work.spreading[spreading], work.fresh[spreading] = place, lost
+            work.spreading[spreading] = place
+            work.fresh[spreading] = lost
             spreading += lost != 0
             while lost:
-                work.rounds[place, t.HOLE_OF_SQUARE[lowest_bit(lost)]] = rounds
+                work.rounds[place, kernels.HOLE_OF_SQUARE[lowest_bit(lost)]] = rounds
                 lost &= lost - 1
         if not spreading and not offers:
             return rounds
-        queued, offer = 0, work.first_offer[rounds + 1]
+
+        # The geese win in one more round wherever a step leads to such a loss.
+        queued = 0
+        offer = work.first_offer[rounds + 1]
         while offer:
             word = work.offers[offer]
-            queued = _win(work, (word & 0xFFFFFFFF) >> 6, 1 << (word & 63), queued)
-            offer, offers = word >> 32, offers - 1
+            offered_place = (word & 0xFFFFFFFF) >> 6
+            square = word & 63
+            queued = _win(work, offered_place, 1 << square, queued)
+            offer = word >> 32
+            offers -= 1
         for index in range(spreading):
             queued = _spread(group, work, work.spreading[index], work.fresh[index], queued)
     return UNKNOWN
@@ -355,15 +434,20 @@ def _pack_group(size: int, work: _Workspace, blocks: Array, words: Array, rounds
     """The group's part of the table, with offsets from its own start. Returns the words and bytes used."""
     word_count = byte_count = 0
     for place in range(size):
-        block, flock = blocks[place // BLOCK], work.flocks[place]
+        block = blocks[place // BLOCK]
+        flock = work.flocks[place]
         if place % BLOCK == 0:
-            block.present, block.first_word, block.first_byte = 0, word_count, byte_count
+            block.present = 0
+            block.first_word = word_count
+            block.first_byte = byte_count
         holes = to_holes(~flock & ~capturing_squares(flock) & ~work.quiet[place])
         if holes:
             block.present |= 1 << place % BLOCK
-            words[word_count], word_count = pack_holes(holes, flock), word_count + 1
+            words[word_count] = pack_holes(holes, flock)
+            word_count += 1
         while holes:
-            rounds[byte_count], byte_count = work.rounds[place, lowest_bit(holes)], byte_count + 1
+            rounds[byte_count] = work.rounds[place, lowest_bit(holes)]
+            byte_count += 1
             holes &= holes - 1
     return word_count, byte_count
 
@@ -382,46 +466,48 @@ def empty_table(pieces: int) -> CleanWins:
 
 def fill_table(table: CleanWins) -> Iterator[float]:
     """Solve every group into an `empty_table`, and yield the share that is done."""
-    groups, own = table.flocks.groups, threading.local()
+    groups = table.flocks.groups
+    this_thread = threading.local()
 
     def solve(number: int) -> tuple[Array, Array, Array]:
-        if not hasattr(own, "work"):
-            own.work = _workspace(int(groups["size"].max()) + 1, table.pieces)
-        if _solve_group(table, number, own.work) == UNKNOWN:
+        if not hasattr(this_thread, "work"):
+            this_thread.work = _workspace(int(groups["size"].max()) + 1, table.pieces)
+        work = this_thread.work
+        if _solve_group(table, number, work) == UNKNOWN:
             raise OverflowError(f"a win of {table.pieces} pieces takes more rounds than a byte holds")
         size = int(groups["size"][number])
-        blocks, words = np.empty(-(-size // BLOCK), BLOCK_ENTRY), np.empty(size, "<u4")
-        rounds = own.work.offers.view(np.uint8)  # free again, and large enough
-        word_count, byte_count = _pack_group(size, own.work, blocks, words, rounds)
+        blocks = np.empty(math.ceil(size / BLOCK), BLOCK_ENTRY)
+        words = np.empty(size, "<u4")
+        rounds = work.offers.view(np.uint8)  # free again, and large enough
+        word_count, byte_count = _pack_group(size, work, blocks, words, rounds)
         return blocks, words[:word_count], rounds[:byte_count].copy()
 
     with ThreadPoolExecutor(min(loky.cpu_count(), _MAX_THREADS)) as pool:
         for advance in np.unique(groups["advance"])[::-1]:
             numbers = np.flatnonzero(groups["advance"] == advance).tolist()
             # The largest start first, so that the threads finish together.
-            jobs = {n: pool.submit(solve, n) for n in sorted(numbers, key=lambda n: -groups["size"][n])}
+            largest_first = sorted(numbers, key=lambda number: -groups["size"][number])
+            jobs = {number: pool.submit(solve, number) for number in largest_first}
             # All must be done before the table's arrays move.
-            for blocks, words, rounds in [jobs[number].result() for number in numbers]:
+            results = [jobs[number].result() for number in numbers]
+            for blocks, words, rounds in results:
                 blocks["first_word"] += len(table.words)
                 blocks["first_byte"] += len(table.rounds)
-                for array, tail in ((table.blocks, blocks), (table.words, words), (table.rounds, rounds)):
-                    _append(array, tail)
-            yield float(groups["size"][: numbers[-1] + 1].sum() / groups["size"].sum())
+                _append(table.blocks, blocks)
+                _append(table.words, words)
+                _append(table.rounds, rounds)
+            flocks_done = groups["size"][: numbers[-1] + 1].sum()
+            yield float(flocks_done / groups["size"].sum())
 
 
-# The table of clean wins for each size of flock, from the cache or built on first use.
+# 4. The cache
 
 
-FORMAT_VERSION = 1
-MAX_PIECES = 27  # five rows hold no more
-_MOST_BYTES = 130_000_000  # the table for 15 pieces is the largest
 _loaded: dict[Path, CleanWins] = {}
 _building = threading.Lock()  # a build takes every core and some hundreds of MB, so threads take turns
 
 
 def build_table(pieces: int) -> Array:
-    from marblegym.envs.support.terminal import progress_bar
-
     announce(f"Fox and Geese with {pieces} pieces", f"up to {in_bytes(_MOST_BYTES)}")
     table = empty_table(pieces)
     with progress_bar(f"Solving Fox and Geese for {pieces} pieces, once", 1) as report:
@@ -435,7 +521,8 @@ def table_for(pieces: int, build: bool = True) -> CleanWins:
     path = cache_folder() / f"clean-wins-{pieces}-v{FORMAT_VERSION}.bin"
     if path not in _loaded and 1 <= pieces <= MAX_PIECES:
         title = f"marblegym clean wins {FORMAT_VERSION}, {pieces} pieces"
-        if (data := open_table(path, title)) is not None:
+        data = open_table(path, title)
+        if data is not None:
             _loaded[path] = from_bytes(data)
         elif build:
             with _building:

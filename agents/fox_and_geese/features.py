@@ -1,4 +1,8 @@
-"""What an afterstate network sees of Fox and Geese."""
+"""What an afterstate network sees of Fox and Geese: sets of holes, and counts as rows of flags.
+
+With `folds`, a position and its mirror image get the same features. Stored policies name their set, "basic",
+"extended" or "pieces", so none of these ever changes.
+"""
 
 import numpy as np
 
@@ -7,7 +11,7 @@ from marblegym.agents.fox_and_geese.heuristic import fox_region
 from marblegym.envs.core.arrays import Array, GameArray, GameRow, Keys, Observations, copy_games
 from marblegym.envs.core.bits import lowest_bit, only_if, popcount, spread
 from marblegym.envs.core.jit import inline, kernel
-from marblegym.envs.fox_and_geese import kernels as t
+from marblegym.envs.fox_and_geese import kernels
 from marblegym.envs.fox_and_geese.kernels import (
     HOLES,
     capturing_squares,
@@ -21,9 +25,12 @@ from marblegym.envs.fox_and_geese.kernels import (
 )
 from marblegym.envs.support.text import one_of
 
-_STATUS_FLAGS, _THREAT_FLAGS, _NEAR = 27, 13, 25
-_SIZES = {"basic": 5 * HOLES + _STATUS_FLAGS}
-_SIZES["extended"] = _SIZES["pieces"] = 6 * HOLES + _STATUS_FLAGS + _THREAT_FLAGS + 2 * _NEAR
+_STATUS_FLAGS = 27
+_THREAT_FLAGS = 13
+_NEAR = 25  # squares around the fox
+_BASIC_SIZE = 5 * HOLES + _STATUS_FLAGS
+_EXTENDED_SIZE = 6 * HOLES + _STATUS_FLAGS + _THREAT_FLAGS + 2 * _NEAR
+_SIZES = {"basic": _BASIC_SIZE, "extended": _EXTENDED_SIZE, "pieces": _EXTENDED_SIZE}
 _NO_TURN_LIMIT = np.iinfo(np.int32).max
 
 
@@ -35,15 +42,27 @@ def _at_least(count: int) -> int:
 
 @inline
 def _status(game: GameRow, geese: int, shuttles: bool) -> int:
-    status = 1 << game.phase | _at_least(min(game.captured, 12)) << 4
-    if shuttles:
-        status |= _at_least(game.shuttles[t.GEESE]) >> 1 << 16 | _at_least(game.shuttles[t.FOX]) >> 1 << 18
-    return int(status | _at_least(max(0, popcount(geese) // 2 - 1)) << 20)
+    """Flags for the phase (4), the captures (12), each side's shuttling (2 and 2), and pairs of geese (7)."""
+    captures = _at_least(min(game.captured, 12))
+    status = (1 << game.phase) | (captures << 4)
+    if shuttles:  # a first step is no shuttling yet
+        geese_shuttles = _at_least(game.shuttles[kernels.GEESE]) >> 1
+        fox_shuttles = _at_least(game.shuttles[kernels.FOX]) >> 1
+        status |= (geese_shuttles << 16) | (fox_shuttles << 18)
+    pairs = _at_least(max(0, popcount(geese) // 2 - 1))
+    return int(status | (pairs << 20))
 
 
 @inline
 def _targets(game: GameRow) -> int:
-    return int(game.targets[0] & t.BOARD if side_to_act(game) == t.FOX else fox_targets(game))
+    """Where the fox may go now, or could if it were its turn."""
+    return int(game.targets[0] & kernels.BOARD if side_to_act(game) == kernels.FOX else fox_targets(game))
+
+
+@inline
+def _mirror_is_smaller(fox: int, flock: int, egg: int) -> bool:
+    """Of a position and its mirror image, the smaller stands for both."""
+    return (mirrored(fox), mirrored(flock), mirrored(egg)) < (fox, flock, egg)
 
 
 @kernel
@@ -52,11 +71,7 @@ def _basic(games: GameArray, folds: bool, features: Array) -> None:
     for row in range(len(games)):
         game = games[row]
         geese = game.flock & ~game.egg
-        flip = folds and (mirrored(game.fox), mirrored(geese), mirrored(game.egg)) < (
-            game.fox,
-            geese,
-            game.egg,
-        )
+        flip = folds and _mirror_is_smaller(game.fox, geese, game.egg)
         for plane, squares in enumerate((geese, game.egg, game.fox, _targets(game), fox_region(game))):
             spread(to_holes(mirrored(squares) if flip else squares), HOLES, features[row], plane * HOLES)
         spread(_status(game, geese, True), _STATUS_FLAGS, features[row], 5 * HOLES)
@@ -65,42 +80,53 @@ def _basic(games: GameArray, folds: bool, features: Array) -> None:
 @inline
 def _around(squares: int, fox: int) -> int:
     """The five by five squares with the fox in their middle."""
-    row, column, near = lowest_bit(fox) >> 3, lowest_bit(fox) & 7, 0
-    for line in range(max(0, row - 2), min(7, row + 3)):
-        near |= ((squares >> 8 * line & 0x7F) << 2 >> column & 31) << 5 * (line - row + 2)
+    fox_row, fox_column = lowest_bit(fox) >> 3, lowest_bit(fox) & 7
+    near = 0
+    for row in range(max(0, fox_row - 2), min(7, fox_row + 3)):
+        whole_row = (squares >> 8 * row) & 0x7F
+        five_squares = (whole_row << 2 >> fox_column) & 0b11111
+        near |= five_squares << 5 * (row - fox_row + 2)
     return near
 
 
 @inline
 def _threats(flock: int, egg: int, fox: int, region: int, posts: int) -> int:
     """Captures now, of the egg, in one step and after a walk; then how large the fox's region is."""
-    now = landings(fox, flock)
-    flags = (now != 0) | (now != landings(fox, flock & ~egg) & ~egg) << 1
-    flags |= _at_least(min(2, popcount(neighbours(fox) & posts))) << 2 | (region & posts != 0) << 4
+    captures = landings(fox, flock)
+    captures_now = captures != 0
+    captures_egg = captures != landings(fox, flock & ~egg) & ~egg
+    after_a_step = _at_least(min(2, popcount(neighbours(fox) & posts)))
+    after_a_walk = region & posts != 0
     size = popcount(region)
-    return int(flags | _at_least(min(size, 4) + min(max(0, size - 4) // 3, 4)) << 5)
+    size_flags = _at_least(min(size, 4) + min(max(0, size - 4) // 3, 4))  # by ones up to 4, then by threes
+    return int(captures_now | captures_egg << 1 | after_a_step << 2 | after_a_walk << 4 | size_flags << 5)
 
 
 @kernel
 def _extended(games: GameArray, folds: bool, whole: bool, features: Array) -> None:
-    """Adds the holes from which a fox could capture, threats, and the fox's surroundings.
+    """Adds the *posts*, from which a fox could capture, threats, and the fox's surroundings.
 
     Unless `whole`, the egg is one more goose and shuttling is not seen, as in the tables of clean wins.
     """
     for row in range(len(games)):
-        game, out = games[row], features[row]
-        flock, egg, fox, region = game.flock, only_if(whole, game.egg), game.fox, fox_region(game)
+        game = games[row]
+        out = features[row]
+        flock, fox = game.flock, game.fox
+        egg = only_if(whole, game.egg)
+        region = fox_region(game)
         targets = _targets(game) if whole else fox_targets(game)
-        if folds and (mirrored(fox), mirrored(flock), mirrored(egg)) < (fox, flock, egg):
+        if folds and _mirror_is_smaller(fox, flock, egg):
             flock, egg, fox = mirrored(flock), mirrored(egg), mirrored(fox)
             targets, region = mirrored(targets), mirrored(region)
         posts = capturing_squares(flock)
         for plane, squares in enumerate((flock, egg, fox, targets, region, posts)):
             spread(to_holes(squares), HOLES, out, plane * HOLES)
-        flags = _status(game, flock & ~egg, whole) | _threats(flock, egg, fox, region, posts) << _STATUS_FLAGS
-        spread(flags, _STATUS_FLAGS + _THREAT_FLAGS, out, 6 * HOLES)
-        near = _around(flock, fox) | _around(t.BOARD & ~flock, fox) << _NEAR
-        spread(near, 2 * _NEAR, out, len(out) - 2 * _NEAR)
+        status = _status(game, flock & ~egg, whole)
+        threats = _threats(flock, egg, fox, region, posts)
+        spread(status | threats << _STATUS_FLAGS, _STATUS_FLAGS + _THREAT_FLAGS, out, 6 * HOLES)
+        near_pieces = _around(flock, fox)
+        near_gaps = _around(kernels.BOARD & ~flock, fox)
+        spread(near_pieces | near_gaps << _NEAR, 2 * _NEAR, out, len(out) - 2 * _NEAR)
 
 
 @kernel
@@ -148,4 +174,4 @@ class FoxAndGeeseAfterstates(Afterstates):
         return features
 
     def final_logits(self, games: GameArray) -> Array:
-        return np.where(t.WINNER_OF_ENDING[games["ending"]] == t.GEESE, CERTAIN, -CERTAIN)
+        return np.where(kernels.WINNER_OF_ENDING[games["ending"]] == kernels.GEESE, CERTAIN, -CERTAIN)

@@ -1,4 +1,8 @@
-"""Fox and Geese, solved as far as the tables and a bounded search go."""
+"""Fox and Geese, solved as far as the tables of clean wins and a bounded search go.
+
+Outside that, nothing is claimed. `prove` serves the oracle and the agent `solver`, at fixed depths. `solve`
+deepens the same search until its budget is spent.
+"""
 
 from typing import NamedTuple
 
@@ -11,15 +15,17 @@ from marblegym.agents.fox_and_geese.heuristic import WIN
 from marblegym.agents.fox_and_geese.search import Tables, search
 from marblegym.envs.core.arrays import Actions, Array, GameArray, Seeds, copy_games
 from marblegym.envs.core.history import History
-from marblegym.envs.fox_and_geese import kernels as t
+from marblegym.envs.fox_and_geese import kernels
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
 
 # In turns, by the side that acts. Each ends with a move of the flock, after which the tables can answer.
-TABLE_DEPTH, SEARCH_DEPTH = (1, 2), (7, 6)
+TABLE_DEPTH = (1, 2)
+SEARCH_DEPTH = (7, 6)
+_LEAST_NODES = 1000  # for the look at the table, however small the budget is
 
 
 class Proofs(NamedTuple):
-    """For each game."""
+    """What a search has proved about each of some games."""
 
     winners: Array  # NOBODY without a proof
     rounds: Array  # the most turns that the winner needs
@@ -33,10 +39,10 @@ def tables_near(game: GameArray, build: bool) -> Tables:
     Whatever a search may use from a position, it may also use from every position on the way. So the proof of
     a position holds for the next ones too.
     """
-    pieces, captured = int(count_pieces(game)[0]), int(game["captured"][0])
-    same, smaller = (
-        table_for(size, build)._replace(most_captured=captured + 1) for size in (pieces, pieces - 1)
-    )
+    pieces = int(count_pieces(game)[0])
+    captured = int(game["captured"][0])
+    same = table_for(pieces, build)._replace(most_captured=captured + 1)
+    smaller = table_for(pieces - 1, build)._replace(most_captured=captured + 1)
     larger = table_for(pieces + 1, build) if captured else no_table()
     return same, smaller, larger._replace(most_captured=captured)
 
@@ -59,10 +65,14 @@ def search_for_proofs(
     roots["turns"] = 0
     # The seeds only keep the searches' entries apart. They change no result.
     actions, scores, nodes = search(roots, np.arange(len(roots)), depth, limit, tables).T
-    sides, proved = rules.to_act(games), (np.abs(scores) > WIN // 2) & (actions >= 0)
-    winners = np.where(proved, np.where(scores > 0, sides, 1 - sides), t.NOBODY).astype(np.int8)
-    turns = (WIN - np.abs(scores)) * proved
-    return Proofs(winners, (turns + (winners == sides)) // 2, turns, actions), int(nodes.sum())
+    sides = rules.to_act(games)
+    is_proved = (np.abs(scores) > WIN // 2) & (actions >= 0)
+    favoured = np.where(scores > 0, sides, 1 - sides)
+    winners = np.where(is_proved, favoured, kernels.NOBODY).astype(np.int8)
+    turns = np.where(is_proved, WIN - np.abs(scores), 0)
+    winner_acts = winners == sides
+    rounds = (turns + winner_acts) // 2
+    return Proofs(winners, rounds, turns, actions), int(nodes.sum())
 
 
 def prove(rules: FoxAndGeese, games: GameArray, build: bool = True, quickest: bool = False) -> Proofs:
@@ -70,15 +80,23 @@ def prove(rules: FoxAndGeese, games: GameArray, build: bool = True, quickest: bo
 
     With `quickest` it always searches, which may find a shorter win than the table's.
     """
-    found = Proofs(rules.winners(games), *np.zeros((3, len(games)), np.int64))
+    rounds, turns, actions = np.zeros((3, len(games)), np.int64)
+    found = Proofs(rules.winners(games), rounds, turns, actions)
+    # Games with the same captures, pieces and phase take the same tables and depth. This numbers them.
     kinds = 4 * (64 * games["captured"].astype(np.int64) + count_pieces(games)) + games["phase"]
-    for depths in (TABLE_DEPTH, SEARCH_DEPTH)[quickest:]:
-        open_rows = np.flatnonzero((games["ending"] == t.PLAYING) & (found.winners == t.NOBODY))
-        for kind in np.unique(kinds[open_rows]).tolist():
-            alike = games.take(rows := open_rows[kinds[open_rows] == kind])
-            tables = only_table(kind // 4 % 64, build) if depths is TABLE_DEPTH else tables_near(alike, build)
-            part = search_for_proofs(rules, alike, depths[t.SIDE_OF_PHASE[kind % 4]], tables)[0]
-            for column, values in zip(found, part, strict=True):
+    stages = [SEARCH_DEPTH] if quickest else [TABLE_DEPTH, SEARCH_DEPTH]
+    for depths in stages:
+        open_rows = np.flatnonzero((games["ending"] == kernels.PLAYING) & (found.winners == kernels.NOBODY))
+        for kind in np.unique(kinds[open_rows]):
+            rows = open_rows[kinds[open_rows] == kind]
+            alike = games.take(rows)
+            if depths is TABLE_DEPTH:
+                tables = only_table(int(count_pieces(alike)[0]), build)
+            else:
+                tables = tables_near(alike, build)
+            side = kernels.SIDE_OF_PHASE[alike["phase"][0]]
+            proofs, _ = search_for_proofs(rules, alike, depths[side], tables)
+            for column, values in zip(found, proofs, strict=True):
                 column[rows] = values
     return found
 
@@ -87,40 +105,49 @@ class ProofOracle(GameOracle):
     """Its distances count turns, and are the most that the winner needs."""
 
     rules: FoxAndGeese
-    is_complete, heeds_turn_limit = False, True
+    is_complete = False
+    heeds_turn_limit = True
 
     def _evaluate_unfinished(self, games: GameArray) -> Verdicts:
-        winners, _, turns, _ = prove(self.rules, games, quickest=True)
-        unknown = np.where(winners == t.NOBODY, np.nan, 1)
-        return Verdicts(np.where(winners == self.rules.to_act(games), 1, -1) * unknown, turns * unknown)
+        proofs = prove(self.rules, games, quickest=True)
+        is_proved = proofs.winners != kernels.NOBODY
+        values = np.where(proofs.winners == self.rules.to_act(games), 1, -1)
+        return Verdicts(np.where(is_proved, values, np.nan), np.where(is_proved, proofs.turns, np.nan))
 
     def _lengths(self, before: GameArray, after: GameArray) -> Array:
-        lengths: Array = after["turns"] - before["turns"] + (after["ending"] == t.NEST_ROBBED)
+        """Robbing the nest ends the game in the middle of a turn, which still counts."""
+        lengths: Array = after["turns"] - before["turns"] + (after["ending"] == kernels.NEST_ROBBED)
         return lengths
-
-
-# Fox and Geese, solved as far as the tables and a bounded search go. Outside that, nothing is claimed.
 
 
 def _deepen(rules: FoxAndGeese, game: GameArray, budget: int) -> tuple[Proofs, int, Tables] | None:
     """The shallowest proof within `budget` nodes, with its depth and the tables that it rests on."""
-    pieces, first = int(count_pieces(game)[0]), TABLE_DEPTH[rules.to_act(game)[0]]
-    for depth in range(first, MAX_DEPTH + 1, 2):
-        tables = only_table(pieces, build=True) if depth == first else tables_near(game, build=True)
-        proof, nodes = search_for_proofs(rules, game, depth, tables, max(budget, 1000 * (depth == first)))
-        if proof.winners[0] != t.NOBODY:
+    first_depth = TABLE_DEPTH[rules.to_act(game)[0]]
+    for depth in range(first_depth, MAX_DEPTH + 1, 2):
+        if depth == first_depth:
+            tables = only_table(int(count_pieces(game)[0]), build=True)
+            node_limit = max(budget, _LEAST_NODES)
+        else:
+            tables = tables_near(game, build=True)
+            node_limit = budget
+        proof, nodes = search_for_proofs(rules, game, depth, tables, node_limit)
+        if proof.winners[0] != kernels.NOBODY:
             return proof, depth, tables
-        if proof.actions[0] < 0 or (budget := budget - nodes) <= 0:
+        budget -= nodes
+        if proof.actions[0] < 0 or budget <= 0:
             break
     return None
 
 
 def _main_line(rules: FoxAndGeese, game: GameArray, depth: int, tables: Tables) -> History:
     """The winner's quickest moves against the longest resistance, as far ahead as the proof looked."""
-    line, horizon = History(rules, game), int(game["turns"][0]) + depth
+    line = History(rules, game)
+    horizon = int(game["turns"][0]) + depth
     while not line.is_over:
-        left = max(horizon - int(line.now["turns"][0]), TABLE_DEPTH[rules.to_act(line.now)[0]])
-        line.play(int(search_for_proofs(rules, line.now, left, tables)[0].actions[0]))
+        turns_left = horizon - int(line.now["turns"][0])
+        least_depth = TABLE_DEPTH[rules.to_act(line.now)[0]]
+        proof, _ = search_for_proofs(rules, line.now, max(turns_left, least_depth), tables)
+        line.play(int(proof.actions[0]))
     return line
 
 
@@ -135,7 +162,7 @@ class FoxAndGeeseSolver(Solver):
             return {
                 "position": text,
                 "winner": winner,
-                "rounds": winner and 0,
+                "rounds": None if winner is None else 0,
                 "moves": [],
                 "method": "game over",
             }
@@ -143,12 +170,13 @@ class FoxAndGeeseSolver(Solver):
         if found is None:
             return {"position": text, "winner": None, "rounds": None, "moves": [], "method": "budget spent"}
         proof, depth, tables = found
+        is_from_table = depth in TABLE_DEPTH and proof.winners[0] == kernels.GEESE
         return {
             "position": text,
             "winner": rules.players[proof.winners[0]],
             "rounds": int(proof.rounds[0]),
             "moves": _main_line(rules, game, depth, tables).written_moves(),
-            "method": "table" if depth in TABLE_DEPTH and proof.winners[0] == t.GEESE else "search",
+            "method": "table" if is_from_table else "search",
         }
 
     def oracle(self) -> GameOracle:
@@ -161,11 +189,13 @@ class FoxAndGeeseSolver(Solver):
         return prove(self.rules, games, self.build).actions
 
     def hint(self, game: GameArray) -> str:
-        (winner,), (rounds,), _, (action,) = prove(self.rules, game, self.build)
-        move, pieces = self.rules.notation.move_names[action], int(count_pieces(game)[0])
-        if winner != t.NOBODY:
+        proof = prove(self.rules, game, self.build)
+        winner = proof.winners[0]
+        move = self.rules.notation.move_names[proof.actions[0]]
+        if winner != kernels.NOBODY:
             manner = "keeps the proof" if winner == self.rules.to_act(game)[0] else "resists longest"
-            return f"Hint: {move} {manner}: {claim(self.rules.players[winner], int(rounds))}."
+            return f"Hint: {move} {manner}: {claim(self.rules.players[winner], int(proof.rounds[0]))}."
+        pieces = int(count_pieces(game)[0])
         if not self.build and not table_for(pieces, build=False).pieces:
             return f"Hint: {move}, by a search. Type `prove` to build the table of proved wins."
         return f"Hint: {move}, by a search. No winner is proved from here."

@@ -1,10 +1,14 @@
-"""The fox games, solved as far as the oracle and the tables go."""
+"""The solver of the fox games. Where a variant is too large to solve whole, it has two partial oracles.
+
+A search proves short wins in any variant. `traditional17` has the board and the flock's steps of the printed
+Fox and Geese, so that game's table of clean wins proves long ones there.
+"""
 
 import numpy as np
 
 from marblegym.agents.core.afterstates import best_children
 from marblegym.agents.core.oracle import GameOracle, Verdicts
-from marblegym.agents.core.solver import MAX_DEPTH, DuelSolver
+from marblegym.agents.core.solver import MAX_DEPTH, TwoPlayerSolver
 from marblegym.agents.fox_and_geese.clean_wins import UNKNOWN, CleanWins, table_for, table_rounds
 from marblegym.agents.fox_games.search import WIN, search
 from marblegym.envs.core.arrays import Actions, Array, GameArray
@@ -14,7 +18,8 @@ from marblegym.envs.core.rules import Rules
 from marblegym.envs.fox_and_geese.kernels import SQUARE_OF_HOLE
 from marblegym.envs.fox_games.kernels import FOX, GEESE
 
-_FLOCK = 17
+SEARCH_DEPTH = 6  # in turns
+_FLOCK = 17  # of `traditional17`
 
 
 @kernel
@@ -26,7 +31,7 @@ def _look_up(table: CleanWins, flocks: Array, foxes: Array, rounds: Array) -> No
 
 def _as_printed(bitboards: Array) -> Array:
     """The printed game's bitboards have a bit for each square of a grid, and not for each hole."""
-    filled = bitboards[:, None] >> np.arange(len(SQUARE_OF_HOLE)) & 1
+    filled = (bitboards[:, None] >> np.arange(len(SQUARE_OF_HOLE))) & 1
     squares: Array = (filled << SQUARE_OF_HOLE).sum(axis=1)
     return squares
 
@@ -39,7 +44,8 @@ def may_be_in_table(rules: Rules, game: GameArray) -> bool:
 class CleanWinOracle(GameOracle):
     """It proves only wins of the whole flock. Its distances count turns, and are the most that those need."""
 
-    is_complete, method = False, "table"
+    is_complete = False
+    method = "table"
 
     def _turns(self, games: GameArray) -> Array:
         """Until the fox is trapped, and infinite without a clean win."""
@@ -55,7 +61,8 @@ class CleanWinOracle(GameOracle):
 
     def _evaluate_unfinished(self, games: GameArray) -> Verdicts:
         turns = self._turns(games)
-        is_won, values = np.isfinite(turns), np.where(games["side"] == GEESE, 1, -1)
+        is_won = np.isfinite(turns)
+        values = np.where(games["side"] == GEESE, 1, -1)
         return Verdicts(np.where(is_won, values, np.nan), np.where(is_won, turns, np.nan))
 
     def best_actions(self, games: GameArray) -> Actions:
@@ -66,16 +73,11 @@ class CleanWinOracle(GameOracle):
         return actions[best_children(rows, scores, np.zeros(len(games), np.int64))]
 
 
-# The expert at the fox games. Where a variant is too large for the oracle, a search proves short wins.
-
-
-SEARCH_DEPTH = 6
-
-
 class SearchOracle(GameOracle):
-    """Its distances count turns."""
+    """It knows the wins that alpha-beta finds within `depth`. Its distances count turns."""
 
-    is_complete, method = False, "search"
+    is_complete = False
+    method = "search"
 
     def __init__(self, rules: Rules, depth: int) -> None:
         super().__init__(rules)
@@ -87,7 +89,8 @@ class SearchOracle(GameOracle):
             rows = np.flatnonzero(np.isnan(values))
             scores = search(self.rules, games.take(rows), np.zeros(len(rows), np.int64), depth)[:, 1]
             proved = np.abs(scores) > WIN // 2
-            values[rows[proved]], turns[rows[proved]] = np.sign(scores[proved]), depth
+            values[rows[proved]] = np.sign(scores[proved])
+            turns[rows[proved]] = depth
         return Verdicts(values, turns)
 
     def _lengths(self, before: GameArray, after: GameArray) -> Array:
@@ -98,19 +101,22 @@ class SearchOracle(GameOracle):
         return search(self.rules, games, np.zeros(len(games), np.int64), self.depth)[:, 0].copy()
 
 
-class FoxGameSolver(DuelSolver):
+class FoxGameSolver(TwoPlayerSolver):
     def _partial_oracle(self) -> GameOracle:
         return SearchOracle(self.rules, SEARCH_DEPTH)
 
     def _deepest_oracle(self, game: GameArray, budget: int) -> GameOracle:
         depth = 1
-        while not game["ending"][0] and depth < MAX_DEPTH:
+        if game["ending"][0]:
+            return SearchOracle(self.rules, depth)
+        while depth < MAX_DEPTH:
             action, score, nodes = search(self.rules, game, np.zeros(1, np.int64), depth + 1, budget)[0]
             if action < 0:
                 break
-            depth, budget = depth + 1, budget - nodes
+            depth += 1
+            budget -= nodes
             if abs(score) > WIN // 2:
                 return SearchOracle(self.rules, depth)
-        if not game["ending"][0] and may_be_in_table(self.rules, game):
+        if may_be_in_table(self.rules, game):
             return CleanWinOracle(self.rules)
         return SearchOracle(self.rules, depth)

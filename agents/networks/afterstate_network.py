@@ -1,4 +1,7 @@
-"""An evaluator that scores the position after each legal action, from a game's hand-made features."""
+"""An evaluator that scores the position after each legal action, from a game's hand-made features.
+
+Policy files, ONNX files and the opponent pool each give it their own layers.
+"""
 
 from collections.abc import Callable
 
@@ -7,10 +10,11 @@ import numpy as np
 from marblegym.agents.core.afterstates import Afterstates
 from marblegym.agents.core.evaluator import Evaluator, Scores
 from marblegym.agents.fox_and_geese.features import FoxAndGeeseAfterstates
-from marblegym.agents.networks.observations import checked_scores
+from marblegym.agents.networks.agent import checked_scores
+from marblegym.agents.networks.tasks import require_rules
 from marblegym.agents.solitaire.features import SolitaireAfterstates
 from marblegym.envs.core.arrays import Array, GameArray
-from marblegym.envs.core.rules import Rules, difference
+from marblegym.envs.core.rules import Rules
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
 from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.envs.support.errors import UsageError
@@ -28,20 +32,16 @@ def afterstates_for(rules: Rules, features: str = "basic", folds: bool | None = 
     return _FEATURES[type(rules)](rules, features, folds)
 
 
-def require_rules(name: str, trained: Rules, rules: Rules) -> None:
-    if trained.name != rules.name:
-        raise UsageError(f"{name} plays {trained.title}, not {rules.title}")
-    if how := difference(trained, rules, ("rule",)):
-        raise UsageError(f"{name} was trained {how}")
-
-
 class AfterstateEvaluator(Evaluator):
-    """Without a critic, a position is worth as much as its best action."""
+    """The scorer gives each action's logit. Without a critic, a position is worth its best action."""
 
     def __init__(
         self, name: str, afterstates: Afterstates, scorer: Layers, critic: Layers | None = None
     ) -> None:
-        self.name, self.afterstates, self.scorer, self.critic = name, afterstates, scorer, critic
+        self.name = name
+        self.afterstates = afterstates
+        self.scorer = scorer
+        self.critic = critic
 
     def check(self, rules: Rules) -> None:
         require_rules(self.name, self.afterstates.rules, rules)
@@ -49,12 +49,13 @@ class AfterstateEvaluator(Evaluator):
     def _scores(self, rules: Rules, games: GameArray) -> Scores:
         afterstates = self.afterstates
         successors = afterstates.successors(afterstates.without_turn_limit(games))
+        successor_logits = self.scorer(successors.features).ravel()
         logits = np.full((len(games), rules.num_actions), -np.inf, np.float32)
-        logits[successors.rows, successors.actions] = successors.scores(
-            self.scorer(successors.features).ravel()
-        )
+        logits[successors.rows, successors.actions] = successors.scores(successor_logits)
+
         if self.critic is None:
-            scores = Scores(logits, afterstates.value(logits.max(axis=1)))
+            values = afterstates.value(logits.max(axis=1))
         else:
-            scores = Scores(logits, self.critic(afterstates.features(games)).ravel())
-        return scores if self.is_ours else checked_scores(self.name, scores, rules.masks(games))
+            values = self.critic(afterstates.features(games)).ravel()
+        scores = Scores(logits, values)
+        return scores if self.trusted else checked_scores(self.name, scores, rules.masks(games))

@@ -1,7 +1,13 @@
-"""A ReLU network in compiled code, whose output for a row does not depend on the batch."""
+"""A ReLU network in compiled code, whose output for a row does not depend on the other rows of the batch.
+
+A matrix product adds in an order that varies with the batch, and its rounding then decides between equal
+moves. Here each row is added up in one fixed order, which is the same on every processor. It is quick because
+it skips the zeros, and works on a *strip* of `WIDTH` units at a time, whose sums stay in registers.
+
+Numba has no vector type, so the file begins by giving it one. Then come the kernel of a layer, and the class.
+"""
 
 import functools
-import itertools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -12,16 +18,26 @@ from numba import types
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, register_model
 
-from marblegym.agents.networks.policy_file import Weights
 from marblegym.envs.core.arrays import Array, Masks
 from marblegym.envs.core.bits import lowest_bit
 from marblegym.envs.core.jit import inline, kernel
 from marblegym.envs.support.errors import UsageError
 
+Weights = dict[str, Array]  # by their names in a policy file, such as "actor.0.weight"
+Layer = tuple[Array, Array]  # the weight (inputs, outputs) and the bias
+
+_ROWS_AT_ONCE = 128  # keeps a layer's inputs and outputs in the cache, and the memory flat
+_CACHE_LINE = 64  # bytes
+_NO_MASKS = np.empty((0, 0), np.float32)
+
+
+# A vector of `WIDTH` floats, and the LLVM instructions on it
+
 
 def _floats_in_a_register() -> int:
     """Cached kernels are keyed on these features too."""
-    features = cpu_target.target_context.codegen().magic_tuple()[-1].split(",")
+    _, _, feature_list = cpu_target.target_context.codegen().magic_tuple()
+    features = feature_list.split(",")
     if "+avx512f" in features:
         return 16
     return 8 if "+avx" in features else 4
@@ -52,6 +68,7 @@ def _address(context: Any, builder: Any, row: Any, offset: Any) -> Any:
 
 
 def _instruction(signature: Any, generate: Callable[..., Any]) -> Any:
+    """What Numba's `intrinsic` wants, from a `generate` that takes its arguments one by one."""
     return signature, lambda context, builder, _, arguments: generate(context, builder, *arguments)
 
 
@@ -112,16 +129,7 @@ positives = intrinsic(_positives)  # one bit for each float that is above zero
 masked = intrinsic(_masked)  # (vector, mask): -inf where the mask is not above zero
 
 
-# A ReLU network in compiled code, whose output for a row does not depend on the other rows.
-#
-# A matrix product adds in an order that varies with the batch, and its rounding then decides between equal
-# moves. Here each row is added up in one fixed order, which is the same on every processor. It is quick
-# because it skips the zeros, and works on a *strip* of `WIDTH` units at a time, whose sums stay in registers.
-
-
-_ROWS_AT_ONCE = 128  # keeps a layer's inputs and outputs in the cache, and the memory flat
-_CACHE_LINE = 64  # bytes
-_NO_MASKS = np.empty((0, 0), np.float32)
+# One layer
 
 
 @inline
@@ -133,12 +141,13 @@ def _list_active(signal: Array, active: Array) -> int:
         while bits:
             active[np.uint64(count)] = first + lowest_bit(bits)  # unsigned, or Numba tests its sign
             count += 1
-            bits &= bits - 1
+            bits &= bits - 1  # clears the lowest bit
     return count
 
 
 @inline
 def _product(strip: Array, signal: Array, active: Array, at: int) -> Any:
+    """Active input number `at`, times its weights in this strip."""
     index = active[np.uint64(at)]
     return scale(signal[index], load(strip, index * WIDTH))
 
@@ -150,7 +159,8 @@ def _add_products(total: Any, strip: Array, signal: Array, active: Array, count:
         first_two = add(_product(strip, signal, active, at), _product(strip, signal, active, at + 1))
         last_two = add(_product(strip, signal, active, at + 2), _product(strip, signal, active, at + 3))
         total = add(total, add(first_two, last_two))
-    for at in range(count & ~3, count):
+    in_fours = count & ~3
+    for at in range(in_fours, count):
         total = add(total, _product(strip, signal, active, at))
     return total
 
@@ -163,7 +173,8 @@ def _layer(
     for row in range(len(inputs)):
         counts[row] = _list_active(inputs[row], active[row])
     for number in range(len(strips)):
-        strip, first = strips[number], number * WIDTH
+        strip = strips[number]
+        first = number * WIDTH
         for row in range(len(inputs)):
             total = load(bias, first)
             if not len(masks) or positives(load(masks[row], first)):
@@ -173,22 +184,33 @@ def _layer(
             store(outputs[row], first, total)
 
 
+# The network
+
+
 def _whole_strips(units: int) -> int:
-    return units + -units % WIDTH
+    """The number of units, rounded up to a multiple of `WIDTH`."""
+    return math.ceil(units / WIDTH) * WIDTH
+
+
+def _aligned(values: Array) -> Array:
+    """A flat copy that begins on a cache line. A vector that lies across two takes twice as long to load."""
+    memory = np.empty(values.size + _CACHE_LINE, np.float32)
+    bytes_to_next_line = -memory.ctypes.data % _CACHE_LINE
+    first = bytes_to_next_line // memory.itemsize
+    aligned = memory[first : first + values.size]
+    aligned[:] = values.ravel()
+    return aligned
 
 
 def _in_strips(weight: Array, bias: Array) -> tuple[Array, Array]:
     """The weight as (strips, inputs * WIDTH), and the bias. Zeros fill the last strip."""
+    inputs = len(weight)
     padding = (0, _whole_strips(len(bias)) - len(bias))
     padded_bias = np.pad(bias, padding).astype(np.float32)
-    count = len(padded_bias) // WIDTH
-    by_strip = np.pad(weight, ((0, 0), padding)).reshape(len(weight), count, WIDTH).swapaxes(0, 1)
-    # A vector that lies across two cache lines takes twice as long to load.
-    memory = np.empty(by_strip.size + _CACHE_LINE, np.float32)
-    skipped = -memory.ctypes.data % _CACHE_LINE // memory.itemsize
-    aligned = memory[skipped : skipped + by_strip.size]
-    aligned[:] = by_strip.ravel()
-    return aligned.reshape(count, len(weight) * WIDTH), padded_bias
+    padded_weight = np.pad(weight, ((0, 0), padding))
+    strips = len(padded_bias) // WIDTH
+    by_strip = padded_weight.reshape(inputs, strips, WIDTH).swapaxes(0, 1)
+    return _aligned(by_strip).reshape(strips, inputs * WIDTH), padded_bias
 
 
 def _widened(rows: Array, width: int) -> Array:
@@ -198,15 +220,24 @@ def _widened(rows: Array, width: int) -> Array:
     return wide
 
 
-def layers_of(weights: Weights, prefix: str) -> list[tuple[Array, Array]]:
-    """Of the layers `PREFIX.0`, `PREFIX.1` and so on: the weight (inputs, outputs) and the bias."""
-    stems = itertools.takewhile(
-        lambda stem: f"{stem}.bias" in weights, (f"{prefix}.{n}" for n in itertools.count())
-    )
-    return [
-        (np.ascontiguousarray(weights.get(f"{stem}.weight", np.zeros(0)).T), weights[f"{stem}.bias"])
-        for stem in stems
-    ]
+def layers_of(weights: Weights, prefix: str) -> list[Layer]:
+    """The layers `PREFIX.0`, `PREFIX.1` and so on. A weight that is missing is empty."""
+    layers: list[Layer] = []
+    while f"{prefix}.{len(layers)}.bias" in weights:
+        name = f"{prefix}.{len(layers)}"
+        weight = weights.get(f"{name}.weight", np.zeros(0))
+        layers.append((np.ascontiguousarray(weight.T), weights[f"{name}.bias"]))
+    return layers
+
+
+def _layers_fit(layers: list[Layer], inputs: int, outputs: int) -> bool:
+    """Whether each layer takes what the one before it gives, from `inputs` numbers to `outputs`."""
+    shape: tuple[int, ...] = (inputs,)
+    for weight, bias in layers:
+        if weight.shape != (*shape, *bias.shape):
+            return False
+        shape = bias.shape
+    return bool(layers) and shape == (outputs,)
 
 
 class ReluNetwork:
@@ -214,14 +245,10 @@ class ReluNetwork:
 
     def __init__(self, weights: Weights, prefix: str, inputs: int, outputs: int) -> None:
         self.layers = layers_of(weights, prefix)
-        sizes = itertools.pairwise([(inputs,), *(bias.shape for _, bias in self.layers)])
-        fits = all(
-            weight.shape == (*before, *after)
-            for (weight, _), (before, after) in zip(self.layers, sizes, strict=True)
-        )
-        if not (fits and self.layers and self.layers[-1][1].shape == (outputs,)):
+        if not _layers_fit(self.layers, inputs, outputs):
             raise UsageError(f"the policy's {prefix!r} weights do not fit its description")
-        self._inputs, self._outputs = inputs, outputs
+        self._inputs = inputs
+        self._outputs = outputs
         self._most_inputs = max(len(weight) for weight, _ in self.layers)
 
     @functools.cached_property
@@ -242,13 +269,15 @@ class ReluNetwork:
         return results
 
     def _wanted(self, masks: Masks) -> Array:
+        """A mask for every output. Those past the actions, such as a value, are always wanted."""
         wanted = _widened(masks, _whole_strips(self._outputs))
         wanted[:, masks.shape[1] : self._outputs] = 1
         return wanted
 
     def _forward(self, inputs: Array, wanted: Array) -> Array:
         count = len(inputs)
-        active, counts = np.empty((count, self._most_inputs), np.uint32), np.empty(count, np.int64)
+        active = np.empty((count, self._most_inputs), np.uint32)
+        counts = np.empty(count, np.int64)
         signal = _widened(inputs, _whole_strips(self._inputs))
         for depth, (strips, bias) in enumerate(self._strips, 1):
             masks = wanted if depth == len(self._strips) else _NO_MASKS

@@ -5,27 +5,17 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from marblegym.agents.core.evaluator import Evaluator, TrainingTask
-from marblegym.agents.networks.policy_file import Description
-from marblegym.envs.adapters.spaces import TASK
-from marblegym.envs.core.registry import (
-    is_own,
-    known_games,
-    make_rules,
-    native_ids,
-    own_ids,
-    simulator_for,
-    stored_id,
-)
+from marblegym.envs.core.registry import is_own, known_games, native_ids, own_ids, simulator_for, stored_id
 from marblegym.envs.core.rules import Rules, difference
 from marblegym.envs.core.settings import options_of
 from marblegym.envs.ids import id_for, portable_task, rules_of
 from marblegym.envs.support.errors import UsageError
 
-_NAMED_AT_MOST = 4
+_NAMED_AT_MOST = 4  # tasks, in the error about a network that fits several
 
 
 class FittedTask(TrainingTask):
-    """One that only a network's shapes point to, so that it is no misfit in another game of those shapes."""
+    """A task that only a network's shapes point to. The network may play any other game of those shapes."""
 
     __slots__ = ()
 
@@ -33,30 +23,19 @@ class FittedTask(TrainingTask):
 # What a network says of itself
 
 
-def task_for(env_id: str, rules: Rules, options: Mapping[str, Any]) -> TrainingTask:
+def stored_task(env_id: str, rules: Rules, options: Mapping[str, Any]) -> TrainingTask:
     """Of the options that a file gives, only those that set the task are taken: others can name code."""
     env_id = stored_id(env_id)
     simulator_type, preset = simulator_for(env_id, options)
     return TrainingTask(env_id, simulator_type.task_options(rules, {**preset, **options}))
 
 
-def task_of_space(space: Any) -> TrainingTask | None:
-    """Our envs write it on their observation space, which an SB3 model keeps."""
-    task = getattr(space, TASK, None)
-    return TrainingTask(id_for(task["game"], task["options"]), task["options"]) if task else None
-
-
-def task_of_run(about: Description) -> TrainingTask:
-    """For the SB3 zip beside this policy, from a release that wrote no task on the space."""
-    options = task_for(about.env, make_rules(about.game, about.rules), about.env_options).options
-    if len(about.sides) == 1:
-        options["side"] = about.sides[0]
-    return TrainingTask(id_for(about.game, options), options)
-
-
-def task_of_rules(rules: Rules, side: str | None = None) -> TrainingTask:
-    seat = {} if side is None else {"side": side}
-    return TrainingTask(id_for(rules.name, {**rules.settings, **seat}), dict(rules.settings))
+def require_rules(name: str, trained: Rules, rules: Rules) -> None:
+    """Raise unless a network that learnt under `trained` can play under `rules`."""
+    if trained.name != rules.name:
+        raise UsageError(f"{name} plays {trained.title}, not {rules.title}")
+    if how := difference(trained, rules, ("rule",)):
+        raise UsageError(f"{name} was trained {how}")
 
 
 # What its shapes say
@@ -76,15 +55,18 @@ def _named_tasks() -> Iterator[FittedTask]:
 
 
 def fitting_tasks(network: Evaluator) -> list[FittedTask]:
-    """One for each game that the network can play. Starts and turn limits make no other game."""
-    fitting: list[tuple[FittedTask, Rules]] = []
+    """One task for each game that the network can play. Starts and turn limits make no other game."""
+    tasks: list[FittedTask] = []
+    games: list[Rules] = []
     for task in _named_tasks():
         with contextlib.suppress(UsageError):
-            rules = rules_of(*task)
-            if all(difference(rules, other, ("rule",)) for _, other in fitting):
+            rules = rules_of(task.env, task.options)
+            is_new_game = all(difference(rules, other, ("rule",)) for other in games)
+            if is_new_game:
                 network.check(rules)
-                fitting.append((task, rules))
-    return [task for task, _ in fitting]
+                tasks.append(task)
+                games.append(rules)
+    return tasks
 
 
 def _label(task: TrainingTask) -> str:
@@ -93,6 +75,9 @@ def _label(task: TrainingTask) -> str:
 
 
 def only_fitting_task(name: str, fitting: list[FittedTask]) -> TrainingTask | None:
+    """Raises if there are several, since a guess between them would give figures for the wrong game."""
+    if not fitting:
+        return None
     if len(fitting) > 1:
         labels = [_label(task) for task in fitting[:_NAMED_AT_MOST]]
         if len(fitting) > _NAMED_AT_MOST:
@@ -101,26 +86,30 @@ def only_fitting_task(name: str, fitting: list[FittedTask]) -> TrainingTask | No
             f"{name} does not say which game it learnt, and fits {' and '.join(labels)}; "
             "name one with --env (env=)"
         )
-    # It may be asked for in a process that lacks a user's id.
-    return FittedTask(*portable_task(*fitting[0])) if fitting else None
+    # The task may be used in a process that lacks a user's id.
+    return FittedTask(*portable_task(fitting[0].env, fitting[0].options))
 
 
-# Where several meet
+# Where several networks meet
 
 
 def shared_task(
     tasks: Mapping[str, TrainingTask | None], options: Mapping[str, Any] | None = None
 ) -> TrainingTask | None:
     """The game for two that these agents learnt, once the options apply. Their order never matters."""
-    rules: dict[str, Rules] = {}
+    rules_by_agent: dict[str, Rules] = {}
     for name in sorted(tasks):
         task = tasks[name]
-        if task and len(simulator_for(task.env)[0].rules_type.players) == 2:
-            rules[name] = rules_of(task.env, {**task.options, **(options or {})})
-    if not rules:
+        if task is None:
+            continue
+        simulator_type, _ = simulator_for(task.env)
+        if len(simulator_type.rules_type.players) == 2:
+            rules_by_agent[name] = rules_of(task.env, {**task.options, **(options or {})})
+    if not rules_by_agent:
         return None
-    first_name, first = next(iter(rules.items()))
-    for name, other in rules.items():
+
+    first_name, first = next(iter(rules_by_agent.items()))
+    for name, other in rules_by_agent.items():
         if how := difference(other, first, ("rule",)):
             raise UsageError(
                 f"{name} and {first_name} do not play one game: the former was made {how}; "
@@ -130,7 +119,9 @@ def shared_task(
     agreed = {
         setting: value
         for setting, value in first.settings.items()
-        if all(other.settings[setting] == value for other in rules.values())
+        if all(other.settings[setting] == value for other in rules_by_agent.values())
     }
-    is_stated = any(not isinstance(tasks[name], FittedTask) for name in rules)
-    return (TrainingTask if is_stated else FittedTask)(id_for(first.name, agreed), agreed)
+    env_id = id_for(first.name, agreed)
+    if all(isinstance(tasks[name], FittedTask) for name in rules_by_agent):
+        return FittedTask(env_id, agreed)
+    return TrainingTask(env_id, agreed)

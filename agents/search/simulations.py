@@ -11,10 +11,13 @@ from marblegym.envs.core.rules import Rules, outcomes
 
 MAX_SIMULATIONS = 100_000
 # Each limit is about 400 MB. Games whose trees would pass either are searched in parts.
-NODES_AT_ONCE, EDGES_AT_ONCE = 2_000_000, 16_000_000
-Evaluate = Callable[[GameArray], tuple[Array, Array]]  # to logits, -inf for illegal actions, and values
+NODES_AT_ONCE = 2_000_000
+EDGES_AT_ONCE = 16_000_000
 _EDGES_FOR_A_NODE = 8  # a first guess
 _HEADROOM = 1.5  # for trees that grow wider than their first nodes are
+_LEAST_SPREAD = 0.05  # of a node's action values, as a share of the range of values
+
+Evaluate = Callable[[GameArray], tuple[Array, Array]]  # to logits, -inf for illegal actions, and values
 
 
 class _TooWideError(Exception):
@@ -41,21 +44,22 @@ class SearchResult(NamedTuple):
 
 
 def fill_rows(found: SearchResult, rows: Rows, part: SearchResult) -> None:
-    for column, own in zip(found, part, strict=True):
-        column[rows] = own
+    for column, values in zip(found, part, strict=True):
+        column[rows] = values
 
 
 def blank_result(rules: Rules, count: int) -> SearchResult:
-    table = count, rules.num_actions
     return SearchResult(
-        np.zeros(count, np.int64),
-        np.zeros(table, np.float32),
-        np.zeros(count, np.float32),
-        np.zeros(table, np.int32),
+        actions=np.zeros(count, np.int64),
+        action_weights=np.zeros((count, rules.num_actions), np.float32),
+        values=np.zeros(count, np.float32),
+        visits=np.zeros((count, rules.num_actions), np.int32),
     )
 
 
 class TreeSearch(NamedTuple):
+    """The settings of a search. Call it with the roots."""
+
     rules: Rules
     evaluate: Evaluate
     simulations: int
@@ -66,11 +70,12 @@ class TreeSearch(NamedTuple):
     last_rewards: Callable[[GameArray], Rewards | None] = lambda finished: None  # if not just the result
 
     def __call__(self, roots: GameArray, seeds: Seeds) -> SearchResult:
-        """Of unfinished games. A turn limit is no result, so the search looks past it."""
-        found, first = blank_result(self.rules, len(roots)), 0
+        """Search unfinished games. A turn limit is no result, so the search looks past it."""
+        found = blank_result(self.rules, len(roots))
         by_nodes = NODES_AT_ONCE // (self.simulations + 1)
         by_logits = EDGES_AT_ONCE // self.rules.num_actions  # of one call of the network
         at_once = min(by_nodes, by_logits)
+        first = 0
         while first < len(roots):
             part = slice(first, first + at_once)
             games = self.rules.without_turn_limit(roots[part])
@@ -83,57 +88,68 @@ class TreeSearch(NamedTuple):
 
     def _evaluate_leaves(self, games: GameArray, sides: Array) -> tuple[Array, Array, Array]:
         """The proof and the value of each leaf, and the logits of the open ones."""
-        proofs, values = np.full(len(games), tree.OPEN, np.int8), np.empty(len(games), np.float32)
-        playing, logits = np.flatnonzero(games["ending"] == 0), np.empty((0, 0), np.float32)
+        proofs = np.full(len(games), tree.OPEN, np.int8)
+        values = np.empty(len(games), np.float32)
+        logits = np.empty((0, 0), np.float32)
+        playing = np.flatnonzero(games["ending"] == 0)
         if len(playing) < len(games):
             rows = np.flatnonzero(games["ending"])
-            results = outcomes(self.rules, finished := games.take(rows))[np.arange(len(rows)), sides[rows]]
-            rewards, games = self.last_rewards(finished), games.take(playing)
-            proofs[rows] = results if len(self.rules.players) == 2 else 2 * results - 1
+            finished = games.take(rows)
+            results = outcomes(self.rules, finished)[np.arange(len(rows)), sides[rows]]
+            if len(self.rules.players) == 2:
+                proofs[rows] = results
+            else:  # a result of 0 is a loss, and no draw
+                proofs[rows] = 2 * results - 1
+            rewards = self.last_rewards(finished)
             values[rows] = results if rewards is None else rewards
+            games = games.take(playing)
         if len(playing):
             logits, values[playing] = self.evaluate(games)
         return proofs, values, np.ascontiguousarray(logits, np.float32)
 
     def _search(self, games: GameArray, seeds: Seeds, found: tuple[Array, ...]) -> None:
-        rules, count, size = self.rules, len(games), self.simulations + 1
-        spread = 0.05 * len(rules.players)  # a twentieth of the range of values
+        """Grow one tree from each game, by one node in each round, and write the results into `found`."""
+        rules = self.rules
+        tree_count = len(games)
+        tree_size = self.simulations + 1
+        least_spread = _LEAST_SPREAD * len(rules.players)  # values span 1 in solitaire, and 2 for two players
         settings = tree.Settings(
-            self.simulations, self.explore, self.puct, self.discount, self.stall_cost, spread
+            self.simulations, self.explore, self.puct, self.discount, self.stall_cost, least_spread
         )
-        trees, edges, used = (
-            np.empty((count, size), tree.NODE),
-            np.empty(count * size * _EDGES_FOR_A_NODE, tree.EDGE),
-            0,
-        )
-        states, whole = np.empty(size * count, games.dtype), f"V{games.itemsize}"  # by node, then by tree
-        rows, parents, actions = np.arange(count), np.empty(count, np.int64), np.empty(count, np.int64)
-        for number in range(size):
-            if number:
-                if not len(rows := np.flatnonzero(parents != tree.NONE)):
+        trees = np.empty((tree_count, tree_size), tree.NODE)
+        edges = np.empty(tree_count * tree_size * _EDGES_FOR_A_NODE, tree.EDGE)
+        edges_used = 0
+        node_games = np.empty(tree_size * tree_count, games.dtype)  # by node, then by tree
+        as_bytes = f"V{games.itemsize}"  # NumPy copies these far faster than it does field by field
+
+        # Where each tree grows next. `tree.grow` fills them in.
+        parents = np.empty(tree_count, np.int64)
+        actions = np.empty(tree_count, np.int64)
+        rows = np.arange(tree_count)  # the trees that still grow
+        for number in range(tree_size):
+            if number > 0:
+                rows = np.flatnonzero(parents != tree.NONE)
+                if not len(rows):
                     break
-                games = states.take(parents[rows] * count + rows)
+                games = node_games.take(parents[rows] * tree_count + rows)
                 rules.play(games, actions[rows])
-            states.view(whole)[number * count + rows] = games.view(whole)
-            proofs, values, logits = self._evaluate_leaves(
-                games, sides := rules.to_act(games).astype(np.int8, copy=False)
-            )
-            expected = used * size // max(number, 1)
-            if expected > EDGES_AT_ONCE and count > 1:
-                raise _TooWideError(expected)
-            if used + logits.size >= len(edges):
-                earlier = edges[:used]
-                edges = np.empty(int(_HEADROOM * expected) + logits.size + 1, tree.EDGE)
-                edges[:used].view(np.uint8)[:] = earlier.view(np.uint8)
-            used = tree.grow(
-                trees,
-                edges,
-                used,
-                number,
-                settings,
-                seeds,
-                (rows, sides, proofs, values),
-                logits,
-                (parents, actions),
-            )
+            node_games.view(as_bytes)[number * tree_count + rows] = games.view(as_bytes)
+            sides = rules.to_act(games).astype(np.int8, copy=False)
+            proofs, values, logits = self._evaluate_leaves(games, sides)
+
+            expected_edges = edges_used * tree_size // max(number, 1)
+            if expected_edges > EDGES_AT_ONCE and tree_count > 1:
+                raise _TooWideError(expected_edges)
+            if edges_used + logits.size >= len(edges):
+                edges = _enlarged(edges[:edges_used], int(_HEADROOM * expected_edges) + logits.size + 1)
+
+            leaves = rows, sides, proofs, values
+            choices = parents, actions
+            edges_used = tree.grow(trees, edges, edges_used, number, settings, seeds, leaves, logits, choices)
         tree.conclude(trees, edges, settings, seeds, found)  # type: ignore[arg-type]
+
+
+def _enlarged(edges: Array, size: int) -> Array:
+    larger = np.empty(size, tree.EDGE)
+    larger[: len(edges)].view(np.uint8)[:] = edges.view(np.uint8)
+    return larger

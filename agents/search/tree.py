@@ -3,6 +3,9 @@
 The method is that of Danihelka, Guez, Schrittwieser and Silver, "Policy improvement by planning with Gumbel"
 (2022), with PUCT as an option. Results that the tree proves are passed up, and are not searched again.
 A node's values are for the side that acts in it, and so are those of its edges.
+
+The loops over edges choose by arithmetic where they can, as `only_if` does: the trees of a batch differ too
+much for a branch to be predicted.
 """
 
 import math
@@ -15,29 +18,48 @@ from marblegym.envs.core.bits import lowest_bit, only_if, scramble, shift_down
 from marblegym.envs.core.jit import inline, kernel
 
 LOST, DRAWN, WON, OPEN = -1, 0, 1, 2  # what is proved
-NONE = -1
+NONE = -1  # in place of a node or an edge
 NODE = np.dtype(
     [
-        *((name, np.int32) for name in ("parent", "entry", "first", "next")),  # the last three are edges
+        ("parent", np.int32),
+        ("entry", np.int32),  # the edge that leads here
+        ("first", np.int32),  # the first of its own edges, which are adjacent
+        ("next", np.int32),  # the edge that the next descent takes, or NONE if that is still to be chosen
         ("value", np.float32),  # the network's, or the proved one
         ("count", np.int16),  # of its edges
-        *((name, np.int8) for name in ("side", "proof")),
+        ("side", np.int8),
+        ("proof", np.int8),
     ],
     align=True,
 )
 EDGE = np.dtype(
     [
-        *(
-            (name, np.float32) for name in ("prior", "q", "weight")
-        ),  # the last is the improved policy's, unscaled
-        *((name, np.int32) for name in ("visits", "child")),
+        ("prior", np.float32),
+        ("q", np.float32),  # 0 until it is tried
+        ("weight", np.float32),  # in the improved policy, unscaled
+        ("visits", np.int32),
+        ("child", np.int32),
         ("action", np.int16),
-        *((name, np.int8) for name in ("proof", "dropped")),  # sequential halving drops edges of the root
+        ("proof", np.int8),
+        ("dropped", np.int8),  # by sequential halving, which is only at the root
     ],
     align=True,
 )
-_CONSIDERED, _VISIT_OFFSET, _Q_SCALE, _EXPLORATION, _NOISE_SHARE = 16, 50, 0.1, 1.5, 0.25
-_LEAST_PRIOR, _PROVED = 1e-12, 1e4
+
+# Gumbel's m, c_visit and c_scale in the paper
+_CONSIDERED = 16
+_VISIT_OFFSET = 50
+_Q_SCALE = 0.1
+# PUCT
+_EXPLORATION = 1.5
+_NOISE_SHARE = 0.25
+
+_LEAST_PRIOR = 1e-12
+# Each of these outweighs whatever it is added to.
+_BEYOND_ANY_LOGIT = 1e4
+_BEYOND_ANY_WEIGHT = 1e5
+_BEYOND_ANY_LAG = 1e9
+_BEYOND_ANY_VISITS = 1e12
 
 
 class Settings(NamedTuple):
@@ -65,56 +87,76 @@ def _rough_exp(power: float) -> float:
 
 
 @inline
+def _exponential(seed: int, action: int) -> float:
+    """An exponential random number for the action. The negative of its logarithm is Gumbel noise."""
+    uniform = (shift_down(scramble(seed + action), 12) + 0.5) / (1 << 52)
+    return -math.log(uniform)
+
+
+# Choosing an edge
+
+
+@inline
 def _completed(node: Entry, edges: Array, settings: Settings) -> tuple[float, float, float, int]:
     """The value of an untried action, the best value, the factor from values to logits, and all visits."""
-    visits, most, mass, weighted, low, high = 0, 0, 0.0, 0.0, math.inf, -math.inf
-    untried = False
-    for at in _edges_of(node):  # without branches, which would be mispredicted
+    visits, most_visits = 0, 0
+    tried_prior, weighted_q = 0.0, 0.0
+    low, high = math.inf, -math.inf
+    has_untried = False
+    for at in _edges_of(node):
         edge = edges[at]
-        tried, away = edge.visits > 0, _PROVED * (edge.visits == 0)
-        visits, most, untried = visits + edge.visits, max(most, edge.visits), untried | (not tried)
-        mass, weighted = mass + edge.prior * tried, weighted + edge.prior * edge.q
-        low, high = min(low, edge.q + away), max(high, edge.q - away)
-    mixed = (node.value + visits * weighted / mass) / (1 + visits) if visits else node.value
-    if untried:
-        low, high = min(low, mixed), max(high, mixed)
-    return mixed, high, _Q_SCALE * (_VISIT_OFFSET + most) / max(high - low, settings.least_spread), visits
+        is_tried = edge.visits > 0
+        visits += edge.visits
+        most_visits = max(most_visits, edge.visits)
+        has_untried |= not is_tried
+        tried_prior += edge.prior * is_tried
+        weighted_q += edge.prior * edge.q
+        out_of_range = _BEYOND_ANY_LOGIT * (edge.visits == 0)
+        low = min(low, edge.q + out_of_range)
+        high = max(high, edge.q - out_of_range)
+
+    # The paper's mixed value: the node's own, averaged with those of the actions that were tried.
+    untried_q = (node.value + visits * weighted_q / tried_prior) / (1 + visits) if visits else node.value
+    if has_untried:
+        low = min(low, untried_q)
+        high = max(high, untried_q)
+    scale = _Q_SCALE * (_VISIT_OFFSET + most_visits) / max(high - low, settings.least_spread)
+    return untried_q, high, scale, visits
 
 
 @inline
 def _choose_next(node: Entry, edges: Array, settings: Settings) -> None:
     """The open edge whose share of the visits lags most behind the improved policy, or PUCT's."""
-    mixed, high, scale, visits = _completed(node, edges, settings)
-    total, best, chosen = 0.0, -math.inf, 0
+    untried_q, high, scale, visits = _completed(node, edges, settings)
+    total_weight = 0.0  # it stays 0 for PUCT, whose weights are its scores
     for at in _edges_of(node):
         edge = edges[at]
-        q = edge.q + mixed * (edge.visits == 0)  # an untried edge has a q of 0
+        q = edge.q + untried_q * (edge.visits == 0)
         if settings.puct:
             edge.weight = q + _EXPLORATION * edge.prior * math.sqrt(visits + 1) / (1 + edge.visits)
         else:
             edge.weight = edge.prior * _rough_exp(scale * (q - high))
-            total += edge.weight
+            total_weight += edge.weight
+
+    best, chosen = -math.inf, 0
     for at in _edges_of(node):
         edge = edges[at]
-        score = edge.weight * (1 + visits) - edge.visits * total - 1e9 * (edge.proof != OPEN)
+        lag = edge.weight * (1 + visits) - edge.visits * total_weight
+        score = lag - _BEYOND_ANY_LAG * (edge.proof != OPEN)
         chosen += only_if(score > best, int(np.int64(at)) - chosen)
         best = max(best, score)
     node.next = chosen
 
 
 @inline
-def _exponential(seed: int, action: int) -> float:
-    return -math.log((shift_down(scramble(seed + action), 12) + 0.5) / (1 << 52))
-
-
-@inline
 def _rank_root(root: Entry, edges: Array, settings: Settings, seed: int) -> None:
     """Set each edge's weight to its improved logit, with the root's Gumbel noise if it explores."""
-    mixed, high, scale, _ = _completed(root, edges, settings)
+    untried_q, high, scale, _ = _completed(root, edges, settings)
     for at in range(root.first, root.first + root.count):
         edge = edges[at]
         odds = edge.prior / _exponential(seed, edge.action) if settings.explore else edge.prior
-        edge.weight = math.log(odds) + scale * ((edge.q if edge.visits else mixed) - high)
+        q = edge.q if edge.visits else untried_q
+        edge.weight = math.log(odds) + scale * (q - high)
 
 
 @inline
@@ -129,22 +171,29 @@ def _extreme(root: Entry, edges: Array, dropped: bool, sign: int) -> int:
 
 
 @inline
-def _choose_at_root(root: Entry, edges: Array, settings: Settings, seed: int, done: int) -> None:
+def _actions_in_phase(root: Entry, simulations: int, done: int) -> int:
     """Sequential halving: each phase gets an equal share of the simulations, and half as many actions."""
-    wanted = min(root.count, _CONSIDERED, max(2, settings.simulations // 2))
+    actions = min(root.count, _CONSIDERED, max(2, simulations // 2))
     phases = 1
-    while 1 << phases < wanted:
+    while 1 << phases < actions:
         phases += 1
-    spent = max(wanted, settings.simulations // phases // wanted * wanted)
-    while spent <= done and wanted > 2:
-        wanted = max(2, wanted // 2)
-        spent += max(wanted, settings.simulations // phases // wanted * wanted)
+    share = simulations // phases
+    phase_end = max(actions, share // actions * actions)  # each of its actions gets as many visits
+    while phase_end <= done and actions > 2:
+        actions = max(2, actions // 2)
+        phase_end += max(actions, share // actions * actions)
+    return int(actions)
+
+
+@inline
+def _choose_at_root(root: Entry, edges: Array, settings: Settings, seed: int, done: int) -> None:
+    """Drop the edges that this phase has no room for. Of the others, choose the best of the least visited."""
     live = 0
     open_edges = 0
     for at in _edges_of(root):
         open_edges += edges[at].proof == OPEN
         live += (edges[at].proof == OPEN) & (edges[at].dropped == 0)
-    wanted = min(wanted, open_edges)
+    wanted = min(_actions_in_phase(root, settings.simulations, done), open_edges)
     if live != wanted:
         _rank_root(root, edges, settings, seed)
     for _ in range(live - wanted):
@@ -153,32 +202,52 @@ def _choose_at_root(root: Entry, edges: Array, settings: Settings, seed: int, do
     if live < wanted:  # one was refuted
         revived = _extreme(root, edges, True, 1)
         edges[revived].dropped = False
+
     best, chosen = -math.inf, 0
-    for at in _edges_of(root):  # the least visited, and among those the best
+    for at in _edges_of(root):
         edge = edges[at]
-        score = edge.weight - 1e5 * edge.visits - 1e12 * ((edge.proof != OPEN) | (edge.dropped != 0))
+        is_out = (edge.proof != OPEN) | (edge.dropped != 0)
+        score = edge.weight - _BEYOND_ANY_WEIGHT * edge.visits - _BEYOND_ANY_VISITS * is_out
         chosen += only_if(score > best, int(np.int64(at)) - chosen)
         best = max(best, score)
     root.next = chosen
 
 
+# One simulation
+
+
 @inline
 def _expand(node: Entry, edges: Array, first: int, logits: Array) -> None:
-    end, top, total, chosen = first, np.float32(-np.inf), 0.0, first
-    for offset in range(0, len(logits), 64):  # the first loop is vectorized
-        part, legal = logits[offset : offset + 64], 0
-        for index in range(len(part)):
+    """Give the node an edge for each legal action, from `first` on. The likeliest is to be tried first."""
+    end = first
+    top_logit, likeliest = np.float32(-np.inf), first
+    for offset in range(0, len(logits), 64):
+        part = logits[offset : offset + 64]
+        legal = 0
+        for index in range(len(part)):  # this loop is vectorized
             legal |= int(np.int64(part[index] > -np.inf)) << index
         while legal:
-            edge, index = edges[np.uint64(end)], lowest_bit(legal)
-            edge.action, edge.prior = offset + index, part[np.uint64(index)]
-            chosen, top = chosen + only_if(edge.prior > top, end - chosen), max(top, edge.prior)
-            end, legal = end + 1, legal & legal - 1
-    node.first, node.count, node.next = first, end - first, chosen
+            index = lowest_bit(legal)
+            legal &= legal - 1
+            edge = edges[np.uint64(end)]
+            edge.action = offset + index
+            edge.prior = part[np.uint64(index)]  # its logit, until the softmax below
+            likeliest += only_if(edge.prior > top_logit, end - likeliest)
+            top_logit = max(top_logit, edge.prior)
+            end += 1
+    node.first = first
+    node.count = end - first
+    node.next = likeliest
+
+    total = 0.0
     for at in _edges_of(node):
         edge = edges[at]
-        edge.prior = math.exp(edge.prior - top) + _LEAST_PRIOR
-        edge.q, edge.visits, edge.child, edge.proof, edge.dropped = 0.0, 0, NONE, OPEN, False
+        edge.prior = math.exp(edge.prior - top_logit) + _LEAST_PRIOR
+        edge.q = 0.0
+        edge.visits = 0
+        edge.child = NONE
+        edge.proof = OPEN
+        edge.dropped = False
         total += edge.prior
     for at in _edges_of(node):
         edges[at].prior /= total
@@ -186,29 +255,36 @@ def _expand(node: Entry, edges: Array, first: int, logits: Array) -> None:
 
 @inline
 def _prove(node: Entry, edges: Array) -> None:
-    proof, value, is_open = LOST, -math.inf, False
+    """A node is proved once one of its edges is won, or none is open."""
+    proof, value = LOST, -math.inf
+    is_open = False
     for at in range(node.first, node.first + node.count):
         if edges[at].proof == OPEN:
             is_open = True
         else:
-            proof, value = max(proof, edges[at].proof), max(value, edges[at].q)
+            proof = max(proof, edges[at].proof)
+            value = max(value, edges[at].q)
     if proof == WON or not is_open:
         node.proof, node.value = proof, value
 
 
 @inline
 def _back_up(nodes: Array, edges: Array, at: int, settings: Settings) -> None:
+    """Carry the value and the proof of a new node up to the root, which is node 0."""
     value = nodes[at].value
     while at:
         child = nodes[at]
-        at, edge = child.parent, edges[child.entry]
+        edge = edges[child.entry]
+        at = child.parent
         node = nodes[at]
         sign = 1 if node.side == child.side else -1  # a side may act twice in a row
-        value = settings.stall_cost * (2 * node.side - 1) + settings.discount * sign * value
+        stall_reward = settings.stall_cost * (2 * node.side - 1)
+        value = stall_reward + settings.discount * sign * value
         edge.visits += 1
         edge.q += (value - edge.q) / edge.visits
         if child.proof != OPEN:
-            edge.proof, edge.q = sign * child.proof, value
+            edge.proof = sign * child.proof
+            edge.q = value
             _prove(node, edges)
         if node.proof != OPEN:
             value = node.value
@@ -220,7 +296,8 @@ def _descend(nodes: Array, edges: Array, settings: Settings) -> int:
     """To the node whose next edge has no child yet."""
     at = child = 0
     while child != NONE:
-        at, node = child, nodes[np.uint64(child)]
+        at = child
+        node = nodes[np.uint64(at)]
         if node.next == NONE:
             _choose_next(node, edges, settings)
         child = edges[np.uint64(node.next)].child
@@ -234,7 +311,8 @@ def _add_root_noise(root: Entry, edges: Array, seed: int) -> None:
     for at in range(root.first, root.first + root.count):
         total += _exponential(~seed, edges[at].action)
     for at in range(root.first, root.first + root.count):
-        edges[at].prior += _NOISE_SHARE * (_exponential(~seed, edges[at].action) / total - edges[at].prior)
+        noise = _exponential(~seed, edges[at].action) / total
+        edges[at].prior += _NOISE_SHARE * (noise - edges[at].prior)
 
 
 @kernel
@@ -255,33 +333,59 @@ def grow(
     parent's. `logits` has a row for each open one. `choices` gets the next parent and action of each tree,
     with NONE for one that is proved. Returns the number of edges in use.
     """
-    (rows, sides, proofs, values), (parents, actions), asked = leaves, choices, 0
+    rows, sides, proofs, values = leaves
+    parents, actions = choices
+    is_root = number == 0
+    open_leaves = 0
     for leaf in range(len(rows)):
         row = rows[leaf]
         nodes = trees[row]
-        node, root = nodes[number], nodes[0]
-        node.side, node.proof, node.value, node.count = sides[leaf], proofs[leaf], values[leaf], 0
-        if number:
+        root = nodes[0]
+        node = nodes[number]
+        node.side = sides[leaf]
+        node.proof = proofs[leaf]
+        node.value = values[leaf]
+        node.count = 0
+        if not is_root:
             parent = nodes[parents[row]]
-            node.parent, node.entry, edges[parent.next].child = parents[row], parent.next, number
+            node.parent = parents[row]
+            node.entry = parent.next
+            edges[parent.next].child = number
             if math.isnan(node.value):
                 node.value = parent.value if parent.side == node.side else -parent.value
         if node.proof == OPEN:
-            _expand(node, edges, used, logits[asked])
-            used, asked = used + node.count, asked + 1
+            _expand(node, edges, used, logits[open_leaves])
+            used += node.count
+            open_leaves += 1
         _back_up(nodes, edges, number, settings)
+
         if root.proof != OPEN:
             parents[row] = NONE
             continue
         if not settings.puct:
-            if not number:
+            if is_root:
                 _rank_root(root, edges, settings, seeds[row])
             _choose_at_root(root, edges, settings, seeds[row], number)
-        elif settings.explore and not number:
+        elif settings.explore and is_root:
             _add_root_noise(root, edges, seeds[row])
         parents[row] = _descend(nodes, edges, settings)
         actions[row] = edges[nodes[parents[row]].next].action
     return used
+
+
+# The result
+
+
+@inline
+def _final_logit(edge: Entry, q: float, high: float, scale: float, settings: Settings) -> float:
+    """Of a root's edge in the improved policy. A proved win beats all else, and a proved loss nothing."""
+    if settings.puct:
+        logit = math.log(edge.visits + edge.prior / 100)  # the prior only breaks ties
+    else:
+        logit = math.log(edge.prior) + scale * (q - high)
+    if edge.proof == WON or edge.proof == LOST:
+        logit += 3 * _BEYOND_ANY_LOGIT * edge.proof
+    return logit
 
 
 @kernel
@@ -292,30 +396,32 @@ def conclude(
     actions, weights, values, visits = found
     for row in range(len(trees)):
         root = trees[row, 0]
-        mixed, high, scale, _ = _completed(root, edges, settings)
-        top, best, total, value = -math.inf, -math.inf, 0.0, 0.0
-        for stage in range(2):  # the first finds the greatest logit
-            for at in range(root.first, root.first + root.count):
-                edge = edges[at]
-                q = edge.q if edge.visits else mixed
-                logit = (
-                    math.log(edge.visits + edge.prior / 100)
-                    if settings.puct
-                    else math.log(edge.prior) + scale * (q - high)
-                )
-                if edge.proof == WON or edge.proof == LOST:
-                    logit += 3 * _PROVED * edge.proof
-                top = max(top, logit)
-                if stage:
-                    weight = math.exp(logit - top)
-                    weights[row, edge.action], visits[row, edge.action] = weight, edge.visits
-                    total, value = total + weight, value + weight * q
-                    noise = -math.log(_exponential(seeds[row], edge.action)) if settings.explore else 0.0
-                    score = (
-                        logit + noise - _PROVED * (edge.proof == OPEN and (edge.dropped or not edge.visits))
-                    )
-                    if score > best:
-                        actions[row], best = edge.action, score
+        untried_q, high, scale, _ = _completed(root, edges, settings)
+        top_logit = -math.inf
         for at in range(root.first, root.first + root.count):
-            weights[row, edges[at].action] /= total
-        values[row] = value / total if root.proof == OPEN else root.value
+            edge = edges[at]
+            q = edge.q if edge.visits else untried_q
+            top_logit = max(top_logit, _final_logit(edge, q, high, scale, settings))
+
+        total_weight, weighted_q = 0.0, 0.0
+        best = -math.inf
+        for at in range(root.first, root.first + root.count):
+            edge = edges[at]
+            q = edge.q if edge.visits else untried_q
+            logit = _final_logit(edge, q, high, scale, settings)
+            weight = math.exp(logit - top_logit)
+            weights[row, edge.action] = weight
+            visits[row, edge.action] = edge.visits
+            total_weight += weight
+            weighted_q += weight * q
+
+            noise = -math.log(_exponential(seeds[row], edge.action)) if settings.explore else 0.0
+            is_passed_over = edge.proof == OPEN and (edge.dropped or not edge.visits)
+            score = logit + noise - _BEYOND_ANY_LOGIT * is_passed_over
+            if score > best:
+                best = score
+                actions[row] = edge.action
+
+        for at in range(root.first, root.first + root.count):
+            weights[row, edges[at].action] /= total_weight
+        values[row] = weighted_q / total_weight if root.proof == OPEN else root.value

@@ -17,12 +17,15 @@ from marblegym.envs.support.text import one_of
 def _features(tables: Array, games: GameArray, features: Array) -> None:
     """The marbles, and if there is room, the legal jumps."""
     board = jump_table(tables)
+    has_room = features.shape[1] > board.holes
     for row in range(len(games)):
         marbles = kernels.canonical(board, games[row].marbles)
         spread(marbles, board.holes, features[row], 0)
-        for word in range(kernels.word_count(board) * (features.shape[1] > board.holes)):
-            legal, first = kernels.legal_word(board, marbles, word), 64 * word
-            spread(legal, min(64, board.jumps - first), features[row], board.holes + first)
+        if has_room:
+            for word in range(kernels.word_count(board)):
+                first = 64 * word
+                legal = kernels.legal_word(board, marbles, word)
+                spread(legal, min(64, board.jumps - first), features[row], board.holes + first)
 
 
 class SolitaireAfterstates(Afterstates):
@@ -30,11 +33,13 @@ class SolitaireAfterstates(Afterstates):
     lowest = 0.0
 
     def _size(self, features: str) -> int:
-        extended = one_of("set of features", features, ("basic", "extended")) == "extended"
-        return len(self.rules.board) + extended * self.rules.num_actions
+        if one_of("set of features", features, ("basic", "extended")) == "extended":
+            return len(self.rules.board) + self.rules.num_actions
+        return len(self.rules.board)
 
     def decode(self, observations: Observations) -> Array:
-        return self.rules.load((observations != 0) @ (1 << np.arange(len(self.rules.board))))
+        bit_of_hole = 1 << np.arange(len(self.rules.board))
+        return self.rules.load((observations != 0) @ bit_of_hole)
 
     def trainable(self, games: GameArray) -> Flags:
         return super().trainable(games) & ~held_out(self.rules, games["marbles"])
@@ -46,8 +51,5 @@ class SolitaireAfterstates(Afterstates):
 
     def final_logits(self, games: GameArray) -> Array:
         """A near miss is worth a little, which guides learning until the first perfect games."""
-        return np.where(
-            games["ending"] == PERFECT,
-            CERTAIN,
-            -1.0 - 0.5 * count_marbles(games["marbles"]),
-        )
+        lost_logits = -1.0 - 0.5 * count_marbles(games["marbles"])
+        return np.where(games["ending"] == PERFECT, CERTAIN, lost_logits)

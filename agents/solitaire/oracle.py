@@ -21,8 +21,12 @@ from marblegym.envs.solitaire.kernels import canonical, count_marbles, image, ju
 from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.envs.solitaire.starts import expand
 from marblegym.envs.support.errors import UsageError
+from marblegym.envs.support.terminal import progress_bar
 
-_TABLE_BYTES = 1 << 26
+_HOLES = 33
+_SYMMETRIES = 8
+_ACTION_WORDS = 2  # of 64 bits, for the 76 jumps
+_TABLE_BYTES = 1 << 26  # a bit for each slot
 _WIDEST_LAYER = 4_000_000
 
 
@@ -33,39 +37,47 @@ def _class_masks() -> Array:
     marbles on any two colours never changes. These four parities are the position's *class*.
     """
     cells = Solitaire().board.cells
-    return np.array(
-        [
-            bitboard(hole for hole, (row, column) in enumerate(cells) if (row + slope * column) % 3 != colour)
-            for slope in (1, -1)
-            for colour in (0, 1)
-        ]
-    )
+    masks = []
+    for slope in (1, -1):
+        colours = [(row + slope * column) % 3 for row, column in cells]
+        for left_out in (0, 1):
+            masks.append(bitboard(hole for hole, colour in enumerate(colours) if colour != left_out))
+    return np.array(masks)
 
 
 @inline
 def _slot(marbles: int) -> int:
     """Within one class the other holes decide c1, d1, c2 and d2, so 29 bits name a position."""
-    return (marbles >> 5) << 1 | marbles >> 2 & 1
+    return (marbles >> 5) << 1 | (marbles >> 2 & 1)
+
+
+@inline
+def _is_seen(seen: Array, slot: int) -> int:
+    return int(seen[slot >> 3] >> (slot & 7) & 1)
 
 
 @kernel
 def _next_layer(tables: Array, flips: Array, images: Array, layer: Array, seen: Array, found: Array) -> int:
-    """A jump's images are known, so a child's images take one XOR each."""
-    board, count = jump_table(tables), 0
+    """Mark the layer's children in `seen`, and list the new ones in `found`. Returns their number.
+
+    `flips` has each jump's images, so a child's images take one XOR each.
+    """
+    board = jump_table(tables)
+    count = 0
     for marbles in layer:
-        for symmetry in range(8):
+        for symmetry in range(_SYMMETRIES):
             images[symmetry] = image(board, marbles, symmetry)
-        for word in range(2):
+        for word in range(_ACTION_WORDS):
             legal = legal_word(board, marbles, word)
             while legal:
                 action = 64 * word + lowest_bit(legal)
                 legal &= legal - 1
                 child = marbles ^ flips[action, 0]
-                for symmetry in range(1, 8):
+                for symmetry in range(1, _SYMMETRIES):
                     child = min(child, images[symmetry] ^ flips[action, symmetry])
                 slot = _slot(child)
-                found[count] = child
-                count += 1 - (seen[slot >> 3] >> (slot & 7) & 1)
+                found[count] = child  # kept only if the count grows, which spares a branch
+                count += 1 - _is_seen(seen, slot)
                 seen[slot >> 3] |= 1 << (slot & 7)
     return count
 
@@ -74,13 +86,16 @@ def fill_table(seen: Array) -> Iterator[int]:
     """Mark every reachable position up to symmetry, and yield how many there are after each jump."""
     rules = Solitaire()
     flips = np.stack([rules.tables[0]["flips"][symmetry.actions] for symmetry in rules.symmetries()], axis=1)
-    layer, found = rules.start["marbles"].copy(), np.empty(_WIDEST_LAYER, np.int64)
+    images = np.empty(_SYMMETRIES, np.int64)
+    found = np.empty(_WIDEST_LAYER, np.int64)
+    layer = rules.start["marbles"].copy()
     slot = _slot(int(layer[0]))
     seen[slot >> 3] |= 1 << (slot & 7)
     while len(layer):
         yield len(layer)
+        count = _next_layer(rules.tables, flips, images, layer, seen, found)
         # Sorted parents have children close together in the table, which keeps it in the cache.
-        layer = np.sort(found[: _next_layer(rules.tables, flips, np.empty(8, np.int64), layer, seen, found)])
+        layer = np.sort(found[:count])
 
 
 @kernel
@@ -93,15 +108,13 @@ def _look_up(
         for holes in classes:
             other_class |= popcount((complement ^ start) & holes) & 1
         slot = _slot(canonical(jump_table(tables), complement))
-        answers[row] = not other_class and seen[slot >> 3] >> (slot & 7) & 1
+        answers[row] = not other_class and _is_seen(seen, slot)
 
 
 def _build_table() -> Array:
-    from marblegym.envs.support.terminal import progress_bar
-
     announce("the centre game on cross33", in_bytes(_TABLE_BYTES))
     table = np.zeros(_TABLE_BYTES, np.uint8)
-    with progress_bar("Building the solitaire oracle, once", 32) as report:
+    with progress_bar("Building the solitaire oracle, once", _HOLES - 1) as report:
         for done, _ in enumerate(fill_table(table), 1):
             report(done, "")
     return table
@@ -118,7 +131,8 @@ class CentreOracle(GameOracle):
     rules: Solitaire
 
     def __init__(self) -> None:
-        self.rules, self._classes = Solitaire(), _class_masks()
+        self.rules = Solitaire()
+        self._classes = _class_masks()
         self._table = load_table(cache_folder())
 
     def _evaluate_unfinished(self, games: GameArray) -> Verdicts:
@@ -126,9 +140,10 @@ class CentreOracle(GameOracle):
         return Verdicts(won, np.where(won, count_marbles(games["marbles"]) - 1, np.nan))
 
     def winnable(self, positions: Any) -> Array:
-        marbles, rules = self._bitboards(positions), self.rules
+        marbles = self._bitboards(positions)
+        start = self.rules.start["marbles"][0]
         answers = np.empty(len(marbles), bool)
-        _look_up(rules.tables, self._classes, rules.start["marbles"][0], self._table, marbles, answers)
+        _look_up(self.rules.tables, self._classes, start, self._table, marbles, answers)
         return answers
 
     def safe_jumps(self, positions: Any) -> Array:
@@ -144,15 +159,11 @@ class CentreOracle(GameOracle):
         array = np.atleast_1d(positions)
         if array.dtype.kind == "U" or array.size == 0:
             return read_games(self.rules, array.ravel().tolist())["marbles"].copy()
-        if array.ndim == 2 and array.shape[1] == 33 and np.isin(array, (0, 1)).all():
-            packed: Array = array.astype(np.int64) @ (1 << np.arange(33))
+        if array.ndim == 2 and array.shape[1] == _HOLES and np.isin(array, (0, 1)).all():
+            packed: Array = array.astype(np.int64) @ (1 << np.arange(_HOLES))
             return packed
-        if (
-            array.ndim == 1
-            and array.dtype in (np.int64, np.uint64)
-            and array.min() >= 0
-            and array.max() < 1 << 33
-        ):
+        are_words = array.ndim == 1 and array.dtype in (np.int64, np.uint64)
+        if are_words and array.min() >= 0 and array.max() < 1 << _HOLES:
             return np.ascontiguousarray(array, np.int64)
         raise UsageError(
             "positions must be texts, (N, 33) zeros and ones, or int64 bitboards below 2**33, "
@@ -163,9 +174,13 @@ class CentreOracle(GameOracle):
 @functools.cache
 def winning_layers() -> tuple[Array, ...]:
     """After each number of jumps, the positions of some perfect centre game, up to symmetry and sorted."""
-    rules, oracle = Solitaire(), CentreOracle()
+    oracle = CentreOracle()
+    rules = oracle.rules
     layers = [rules.start["marbles"].copy()]
-    while len(children := expand(rules, layers[-1])[2]):
+    while True:
+        _, _, children = expand(rules, layers[-1])
+        if not len(children):
+            return tuple(layers)
         layer = np.sort(rules.canonical(children[oracle.winnable(children)]))
-        layers.append(layer[np.diff(layer, prepend=-1) != 0])
-    return tuple(layers)
+        is_first = np.diff(layer, prepend=-1) != 0
+        layers.append(layer[is_first])

@@ -12,13 +12,18 @@ from marblegym.envs.solitaire.starts import PositionClass
 
 
 class Problem:
+    """The tables that the searches and the proofs share. `start` is a bitboard."""
+
     def __init__(self, rules: Solitaire, start: int) -> None:
-        self.rules, self.start = rules, start
+        self.rules = rules
+        self.start = start
         self.all_holes = int(rules.tables[0]["all_holes"])
-        self.length = (start % (1 << 64)).bit_count() - 1  # the jumps of any solution
+        unsigned_start = start % (1 << 64)
+        self.length = unsigned_start.bit_count() - 1  # the jumps of any solution
         self.endings = [hole for hole in PositionClass(rules).endings(start) if rules.goal in (None, hole)]
         # Where a search starts: forwards, and backwards on complements.
-        self.sources = np.array([start]), self.all_holes ^ np.int64(1) << np.array(self.endings, np.int64)
+        last_marbles = np.int64(1) << np.array(self.endings, np.int64)
+        self.sources = np.array([start]), self.all_holes ^ last_marbles
 
     @functools.cached_property
     def jumps(self) -> Array:
@@ -29,19 +34,23 @@ class Problem:
     def losses(self) -> Array:
         """(holes, actions): the marbles that each jump takes from each hole."""
         losses = np.zeros((len(self.rules.board), len(self.jumps)), np.int64)
-        losses[self.jumps, np.arange(len(self.jumps))[:, None]] = 1, 1, -1
+        actions = np.arange(len(self.jumps))
+        origins, overs, targets = self.jumps.T
+        losses[origins, actions] = 1
+        losses[overs, actions] = 1
+        losses[targets, actions] = -1
         return losses
 
     def filled(self, marbles: Bitboards) -> Array:
         """(N, holes): 1 for a marble."""
-        return marbles[:, None] >> np.arange(len(self.rules.board)) & 1
+        return (marbles[:, None] >> np.arange(len(self.rules.board))) & 1
 
     @functools.cached_property
     def _keeps_start(self) -> Array:
-        start = self.filled(self.sources[0])[0]
-        return np.flatnonzero(
-            (start[goal_symmetries(self.rules.board, self.rules.goal)] == start).all(axis=1)
-        )
+        """Which of the symmetries that keep the goal keep the start too."""
+        start = self.filled(np.array([self.start]))[0]
+        images = start[goal_symmetries(self.rules.board, self.rules.goal)]
+        return np.flatnonzero((images == start).all(axis=1))
 
     @functools.cached_property
     def symmetries(self) -> Array:
@@ -52,16 +61,19 @@ class Problem:
     @functools.cached_property
     def tables(self) -> Array:
         """The rules' tables, with only these symmetries."""
-        tables, count = self.rules.tables.copy(), len(self._keeps_start)
-        tables["images"][0, :count], tables["symmetries"] = tables["images"][0, self._keeps_start], count
+        tables = self.rules.tables.copy()
+        count = len(self._keeps_start)
+        tables["images"][0, :count] = tables["images"][0, self._keeps_start]
+        tables["symmetries"] = count
         return tables
 
     def images(self, marbles: Bitboards) -> Array:
-        """(N, symmetries)."""
+        """(N, symmetries): each position under each symmetry."""
         by_byte = self.tables["images"][0, : len(self.symmetries)]
         images = np.zeros((len(marbles), len(by_byte)), np.int64)
         for byte in range(8):
-            images |= by_byte[:, byte].T[marbles >> 8 * byte & 0xFF]
+            values = (marbles >> 8 * byte) & 0xFF
+            images |= by_byte[:, byte].T[values]
         return images
 
     def canonical(self, marbles: Bitboards) -> Bitboards:
@@ -74,5 +86,6 @@ class Problem:
         return self.start ^ np.bitwise_xor.accumulate(self.rules.tables[0]["flips"][list(actions)])
 
     def count_moves(self, actions: Sequence[int]) -> int:
+        """A jump that goes on from where the last one landed is part of the same move."""
         origins, _, targets = self.jumps[list(actions)].T
         return len(actions) - int((origins[1:] == targets[:-1]).sum())

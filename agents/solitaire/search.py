@@ -1,4 +1,11 @@
-"""Solving solitaire on any board, by search."""
+"""Solving solitaire on any board: the methods in order of cost, within one budget of positions.
+
+A `Search` first tries narrow beams, and in the centre game the oracle. Then it sweeps every position from
+both ends, with pagoda functions to thin the two fronts, and sends ever wider beams across the gap between
+them. A `Sweep` keeps the fewest moves to each position, so the same work also finds the shortest solution.
+
+A beam prefers positions of little *sprawl*, and its *pull* says how much it also wants them near the middle.
+"""
 
 import copy
 import itertools
@@ -13,13 +20,26 @@ from marblegym.agents.solitaire.refutations import Sieve, counts_refute
 from marblegym.envs.core.arrays import Array, Bitboards, GameArray
 from marblegym.envs.core.bits import lowest_bit, shift_down, signed
 from marblegym.envs.core.history import History
-from marblegym.envs.core.jit import kernel
+from marblegym.envs.core.jit import inline, kernel
 from marblegym.envs.solitaire.kernels import PERFECT, count_marbles, image, jump_table, legal_word, word_count
 from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.envs.solitaire.starts import beam_layers, sprawl_measure
 
-_MULTIPLIER = 0x5851F42D4C957F2D
 WIDEST_LAYER = 30_000_000  # its hash table takes 0.7 GB
+_HASH_MULTIPLIER = 0x5851F42D4C957F2D
+_FIRST_GROWTH = 8.0  # a guess at how many times as wide as a layer the next one is
+
+_QUICK_WIDTHS = (50, 150, 450, 1350)
+_PULLS = (0.5, 0.0, 2.0)  # which the beams take in turn
+_POSITIONS_PER_PROGRAM = 100  # what a linear program is charged
+# The positions and the beam's width in the first round of the two-ended search. Both triple with each round.
+_FIRST_ROUND = 100_000
+_FIRST_WIDTH = 1500
+_CHAIN_WIDTH = 600
+_MOVE_COSTS = (4.0, 16.0, 8.0)  # of one move, against the sprawl of a position
+
+
+# Sweeping every position, a layer at a time
 
 
 class Layer(NamedTuple):
@@ -41,13 +61,24 @@ class Jumps(NamedTuple):
     ends: Array  # the hole at which the next one joins it
 
 
+@inline
+def _slot_for(table: Bitboards, marbles: int) -> int:
+    """In a hash table of positions: the slot that holds this one, or the empty one where it belongs."""
+    size = len(table)
+    high_half = shift_down((marbles ^ marbles >> 29) * _HASH_MULTIPLIER, 32)
+    slot = shift_down(high_half * size, 32)
+    while table[slot] != marbles and table[slot]:
+        slot = slot + 1 if slot + 1 < size else 0
+    return int(slot)
+
+
 @kernel
 def _advance(tables: Array, jumps: Jumps, images: Array, layer: Layer, found: Layer, room: int) -> bool:
     """Put the layer's children in the hash table `found`. False if there are more than `room`.
 
     A way that takes one move more than the fewest is forgotten, since going on with a chain saves only one.
     """
-    board, size = jump_table(tables), len(found.marbles)
+    board = jump_table(tables)
     for row in range(len(layer.marbles)):
         for symmetry in range(len(images)):
             images[symmetry] = image(board, layer.marbles[row], symmetry)
@@ -56,20 +87,28 @@ def _advance(tables: Array, jumps: Jumps, images: Array, layer: Layer, found: La
             while legal:
                 action = 64 * word + lowest_bit(legal)
                 legal &= legal - 1
-                child, chains = images[0] ^ jumps.flips[action, 0], jumps.ends[action, 0]
+
+                # The child is its smallest image. Its chains are those of every symmetry that gives that.
+                child = images[0] ^ jumps.flips[action, 0]
+                chains = jumps.ends[action, 0]
                 for symmetry in range(1, len(images)):
                     other = images[symmetry] ^ jumps.flips[action, symmetry]
                     if other <= child:
-                        child, chains = other, jumps.ends[action, symmetry] | chains * (other == child)
-                moves = layer.moves[row] + (layer.chains[row] & jumps.starts[action, 0] == 0)
-                slot = shift_down(shift_down((child ^ child >> 29) * _MULTIPLIER, 32) * size, 32)
-                while found.marbles[slot] != child and found.marbles[slot]:
-                    slot = slot + 1 if slot + 1 < size else 0
-                if not found.marbles[slot] or moves < found.moves[slot]:
-                    room -= not found.marbles[slot]
+                        kept_chains = chains if other == child else 0
+                        chains = kept_chains | jumps.ends[action, symmetry]
+                        child = other
+                begins_a_move = layer.chains[row] & jumps.starts[action, 0] == 0
+                moves = layer.moves[row] + begins_a_move
+
+                slot = _slot_for(found.marbles, child)
+                is_new = not found.marbles[slot]
+                if is_new or moves < found.moves[slot]:
+                    room -= is_new
                     if room < 0:
                         return False
-                    found.marbles[slot], found.moves[slot], found.chains[slot] = child, moves, chains
+                    found.marbles[slot] = child
+                    found.moves[slot] = moves
+                    found.chains[slot] = chains
                 elif moves == found.moves[slot]:
                     found.chains[slot] |= chains
     return True
@@ -84,11 +123,17 @@ class Sweep:
 
     def __init__(self, problem: Problem, backward: bool = False) -> None:
         self.problem = problem
-        first, last = problem.sources[backward], problem.sources[not backward]
-        origins, overs, targets = (np.int64(1) << holes for holes in problem.jumps.T)
-        starts, ends = (targets, origins) if backward else (origins, targets)
-        self._jumps = Jumps(*map(problem.images, (origins | overs | targets, starts, ends)))
-        self._targets, self._growth = targets, 8.0
+        origins, overs, targets = np.int64(1) << problem.jumps.T
+        if backward:
+            last, first = problem.sources
+            starts, ends = targets, origins
+        else:
+            first, last = problem.sources
+            starts, ends = origins, targets
+        flips = origins | overs | targets
+        self._jumps = Jumps(problem.images(flips), problem.images(starts), problem.images(ends))
+        self._targets = targets
+        self._growth = _FIRST_GROWTH
         # Nothing jumps over a corner, so each of these marbles has to begin a move.
         self._corners = np.bitwise_and.reduce(last) & ~np.bitwise_or.reduce(overs)
         roots = np.unique(problem.canonical(first))
@@ -117,10 +162,14 @@ class Sweep:
 
     def advance(self, limit: int = WIDEST_LAYER) -> bool:
         """Make one more jump, unless that gives more than `limit` positions."""
-        images, room = np.empty(self._jumps.flips.shape[1], np.int64), 0
-        while room < min(limit, WIDEST_LAYER):
-            room = min(max(2 * room, int(1.2 * self._growth * len(self)) + 1000), limit, WIDEST_LAYER)
-            found = Layer(*(np.zeros(room * 4 // 3 + 2, part.dtype) for part in self.front))
+        images = np.empty(len(self.problem.symmetries), np.int64)
+        most_room = min(limit, WIDEST_LAYER)
+        likely_room = int(1.2 * self._growth * len(self)) + 1000
+        room = 0
+        while room < most_room:  # a hash table that proves too small is thrown away for one twice as large
+            room = min(max(2 * room, likely_room), most_room)
+            slots = room * 4 // 3 + 2
+            found = Layer(np.zeros(slots, np.int64), np.zeros(slots, np.int8), np.zeros(slots, np.int64))
             if _advance(self.problem.tables, self._jumps, images, self.front, found, room):
                 rows = np.flatnonzero(found.marbles)
                 self._growth = len(rows) / max(len(self), 1)
@@ -142,26 +191,35 @@ class Sweep:
 
         A chain that can go on from the hole `link`, a bitboard, counts one move less.
         """
-        (flips, starts, ends), line = self._jumps, []
+        flips, starts, ends = self._jumps
+        line = []
         for layer in reversed(self.layers[:-1]):
+            # The jumps that can be taken back, and the positions that those give.
             actions = np.flatnonzero(marbles & flips[:, 0] == self._targets)
             images = self.problem.images(marbles ^ flips[actions, 0])
-            near = layer.only(np.isin(layer.marbles, images.min(axis=1)))
-            ways, rows = np.nonzero(images.min(axis=1)[:, None] == near.marbles)
-            actions, symmetries = actions[ways], images.argmin(axis=1)[ways]
-            moves = near.moves[rows] + (near.chains[rows] & starts[actions, symmetries] == 0)
-            action = int(actions[np.argmin(moves - (ends[actions, 0] & link != 0))])
-            marbles, link = marbles ^ int(flips[action, 0]), int(starts[action, 0])
+            parents = images.min(axis=1)
+
+            # Of those, the ones that this layer holds.
+            held = layer.only(np.isin(layer.marbles, parents))
+            ways, rows = np.nonzero(parents[:, None] == held.marbles)
+            actions = actions[ways]
+            symmetries = images.argmin(axis=1)[ways]
+
+            begins_a_move = held.chains[rows] & starts[actions, symmetries] == 0
+            joins_the_next = ends[actions, 0] & link != 0
+            action = int(actions[np.argmin(held.moves[rows] + begins_a_move - joins_the_next)])
             line.append(action)
+            marbles ^= int(flips[action, 0])
+            link = int(starts[action, 0])
         return line
 
 
 def join(forward: Sweep, backward: Sweep) -> list[int] | None:
     """The game of fewest moves through two fronts that have met, if they share a position."""
     problem = forward.problem
-    mirrored = problem.canonical(forward.front.marbles ^ problem.all_holes)
+    complements = problem.canonical(forward.front.marbles ^ problem.all_holes)
     _, ahead, behind = np.intersect1d(
-        mirrored, backward.front.marbles, assume_unique=True, return_indices=True
+        complements, backward.front.marbles, assume_unique=True, return_indices=True
     )
     if not len(ahead):
         return None
@@ -170,19 +228,15 @@ def join(forward: Sweep, backward: Sweep) -> list[int] | None:
     symmetries = problem.images(first.marbles ^ problem.all_holes).argmin(axis=1)
     links = problem.images(first.chains)[np.arange(len(ahead)), symmetries] & second.chains
     best = np.argmin(first.moves + second.moves - (links != 0))
-    marbles, link = int(second.marbles[best]), int(links[best])
-    link = signed(link & -link)  # both halves must choose the same hole
-    return forward.trace(marbles ^ problem.all_holes, link)[::-1] + backward.trace(marbles, link)
+    marbles = int(second.marbles[best])
+    link = int(links[best])
+    link = signed(link & -link)  # both halves must choose the same hole, so take the lowest
+    first_half = forward.trace(marbles ^ problem.all_holes, link)[::-1]
+    second_half = backward.trace(marbles, link)
+    return first_half + second_half
 
 
-# Solving solitaire on any board: the methods in order of cost, within one budget of positions.
-
-
-_QUICK_WIDTHS, _PULLS = (50, 150, 450, 1350), (0.5, 0.0, 2.0)
-_POSITIONS_PER_PROGRAM = 100  # what a linear program is charged
-_FIRST_ROUND, _FIRST_WIDTH = 100_000, 1500  # of the two-ended search; both triple with each round
-_CHAIN_WIDTH = 600
-_MOVE_COSTS = 4.0, 16.0, 8.0  # of one move, against the sprawl of a position
+# The methods, in order of cost
 
 
 class Finding(NamedTuple):
@@ -197,25 +251,31 @@ _UNKNOWN = Finding(None, "budget spent")
 
 def _quick_beam(rules: Solitaire, game: GameArray, width: int, pull: float) -> Finding:
     layers = list(beam_layers(rules, game["marbles"].copy(), width, pull))
-    for index in np.flatnonzero(rules.load(layers[-1].marbles)["ending"] == PERFECT)[:1]:
-        actions = []
-        for layer in reversed(layers):
-            actions.append(int(layer.actions[index]))
-            index = layer.parents[index]
-        return Finding(True, "beam search", tuple(actions[::-1]))
-    return Finding(False, "exhaustion") if layers[-1].complete else _UNKNOWN
+    won = np.flatnonzero(rules.load(layers[-1].marbles)["ending"] == PERFECT)
+    if not len(won):
+        return Finding(False, "exhaustion") if layers[-1].complete else _UNKNOWN
+    actions = []
+    index = won[0]
+    for layer in reversed(layers):
+        actions.append(int(layer.actions[index]))
+        index = layer.parents[index]
+    return Finding(True, "beam search", tuple(reversed(actions)))
 
 
 def _follow_oracle(rules: Solitaire, game: GameArray) -> Finding:
-    oracle, line = CentreOracle(), History(rules, game)
-    while (safe := oracle.safe_jumps(line.now["marbles"])[0]).any():
-        line.play(int(safe.argmax()))
-    return Finding(bool(line.actions), "oracle", tuple(line.actions))
+    oracle = CentreOracle()
+    line = History(rules, game)
+    while True:
+        is_safe = oracle.safe_jumps(line.now["marbles"])[0]
+        if not is_safe.any():
+            return Finding(bool(line.actions), "oracle", tuple(line.actions))
+        line.play(int(is_safe.argmax()))
 
 
 def _cheapest(costs: Array, width: int) -> Array:
     """Ties go to the earlier row, which a partial sort alone would leave to the processor."""
-    rows = np.flatnonzero(costs <= np.partition(costs, width - 1)[width - 1])
+    highest_kept = np.partition(costs, width - 1)[width - 1]
+    rows = np.flatnonzero(costs <= highest_kept)
     return rows[np.argsort(costs[rows], kind="stable")[:width]]
 
 
@@ -223,7 +283,9 @@ class Search:
     """The work on one position. Nothing outlives it, so its answers depend on no earlier search."""
 
     def __init__(self, rules: Solitaire, game: GameArray, budget: int) -> None:
-        self.rules, self.game, self.left = rules, game, budget
+        self.rules = rules
+        self.game = game
+        self.left = budget  # positions
         self.problem = Problem(rules, int(game["marbles"][0]))
         self._widest = 2 * budget  # which bounds the memory
         self._best = _UNKNOWN
@@ -260,16 +322,19 @@ class Search:
             return Finding(False, "position class")
         widths = _QUICK_WIDTHS[:-1] if self.rules.is_centre_game else _QUICK_WIDTHS
         for widest, pull in zip(widths, itertools.cycle(_PULLS)):
-            if width := min(widest, self.left // self.problem.length):
-                self.left -= width * self.problem.length
-                if (found := _quick_beam(self.rules, self.game, width, pull)).solvable is not None:
-                    return found
+            width = min(widest, self.left // self.problem.length)
+            if not width:
+                break
+            self.left -= width * self.problem.length
+            found = _quick_beam(self.rules, self.game, width, pull)
+            if found.solvable is not None:
+                return found
         return _follow_oracle(self.rules, self.game) if self.rules.is_centre_game else _UNKNOWN
 
     def _count_jumps(self, forward: Sweep, backward: Sweep) -> Finding:
         """Counts ignore the order of the jumps, so they prove most once the forced ones are played."""
         ends = np.unique(self.problem.images(backward.bottleneck())) ^ self.problem.all_holes
-        programs = self.left // 10 // _POSITIONS_PER_PROGRAM
+        programs = self.left // 10 // _POSITIONS_PER_PROGRAM  # a tenth of the budget
         refuted, unused = counts_refute(self.problem, forward.bottleneck(), ends, programs)
         self.left -= (programs - unused) * _POSITIONS_PER_PROGRAM
         return Finding(False, "jump counts") if refuted else _UNKNOWN
@@ -292,19 +357,23 @@ class Search:
 
     def _lengthen_chains(self, move_cost: float) -> None:
         """A beam that always keeps the best solution's positions, so that any detour may rejoin it."""
-        sweep, sprawl, exhaustive = Sweep(self.problem), sprawl_measure(self.rules, _PULLS[0]), True
+        sweep = Sweep(self.problem)
+        sprawl = sprawl_measure(self.rules, _PULLS[0])
+        exhaustive = True
         for known in self.problem.canonical(self.problem.positions(self._best.actions)):
             sweep.advance()
             sweep.keep(self._could_improve(sweep) | (sweep.front.marbles == known))
             if len(sweep) > _CHAIN_WIDTH:
                 costs = sprawl(sweep.front.marbles) + move_cost * sweep.least_moves()
-                sweep.keep(_cheapest(np.where(sweep.front.marbles == known, -np.inf, costs), _CHAIN_WIDTH))
+                costs = np.where(sweep.front.marbles == known, -np.inf, costs)
+                sweep.keep(_cheapest(costs, _CHAIN_WIDTH))
                 exhaustive = False
         self._offer(join(sweep, Sweep(self.problem, backward=True)), "beam search", exhaustive)
 
     def _sweep_winnable(self) -> None:
         """The oracle leaves so few positions that the centre game needs no budget."""
-        sweep, oracle = Sweep(self.problem), CentreOracle()
+        sweep = Sweep(self.problem)
+        oracle = CentreOracle()
         for _ in range(self.problem.length):
             whole = sweep.advance()
             assert whole, "no layer of winnable positions is that wide"
@@ -314,34 +383,42 @@ class Search:
 
     def _from_both_ends(self, enough: Callable[[], bool]) -> None:
         """In rounds: move the two exhaustive fronts closer, then send a beam across the gap between them."""
-        fronts, sieve = (Sweep(self.problem), Sweep(self.problem, backward=True)), Sieve(self.problem)
+        forward = Sweep(self.problem)
+        backward = Sweep(self.problem, backward=True)
+        sieve = Sieve(self.problem)
         can_widen = True
         for number, pull in enumerate(itertools.cycle(_PULLS)):
-            until = self.left - _FIRST_ROUND * 3**number
-            while can_widen and self.left > until and self._gap(*fronts):
-                can_widen = self._widen(fronts, sieve)
-            if not self._gap(*fronts):
+            left_after_round = self.left - _FIRST_ROUND * 3**number
+            while can_widen and self.left > left_after_round and self._gap(forward, backward):
+                can_widen = self._widen(forward, backward, sieve)
+            gap = self._gap(forward, backward)
+            if not gap:
                 method = "exhaustion with pagoda functions" if sieve.weights.size else "exhaustion"
-                self._offer(join(*fronts), method, exhaustive=True)
+                self._offer(join(forward, backward), method, exhaustive=True)
                 return
-            width = min(_FIRST_WIDTH * 3**number, self.left // self._gap(*fronts))
+
+            width = min(_FIRST_WIDTH * 3**number, self.left // gap)
             if not width:
                 return
-            self.left -= width * self._gap(*fronts)
-            self._offer(self._cross_gap(*fronts, sieve, width, pull), "beam search", exhaustive=False)
+            self.left -= width * gap
+            actions = self._cross_gap(forward, backward, sieve, width, pull)
+            self._offer(actions, "beam search", exhaustive=False)
             if number == 0 and self._best.solvable is None:
-                self._best = self._count_jumps(*fronts)
+                self._best = self._count_jumps(forward, backward)
             if enough():
                 return
 
     def _gap(self, forward: Sweep, backward: Sweep) -> int:
         """The jumps between two fronts; none once either has died out."""
-        return self.problem.length - forward.depth - backward.depth if len(forward) and len(backward) else 0
+        if not len(forward) or not len(backward):
+            return 0
+        return self.problem.length - forward.depth - backward.depth
 
-    def _widen(self, fronts: tuple[Sweep, Sweep], sieve: Sieve) -> bool:
+    def _widen(self, forward: Sweep, backward: Sweep, sieve: Sieve) -> bool:
         """Advance the smaller front, if the budget allows."""
-        side = int(len(fronts[1]) < len(fronts[0]))
-        sweep, cost = fronts[side], len(fronts[side])
+        sweep = backward if len(backward) < len(forward) else forward
+        side = int(sweep is backward)
+        cost = len(sweep)
         if cost > self.left or not sweep.advance(self._widest):
             return False
         self.left -= cost
@@ -352,11 +429,14 @@ class Search:
     def _cross_gap(
         self, forward: Sweep, backward: Sweep, sieve: Sieve, width: int, pull: float
     ) -> list[int] | None:
-        beam, sprawl = forward.branch(), sprawl_measure(self.rules, pull)
+        """A beam from the forward front, and the game that it finds to the backward one, if any."""
+        beam = forward.branch()
+        sprawl = sprawl_measure(self.rules, pull)
         move_cost = _MOVE_COSTS[-1] if self._best.solvable else 0.0
         while self._gap(beam, backward):
             if len(beam) > width:
-                beam.keep(_cheapest(sprawl(beam.front.marbles) + move_cost * beam.least_moves(), width))
+                costs = sprawl(beam.front.marbles) + move_cost * beam.least_moves()
+                beam.keep(_cheapest(costs, width))
             if not beam.advance():
                 return None
             beam.keep(self._could_improve(beam) & sieve.passes(0, beam.front.marbles))

@@ -21,8 +21,10 @@ from marblegym.envs.solitaire.kernels import PERFECT
 from marblegym.envs.solitaire.rules import Solitaire, SolitaireProblem
 from marblegym.envs.solitaire.starts import PositionClass
 
-_AGENT_BUDGET, _HINT_BUDGET = 100_000, 500_000
+_AGENT_BUDGET = 100_000  # positions
+_HINT_BUDGET = 500_000
 _REMEMBERED_POSITIONS = 50_000
+_WINNING_SCORE = 1000  # more than any count of legal jumps
 
 
 def _solution(rules: Solitaire, game: GameArray, budget: int, find: Callable[[Search], Finding]) -> Solution:
@@ -70,9 +72,8 @@ class SolitaireSolver(Solver):
     def __init__(self, rules: Rules, build: bool) -> None:
         super().__init__(rules, build)
         # Only first jumps are kept: the rest of a line is not what a search from there would find.
-        self._first_jump = functools.lru_cache(_REMEMBERED_POSITIONS)(
-            functools.partial(_first_jump, self.rules)
-        )
+        remembered = functools.lru_cache(_REMEMBERED_POSITIONS)
+        self._first_jump = remembered(functools.partial(_first_jump, self.rules))
 
     @staticmethod
     def lacks_start(settings: Mapping[str, Any]) -> bool:
@@ -95,15 +96,13 @@ class SolitaireSolver(Solver):
     def other_endings(self, game: GameArray, budget: int) -> Endings | None:
         if self.rules.goal is None:
             return None
-        holes = [
-            hole
-            for hole in PositionClass(self.rules).endings(int(game["marbles"][0]))
-            if hole != self.rules.goal
-        ]
+        holes = PositionClass(self.rules).endings(int(game["marbles"][0]))
+        names = [self.rules.board.names[hole] for hole in holes if hole != self.rules.goal]
         found: dict[str, bool | None] = {}
-        for name in (self.rules.board.names[hole] for hole in holes):
+        for name in names:
             settings: dict[str, Any] = {**self.rules.settings, "goal": name}
-            rules, share = SolitaireProblem(**settings), budget // (len(holes) - len(found))
+            rules = SolitaireProblem(**settings)
+            share = budget // (len(names) - len(found))  # what a search leaves goes to the later ones
             search = Search(rules, rules.load(game["marbles"].copy()), share)
             found[name] = search.any_solution().solvable
             budget -= share - search.left
@@ -118,7 +117,8 @@ class SolitaireSolver(Solver):
         if winning is None:
             planned = np.array([self._planned(marbles) for marbles in games["marbles"].tolist()])
             winning = actions == planned[rows]
-        return actions[best_children(rows, np.where(winning, 1000, after["choices"]), seeds)]
+        scores = np.where(winning, _WINNING_SCORE, after["choices"])
+        return actions[best_children(rows, scores, seeds)]
 
     @functools.cached_property
     def _main_line(self) -> dict[int, int]:
@@ -134,24 +134,25 @@ class SolitaireSolver(Solver):
     def is_lost(self, game: GameArray) -> bool:
         """Whether the oracle, or else a short search, proves that one game cannot be won."""
         alive = self.winnable(game)
-        return (
-            Search(self.rules, game, _AGENT_BUDGET).any_solution().solvable is False
-            if alive is None
-            else not alive[0]
-        )
+        if alive is not None:
+            return not alive[0]
+        return Search(self.rules, game, _AGENT_BUDGET).any_solution().solvable is False
 
     def hint(self, game: GameArray) -> str:
-        solvable, _, actions, _ = Search(self.rules, game, _HINT_BUDGET).any_solution()
-        if solvable:
-            return f"Hint: {self.rules.notation.move_names[actions[0]]} keeps a perfect game within reach."
-        return (
-            "I found no perfect game from here." if solvable is None else "No perfect game is left. Try undo."
-        )
+        found = Search(self.rules, game, _HINT_BUDGET).any_solution()
+        if found.solvable is None:
+            return "I found no perfect game from here."
+        if not found.solvable:
+            return "No perfect game is left. Try undo."
+        jump = self.rules.notation.move_names[found.actions[0]]
+        return f"Hint: {jump} keeps a perfect game within reach."
 
     def winnable(self, games: GameArray) -> Flags | None:
         """Whether each game can still be won, if an oracle knows them all."""
         with contextlib.suppress(TooLargeError):
-            return None if (oracle := self.complete_oracle()) is None else oracle.evaluate(games).values > 0
+            oracle = self.complete_oracle()
+            if oracle is not None:
+                return oracle.evaluate(games).values > 0
         return None
 
     def oracle(self) -> GameOracle:
@@ -171,9 +172,8 @@ class SolitaireSolver(Solver):
         return CentreOracle() if self.rules.is_centre_game else None
 
 
-# How `greedy` plays solitaire: it keeps the most jumps open.
-
-
-def choose(rules: Rules, games: GameArray, seeds: Seeds) -> Actions:
+def keep_most_jumps(rules: Rules, games: GameArray, seeds: Seeds) -> Actions:
+    """How `greedy` plays solitaire. A jump that wins is better than one that only ends the game."""
     rows, actions, after = rules.children(games)
-    return actions[best_children(rows, after["choices"] + (after["ending"] == PERFECT), seeds)]
+    scores = after["choices"] + (after["ending"] == PERFECT)
+    return actions[best_children(rows, scores, seeds)]

@@ -28,7 +28,7 @@ def test_the_known_results_of_fox_and_hounds(size, value, distance, positions, t
     game = load_game("FoxGame-v0", variant=f"hounds{size}", max_cycles=1)
     oracle = Oracle(game)
     assert (oracle.values(game.start()), oracle.distances(game.start())) == (value, distance)
-    assert positions in (None, len(oracle._exact.tables[0].keys))
+    assert positions in (None, len(oracle._oracle.tables[0].keys))
     for table in tmp_path.glob("*.bin"):
         table.unlink()
 

@@ -163,7 +163,7 @@ class OpponentPool(StartsCallback):
 
     def _agent(self, scorer: Scorer) -> NetworkAgent:
         evaluator = AfterstateEvaluator("snapshot", self.policy.afterstates, scorer.logits)
-        return NetworkAgent(evaluator.changed(is_ours=True))
+        return NetworkAgent(evaluator.changed(trusted=True))
 
     def _random(self) -> np.random.Generator:
         return np.random.default_rng([self.model.seed or 0, self.steps])

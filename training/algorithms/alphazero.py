@@ -19,7 +19,7 @@ from torch import Tensor
 
 from marblegym.agents.core.retrograde import KeyIndex
 from marblegym.agents.networks.torch_module import ModuleEvaluator
-from marblegym.agents.search.guides import check_guide
+from marblegym.agents.search.search_agent import check_guide
 from marblegym.agents.search.simulations import SearchResult, TreeSearch
 from marblegym.envs.core.arrays import Array, Flags, GameArray, Rewards, join_games
 from marblegym.envs.core.rules import Rules, outcomes

@@ -151,7 +151,9 @@ def methods_of(given: Methods, loader: Loader, env: str | None, options: Mapping
             f"the protocol chooses the starts and opponents, so {option} cannot be set; try {plain}"
         )
     placed = {
-        name: _seated(name, runs, env, options) for name, runs in named.items() if env or runs[0].task()
+        name: _seated(name, runs, env, options)
+        for name, runs in named.items()
+        if env or runs[0].training_task()
     }
     methods = []
     for name, runs in named.items():

@@ -94,9 +94,9 @@ def _task_among(
 ) -> Task:
     """An agent that learnt no task is judged in its opponent's game."""
     player, *rivals = agents
-    if env or not rivals or player.task():
+    if env or not rivals or player.training_task():
         return choose_task(player, env, options, game=game)
-    if rivals[0].task() is None:
+    if rivals[0].training_task() is None:
         return choose_task(player, None, options, players=2, game=game)
     host = host_of(rivals, None, options)
     return choose_task(player, host.env, host.options)
@@ -122,7 +122,7 @@ def _play_request(
     fixed, positions = request.suite, request.positions
     game = type(fixed.rules) if fixed else None
     stored = None if positions is None else stored_rules(positions)
-    if stored and not env and not any(agent.task() for agent in agents):
+    if stored and not env and not any(agent.training_task() for agent in agents):
         task = choose_task(agents[0], stored.env_id, {**stored.settings, **options})
     else:
         task = _task_among(agents, env, options, game)

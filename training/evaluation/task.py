@@ -51,7 +51,7 @@ def _task(agent: Agent, env_id: str, options: dict[str, Any]) -> Task:
 
 
 def _default_task(agent: Agent, players: int | None, game: type[Rules] | None) -> TrainingTask:
-    stated = agent.task()
+    stated = agent.training_task()
     if stated and players in (None, len(simulator_for(stated.env)[0].rules_type.players)):
         return stated
     fitting = [kind for kind in (game, agent.game, *known_games().values()) if kind]
@@ -85,7 +85,7 @@ def choose_task(
 
 def _stated_task(agent: Agent) -> TrainingTask | None:
     try:
-        stated = agent.task()
+        stated = agent.training_task()
     except UsageError:  # it fits several games
         return None
     return None if isinstance(stated, FittedTask) else stated
@@ -114,7 +114,9 @@ def host_of(agents: Sequence[Agent], env: str | None, options: Mapping[str, Any]
 
     Nobody is seated in it yet, so no agent's misfit can stop the others.
     """
-    if env is None and (stated := shared_task({agent.name: agent.task() for agent in agents}, options)):
+    if env is None and (
+        stated := shared_task({agent.name: agent.training_task() for agent in agents}, options)
+    ):
         env, options = stated.env, {**stated.options, **(options or {})}
     return choose_task(Random(), env, options, players=2)
 

@@ -1,1 +1,1 @@
-"""Writing a network as one ONNX file."""
+"""Files for other tools: a network as ONNX, and positions with exact labels."""

@@ -1,4 +1,8 @@
-"""Positions with exact labels, as files for supervised learning."""
+"""`dataset`: positions with exact labels, as files for supervised learning.
+
+The positions are all that the start reaches, or a sample from a walk that meets every value and difficulty.
+The oracle labels them, a hash of each position gives its split, and they are written as NPZ or JSON Lines.
+"""
 
 import json
 import tempfile
@@ -36,7 +40,21 @@ from marblegym.training.evaluation.exact import (
 from marblegym.training.evaluation.positions import LINES_VERSION, NPZ_VERSION, KeySet
 from marblegym.training.evaluation.reports import Dataset
 
-_POOL_FACTOR, _MOST_DEPTH, _DRAWN_AT_ONCE = 3, 400, 1 << 15
+REPORT_VERSION = 1
+MAX_POSITIONS = 2_000_000
+ALL = "all"  # in place of a number of positions
+
+_AT_ONCE = 1 << 15  # positions
+_MOST_DEPTH = 400  # of the walk, in actions
+_MOST_WIDTH = 1_000_000
+_POOL_FACTOR = 3  # a partial oracle is slow, so its walk stops at this many times the positions wanted
+_UNKNOWN_VALUE = 2  # in place of NaN, so that unknown positions are one group
+# JSON has no NaN, and null will not do: PyArrow shifts the values of a list that begins with one, and gives
+# no type to a column that begins with many. Each of these lies below every real label.
+_IN_PLACE_OF_NAN = {"action_values": -2.0, "distance": -1.0}
+
+
+# Choosing the positions
 
 
 class Pool(NamedTuple):
@@ -49,54 +67,60 @@ def even_sample(groups: Array, count: int, generator: np.random.Generator) -> Ro
     """As many rows from each group as from any other, as far as the groups last, in random order."""
     order = generator.permutation(len(groups))
     ranks = ranks_within(groups[order])
-    chosen: Rows = order[np.sort(np.argsort(ranks, kind="stable")[:count])]
+    lowest_ranks = np.argsort(ranks, kind="stable")[:count]
+    chosen: Rows = order[np.sort(lowest_ranks)]
     return chosen
 
 
 def _expand(oracle: GameOracle, games: GameArray, seen: KeyIndex) -> tuple[Array, GameArray, Array]:
     """Each game's difficulty, or -1 if its value is unknown; and the new children, with their values."""
     rules = oracle.rules
-    after = rules.children(games)[2]
+    _, _, after = rules.children(games)
     after["last_action"] = -1
-    rows, _, (values, _) = oracle.evaluate_actions(games)
-    difficulties = difficulties_of(oracle.evaluate(games).values, rows, values)
+    rows, _, of_actions = oracle.evaluate_actions(games)
+    difficulties = difficulties_of(oracle.evaluate(games).values, rows, of_actions.values)
     playing = np.flatnonzero(after["ending"] == 0)
-    new = playing[seen.add(rules.keys(after.take(playing), True))[1]]
-    return difficulties, after.take(new), np.nan_to_num(values[new], nan=2)
+    _, unseen = seen.add(rules.keys(after.take(playing), True))
+    new = playing[unseen]
+    return difficulties, after.take(new), np.nan_to_num(of_actions.values[new], nan=_UNKNOWN_VALUE)
 
 
 def draw_pool(
     oracle: GameOracle, starts: GameArray, wanted: int, width: int, generator: np.random.Generator
 ) -> Pool:
     """A breadth-first walk that keeps `width` positions at each depth, with all values equally often."""
-    seen, parts, is_whole = KeyIndex(wanted), list[tuple[GameArray, Array]](), True
-    games = starts.take(seen.add(oracle.rules.keys(starts, True))[1])
+    seen = KeyIndex(wanted)
+    _, distinct = seen.add(oracle.rules.keys(starts, True))
+    games = starts.take(distinct)
+    walked: list[GameArray] = []
+    difficulties: list[Array] = []
+    is_whole = True
     for _ in range(_MOST_DEPTH):
-        found = [
-            _expand(oracle, games[at : at + _DRAWN_AT_ONCE], seen) for at in range(0, len(games), _AT_ONCE)
-        ]
-        difficulties, children, values = zip(*found, strict=True)
-        parts.append((games, np.concatenate(difficulties)))
+        parts = [_expand(oracle, games[at : at + _AT_ONCE], seen) for at in range(0, len(games), _AT_ONCE)]
+        part_difficulties, children, values = zip(*parts, strict=True)
+        walked.append(games)
+        difficulties.extend(part_difficulties)
+
         games = join_games(children)
         is_whole &= len(games) <= width
         games = games.take(even_sample(np.concatenate(values), width, generator))
-        if not len(games) or (
-            not oracle.is_complete and sum((d >= 0).sum() for _, d in parts) > _POOL_FACTOR * wanted
-        ):
+        if not len(games):
             break
-    return Pool(
-        join_games([part[0] for part in parts]),
-        np.concatenate([part[1] for part in parts]),
-        is_whole and not len(games),
-    )
+        if not oracle.is_complete:
+            labelled = sum((part >= 0).sum() for part in difficulties)
+            if labelled > _POOL_FACTOR * wanted:
+                break
+    return Pool(join_games(walked), np.concatenate(difficulties), is_whole and not len(games))
 
 
 def every_position(oracle: GameOracle, most: int) -> Pool:
     """All the unfinished ones that the start reaches, up to symmetry."""
-    parts, difficulties, count = list[GameArray](), list[Array](), 0
     too_many = f"{oracle.rules.notation.summary()} has more than {most:,} positions; ask for a number"
     if not oracle.is_complete:
         raise UsageError(too_many)
+    parts: list[GameArray] = []
+    difficulties: list[Array] = []
+    count = 0
     for layer in layers(oracle.rules, most):
         count += len(layer)
         if count > most:
@@ -107,32 +131,27 @@ def every_position(oracle: GameOracle, most: int) -> Pool:
     return Pool(join_games(parts), np.concatenate(difficulties), is_whole=True)
 
 
-REPORT_VERSION = 1
-MAX_POSITIONS = 2_000_000
-ALL = "all"  # in place of a number of positions
-_MOST_WIDTH, _AT_ONCE = 1_000_000, 1 << 15
-# JSON has no NaN, and null will not do: PyArrow shifts the values of a list that begins with one, and gives
-# no type to a column that begins with many. Each of these lies below every real label.
-_IN_PLACE_OF_NAN = {"action_values": -2.0, "distance": -1.0}
-
-
 def _draw(
     oracle: GameOracle, simulator: Simulator, count: int, level: str | None, seed: int
 ) -> tuple[GameArray, Array]:
     """The walk widens until it meets enough positions."""
-    generator, width = np.random.default_rng(seed), max(8, count // 12)
+    generator = np.random.default_rng(seed)
+    width = max(8, count // 12)  # a first guess
+    widest = min(_MOST_WIDTH, 64 * count)
     while True:
-        starts = (
-            simulator.starts(random_words(generator, width)) if simulator.starts else simulator.rules.start
-        )
+        starts = simulator.rules.start
+        if simulator.starts:
+            starts = simulator.starts(random_words(generator, width))
         pool = draw_pool(oracle, starts, count, width, generator)
-        rows = np.flatnonzero(
-            pool.difficulties >= 0 if level is None else pool.difficulties == DIFFICULTIES.index(level)
-        )
+        if level is None:
+            rows = np.flatnonzero(pool.difficulties >= 0)
+        else:
+            rows = np.flatnonzero(pool.difficulties == DIFFICULTIES.index(level))
         if len(rows) >= count:
             rows = rows[even_sample(pool.difficulties[rows], count, generator)]
             return pool.games.take(rows), pool.difficulties[rows]
-        if (pool.is_whole and not simulator.starts) or width >= min(_MOST_WIDTH, 64 * count):
+        has_met_all = pool.is_whole and not simulator.starts
+        if has_met_all or width >= widest:
             kind = f"{level} positions" if level else "positions"
             raise UsageError(
                 f"found only {len(rows):,} unfinished {kind} that are not images of each other; "
@@ -153,6 +172,9 @@ def _list_all(oracle: GameOracle, simulator: Simulator, level: str | None) -> tu
     return games.take(rows), difficulties[rows]
 
 
+# Labelling and writing them
+
+
 def _splits(rules: Rules, games: GameArray) -> Array:
     """A hash of the position decides, so files of different seeds agree. Our suites are for testing."""
     suites = [
@@ -169,7 +191,8 @@ def _splits(rules: Rules, games: GameArray) -> Array:
 
 def _columns(oracle: GameOracle, games: GameArray, difficulties: Array, observation: str) -> dict[str, Array]:
     rules = oracle.rules
-    (observations, masks), (values, distances) = rules.observe(games, observation), oracle.evaluate(games)
+    observations, masks = rules.observe(games, observation)
+    values, distances = oracle.evaluate(games)
     action_values = np.full(masks.shape, np.nan, np.float32)
     for at in range(0, len(games), _AT_ONCE):
         rows, actions, verdicts = oracle.evaluate_actions(games[at : at + _AT_ONCE])
@@ -268,7 +291,8 @@ def dataset(
     path = Path(out)
     count = None if positions == ALL else whole_number("positions", positions, 1, MAX_POSITIONS)
     level = None if difficulty is None else one_of("difficulty", difficulty, DIFFICULTIES)
-    seed, extension = check_seed(seed), path.suffix.lower().removeprefix(".")
+    seed = check_seed(seed)
+    extension = path.suffix.lower().removeprefix(".")
     if extension != "npz" and extension.isalpha():
         raise UsageError(
             f"cannot write {path}: name a .npz file, or a folder such as {path.with_suffix('')}, "

@@ -15,12 +15,12 @@ from marblegym.agents.core.agent import Agent
 from marblegym.agents.names import load_agent
 from marblegym.agents.networks.agent import NetworkAgent
 from marblegym.agents.networks.layers import layers_of
-from marblegym.agents.networks.policies import policy_evaluator
 from marblegym.agents.networks.policy_file import (
     FORMAT_VERSION,
     MODULE_FILE,
     Description,
     Policy,
+    policy_evaluator,
     policy_folder,
     read_policy,
     save_policy,

@@ -96,7 +96,7 @@ def test_it_needs_no_writable_folder(empty_cache, monkeypatch, caplog):
 
 def test_of_two_processes_only_one_builds(empty_cache):
     code = (
-        "from marblegym.agents.fox_and_geese import flock_tables as tables; build = tables.build_table;"
+        "from marblegym.agents.fox_and_geese import clean_wins as tables; build = tables.build_table;"
         "tables.build_table = lambda pieces: print('built') or build(pieces);"
         "print(tables.table_for(20).rounds.sum())"
     )

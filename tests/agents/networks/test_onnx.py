@@ -14,6 +14,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from marblegym.agents import load
 from marblegym.agents.networks.onnx_model import OnnxModel
+from marblegym.agents.networks.policy_file import FORMAT_VERSION, Description, Policy, save_policy
 from marblegym.envs.adapters.states import unwrap
 from marblegym.envs.support.errors import UsageError
 from marblegym.training import AfterstatePolicy, PlanesExtractor, evaluate, export, make_vec_env
@@ -145,7 +146,7 @@ def test_a_run_is_exported_with_what_it_knows(run, env_id, command, tmp_path):
     onnx.checker.check_model(path, full_check=True)
     original, exported = load(run), load(path)
     assert_same_opinion(original, exported, positions(env_id))
-    assert exported.task() == original.task()
+    assert exported.training_task() == original.training_task()
     assert "exists already" in command("export", run, "--out", path)[2]
 
 
@@ -213,3 +214,21 @@ def test_a_file_that_would_play_differently_is_not_written(tmp_path):
     with pytest.raises(ValueError, match="would play differently"):
         export(small_model(policy=Contrary), tmp_path / "model.onnx")
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_joint_policy_without_hidden_layers_is_exported(tmp_path):
+    states = positions(TRIANGLE)
+    rules, _ = unwrap(states)
+    description = Description(
+        version=FORMAT_VERSION,
+        network="joint",
+        env=f"marblegym/{TRIANGLE}",
+        game=rules.name,
+        rules=dict(rules.settings),
+        sides=[],
+    )
+    weight = np.random.default_rng(0).normal(size=(37, 15)).astype(np.float32)
+    weights = {"joint.0.weight": weight, "joint.0.bias": np.zeros(37, np.float32)}
+    save_policy(tmp_path, Policy(description, weights))
+    export(tmp_path, tmp_path / "linear.onnx")
+    assert_same_opinion(load(tmp_path), load(tmp_path / "linear.onnx"), states)

@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 
 from marblegym.agents import load, solve
 from marblegym.agents.by_game import solver_for
-from marblegym.agents.oracle import Oracle
 from marblegym.agents.solitaire import search, solver
 from marblegym.agents.solitaire.problem import Problem
 from marblegym.agents.solitaire.refutations import (
@@ -22,6 +21,7 @@ from marblegym.agents.solitaire.refutations import (
     optimise,
     refutes,
 )
+from marblegym.agents.solving import Oracle
 from marblegym.envs.core.history import History
 from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.envs.support.errors import UsageError

@@ -5,7 +5,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from marblegym.agents.oracle import Oracle
+from marblegym.agents.solving import Oracle
 from marblegym.envs import UsageError, load_game
 from marblegym.envs.adapters.states import unwrap
 from marblegym.envs.core.boards import BOARDS, CROSS33

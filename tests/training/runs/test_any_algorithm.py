@@ -64,7 +64,7 @@ def test_a_killed_run_can_be_evaluated_and_resumes_to_the_same_weights(env, sett
     with pytest.raises(KeyboardInterrupt):
         run(tmp_path / "killed", env, settings, callback=Killed())
     assert read_policy(tmp_path / "killed/latest").description.steps == 256
-    assert load(tmp_path / "killed").task().env.endswith(env)
+    assert load(tmp_path / "killed").training_task().env.endswith(env)
     run(tmp_path / "killed", env, settings, resume=True)
     assert len({read_policy(tmp_path / name).description.sha256 for name in ("whole", "killed")}) == 1
     assert not (tmp_path / "killed/latest").exists()

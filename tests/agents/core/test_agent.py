@@ -86,3 +86,23 @@ def test_a_helper_called_choose_is_only_a_helper():
             return masks.argmax(axis=1)
 
     assert evaluate(Helped(), games=2) == evaluate(first_legal, games=2) | {"agent": "Helped"}
+
+
+def test_an_act_from_a_mixin_or_a_parent_takes_an_env_too():
+    class Mixin:
+        def act(self, states):
+            return states.masks().argmax(axis=1).tolist()
+
+    class Mixed(Mixin, Agent):
+        pass
+
+    class Child(Mixed):
+        def act(self, states):
+            return super().act(states)
+
+    env = gym.make("marblegym/Solitaire-v0")
+    env.reset(seed=0)
+    first = env.unwrapped.action_masks().argmax()
+    for agent in (Mixed(), Child()):
+        assert agent.act(env) == first
+        assert agent.act(env.unwrapped.states).tolist() == [first]
