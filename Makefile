@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 DEMO := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 AT_THE_BOUNDS := tests/envs/adapters tests/envs/test_wrappers.py tests/envs/render \
-	tests/envs/core/test_kernel_cache.py tests/envs/text/test_reading.py tests/agents/search tests/envs/fox_games/test_variant_files.py tests/agents/networks/test_onnx.py tests/app/test_cli.py \
+	tests/envs/core/test_jit.py tests/envs/text/test_reading.py tests/agents/search tests/envs/fox_games/test_variant_files.py tests/agents/networks/test_onnx.py tests/app/test_cli.py \
 	tests/app/test_server.py tests/app/test_terminal.py tests/training/sb3/test_vec_env.py tests/training/algorithms/test_self_play.py::test_it_learns_predicts_saves_and_loads_from_an_id \
 	tests/training/runs/test_recipes.py tests/training/runs/test_training.py tests/released \
 	tests/training/workers/test_on_ray.py::test_a_tournament_is_the_same_here_in_processes_and_on_ray

@@ -1,4 +1,7 @@
-"""Registering ids with Gymnasium and PettingZoo. Ours load no game and compile nothing."""
+"""Registering ids with Gymnasium and PettingZoo: ours at import, and a user's with `register`.
+
+`import marblegym` must load no game and compile nothing, so whatever needs Numba is imported in a function.
+"""
 
 import functools
 from typing import Any, Literal
@@ -8,10 +11,11 @@ import pettingzoo
 from pettingzoo.env_registry.exceptions import PettingZooRegistryError
 
 from marblegym.envs.core.built_in_ids import GYMNASIUM_IDS as GYMNASIUM_IDS
-from marblegym.envs.core.built_in_ids import ONE_SIDE
 from marblegym.envs.core.built_in_ids import PETTINGZOO_IDS as PETTINGZOO_IDS
+from marblegym.envs.core.built_in_ids import SINGLE_AGENT_IDS
 from marblegym.envs.support.errors import UsageError
 
+# Each of PettingZoo's interfaces, with its registry and the name of its entry point in a game's module.
 _PETTINGZOO: list[tuple[Literal["aec", "parallel"], dict[str, Any], str]] = [
     ("aec", pettingzoo.aec_registry, "env"),
     ("parallel", pettingzoo.parallel_registry, "parallel_env"),
@@ -26,29 +30,28 @@ def _for_pettingzoo(env_id: str, advice: str, *args: Any, **options: Any) -> Any
     )
 
 
-def _one_sided_ids(options: dict[str, Any]) -> list[str]:
-    return [
-        env_id
-        for env_id, (entry, preset, _) in GYMNASIUM_IDS.items()
-        if entry == ONE_SIDE and preset == options | {"side": preset["side"]}
-    ]
-
-
 def register_envs() -> None:
-    for env_id, (_, options, _) in PETTINGZOO_IDS.items():
-        if env_id not in GYMNASIUM_IDS and env_id not in gym.registry:
-            advice = f"use {' or '.join(_one_sided_ids(options))}"
-            gym.register(env_id, functools.partial(_for_pettingzoo, env_id, advice))
-    for env_id, (entry, options, _) in GYMNASIUM_IDS.items():
+    for env_id, single_agent_ids in SINGLE_AGENT_IDS.items():
         if env_id not in gym.registry:
-            # The envs check their own actions and call order, and `make`'s wrappers would slow each step.
-            unwrapped: dict[str, Any] = {"order_enforce": False, "disable_env_checker": True}
-            vector = f"{entry}VectorEnv"
-            gym.register(env_id, f"{entry}Env", vector_entry_point=vector, kwargs=options, **unwrapped)
-    for kind, registry, name in _PETTINGZOO:
-        for env_id, (entry, options, _) in PETTINGZOO_IDS.items():
+            advice = f"use {' or '.join(single_agent_ids)}"
+            gym.register(env_id, functools.partial(_for_pettingzoo, env_id, advice))
+    for env_id, built_in in GYMNASIUM_IDS.items():
+        if env_id not in gym.registry:
+            gym.register(
+                env_id,
+                f"{built_in.entry_prefix}Env",
+                vector_entry_point=f"{built_in.entry_prefix}VectorEnv",
+                kwargs=built_in.options,
+                # The envs check their own actions and call order, and these wrappers would slow each step.
+                order_enforce=False,
+                disable_env_checker=True,
+            )
+    for interface, registry, entry_name in _PETTINGZOO:
+        for env_id, built_in in PETTINGZOO_IDS.items():
             if env_id not in registry:
-                pettingzoo.register(kind, env_id, entry + name, kwargs=options)
+                pettingzoo.register(
+                    interface, env_id, built_in.entry_prefix + entry_name, kwargs=built_in.options
+                )
 
 
 def _check_new_id(env_id: str) -> None:
@@ -60,7 +63,8 @@ def _check_new_id(env_id: str) -> None:
         namespace = gym.envs.registration.parse_env_id(env_id)[0]
         well_formed = pettingzoo.env_registry.spec.EnvSpec(env_id).id == env_id and ":" not in env_id
     except (gym.error.Error, PettingZooRegistryError):
-        namespace, well_formed = None, False
+        namespace = None
+        well_formed = False
     if not well_formed:
         raise UsageError(f"an id is written like Small-v0 or my_lab/Small-v0, not {quote(env_id)}")
     if (namespace or "").lower() == "marblegym":
@@ -89,12 +93,14 @@ def _register_one_side(env_id: str, base_id: str, options: dict[str, Any], step_
 
 
 def _register_both_sides(env_id: str, base_id: str, options: dict[str, Any]) -> None:
-    for kind, registry, _ in _PETTINGZOO:
+    for interface, registry, _ in _PETTINGZOO:
         base = registry.get(base_id)
         registry.pop(env_id, None)
         if base is not None:
             kwargs = base.kwargs | options
-            pettingzoo.register(kind, env_id, base.entry_point, max_cycles=base.max_cycles, kwargs=kwargs)
+            pettingzoo.register(
+                interface, env_id, base.entry_point, max_cycles=base.max_cycles, kwargs=kwargs
+            )
 
 
 def register(id: str, base_id: str, **options: Any) -> None:
@@ -116,6 +122,7 @@ def register(id: str, base_id: str, **options: Any) -> None:
         simulator_for,
         with_files_read,
     )
+    from marblegym.envs.core.simulator import MAX_EPISODE_STEPS
     from marblegym.envs.ids import make_simulator
     from marblegym.envs.support.text import one_of, whole_number
 
@@ -128,10 +135,12 @@ def register(id: str, base_id: str, **options: Any) -> None:
     options = with_files_read(simulator_type.rules_type, options)
     # A wrong value is refused here. An opponent may be large, and is loaded with each env.
     checked = {name: value for name, value in (preset | options).items() if name not in ADAPTER_OPTIONS}
-    make_simulator(base_id, 1, checked | ({"opponent": "random"} if "opponent" in checked else {}))
+    if "opponent" in checked:
+        checked["opponent"] = "random"
+    make_simulator(base_id, 1, checked)
     step_limit = options.pop("max_episode_steps", None)
     if step_limit is not None:
-        whole_number("max_episode_steps", step_limit, 1, 10**18)
+        whole_number("max_episode_steps", step_limit, 1, MAX_EPISODE_STEPS)
 
     _register_one_side(id, base_id, options, step_limit)
     gymnasium_only = *SINGLE_AGENT_OPTIONS, "autoreset_mode"

@@ -21,5 +21,6 @@ class FoxAndGeeseParallel(ParallelEnv):
 
 
 # The env checks its own actions and call order, so `env` needs none of the usual wrappers.
-env = raw_env = FoxAndGeeseAEC
+env = FoxAndGeeseAEC
+raw_env = FoxAndGeeseAEC
 parallel_env = FoxAndGeeseParallel

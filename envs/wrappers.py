@@ -31,7 +31,8 @@ def mask_in_observation(env: AnyEnv, keys: tuple[str, str] = ("observation", "ac
     Returns:
         The wrapped env. Its infos are unchanged.
     """
-    return cast(AnyEnv, (VectorMaskInObservation if _is_vector(env) else MaskInObservation)(env, keys))
+    wrapper = VectorMaskInObservation if _is_vector(env) else MaskInObservation
+    return cast(AnyEnv, wrapper(env, keys))
 
 
 def numeric_info(env: AnyEnv) -> AnyEnv:
@@ -45,7 +46,8 @@ def numeric_info(env: AnyEnv) -> AnyEnv:
         until the game ends. A nested key is joined, as in `score_fox`. Texts and the keys that other
         wrappers add are left out.
     """
-    return cast(AnyEnv, (VectorNumericInfo if _is_vector(env) else NumericInfo)(env))
+    wrapper = VectorNumericInfo if _is_vector(env) else NumericInfo
+    return cast(AnyEnv, wrapper(env))
 
 
 def as_text(env: gym.Env[Any, Any], legal_moves: bool = True) -> gym.Env[str, str]:
@@ -72,10 +74,23 @@ def _is_vector(env: object) -> bool:
     return isinstance(env, gym.vector.VectorEnv)
 
 
+class _VectorWrapper(gym.vector.VectorWrapper):
+    @property
+    def autoreset_mode(self) -> Any:
+        """TorchRL reads it here, and Gymnasium's wrappers forward no attributes."""
+        return self.metadata["autoreset_mode"]
+
+
+# The mask in the observation
+
+
 def _masked_space(keys: Any, observations: gym.Space[Any], actions: Any) -> gym.spaces.Dict:
-    if not (isinstance(keys, tuple | list) and [*map(type, keys)] == [str, str] and keys[0] != keys[1]):
+    are_two_names = isinstance(keys, tuple | list) and [type(key) for key in keys] == [str, str]
+    if not are_two_names or keys[0] == keys[1]:
         raise UsageError(f"keys must be two different names, not {quote(keys)}")
-    return gym.spaces.Dict({keys[0]: observations, keys[1]: gym.spaces.Box(0, 1, (actions.n,), np.int8)})
+    observation_key, mask_key = keys
+    masks = gym.spaces.Box(0, 1, (actions.n,), np.int8)
+    return gym.spaces.Dict({observation_key: observations, mask_key: masks})
 
 
 def _joined(keys: tuple[str, str], observation: Any, mask: Any) -> dict[str, Any]:
@@ -98,44 +113,46 @@ class MaskInObservation(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstru
         return _joined(self._keys, observation, info["action_mask"]), reward, terminated, truncated, info
 
 
-class _VectorWrapper(gym.vector.VectorWrapper):
-    @property
-    def autoreset_mode(self) -> Any:
-        """TorchRL reads it here, and Gymnasium's wrappers forward no attributes."""
-        return self.metadata["autoreset_mode"]
-
-
 class VectorMaskInObservation(_VectorWrapper):
     def __init__(self, env: Any, keys: tuple[str, str]) -> None:
         super().__init__(env)
         space = _masked_space(keys, env.single_observation_space, env.single_action_space)
-        self.single_observation_space, self.observation_space = space, batch_space(space, env.num_envs)
+        self.single_observation_space = space
+        self.observation_space = batch_space(space, env.num_envs)
         self._keys = keys
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
         observations, info = self.env.reset(seed=seed, options=options)
         # After a partial reset, Gymnasium's own vector envs give no info for the games that go on.
         fresh = info["_action_mask"][:, None]
-        self._masks: Any = (
-            info["action_mask"].copy() if fresh.all() else np.where(fresh, info["action_mask"], self._masks)
-        )
+        if fresh.all():
+            self._masks: Any = info["action_mask"].copy()
+        else:
+            self._masks = np.where(fresh, info["action_mask"], self._masks)
         return _joined(self._keys, observations, self._masks), info
 
     def step(self, actions: Any) -> Step:
         observations, rewards, terminated, truncated, info = self.env.step(actions)
         if "final_obs" in info:
-            final, masks = info["final_obs"], info["final_info"]["action_mask"]
+            final = info["final_obs"]
+            masks = info["final_info"]["action_mask"]
             for row in np.flatnonzero(info["_final_obs"]):
                 final[row] = _joined(self._keys, final[row], masks[row])
         self._masks = info["action_mask"]
         return _joined(self._keys, observations, self._masks), rewards, terminated, truncated, info
 
 
+# Numeric infos
+
+
 def _flat(info: Info) -> Info:
     """`{"score": {"fox": 3}}` as `{"score_fox": 3}`."""
     flat: Info = {}
     for key, value in info.items():
-        flat |= {f"{key}_{part}": value[part] for part in value} if isinstance(value, dict) else {key: value}
+        if isinstance(value, dict):
+            flat |= {f"{key}_{part}": value[part] for part in value}
+        else:
+            flat[key] = value
     return flat
 
 
@@ -148,9 +165,12 @@ def _blank_info(env: Any) -> Info:
 
 
 def _filled(blank: Info, info: Info, batch: tuple[int, ...] = ()) -> Info:
+    """The keys of `blank`, with the values of `info` where it has them. A vector env has a `batch` shape."""
     info = _flat(info)
     filled = {key: np.full(batch + zero.shape, info.get(key, 0), zero.dtype) for key, zero in blank.items()}
-    return filled | {"_" + key: np.ones(batch, bool) for key in blank if batch}
+    if batch:
+        filled |= {"_" + key: np.ones(batch, bool) for key in blank}
+    return filled
 
 
 class NumericInfo(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
@@ -186,6 +206,9 @@ class VectorNumericInfo(_VectorWrapper):
         return observations, rewards, terminated, truncated, numeric
 
 
+# Prompts and replies
+
+
 class AsText(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
     def __init__(self, env: Any, legal_moves: bool) -> None:
         gym.utils.RecordConstructorArgs.__init__(self, legal_moves=legal_moves)
@@ -211,7 +234,7 @@ class AsText(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
 
     def _action_in(self, reply: str) -> int:
         simulator = simulator_of(self.env)
-        (action,) = read_replies(simulator.rules, check_replies([reply], 1))
+        action = read_replies(simulator.rules, check_replies([reply], 1))[0]
         if action != NO_MOVE:
             return int(action)
         if simulator.raises:

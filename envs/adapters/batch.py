@@ -36,6 +36,8 @@ class BatchStep(NamedTuple):
 
 
 class TwoSidedBatch(BatchMethods):
+    """Each step plays one action in each game, for whichever side acts there."""
+
     def __init__(self, num_games: int, **options: Any) -> None:
         """Many games, stepped in compiled code.
 
@@ -71,11 +73,14 @@ class TwoSidedBatch(BatchMethods):
         return self._finish(self._simulator.play(self._simulator.check(actions)))
 
     def _finish(self, was_playing: Flags) -> BatchStep:
-        simulator, rules = self._simulator, self._simulator.rules
+        simulator = self._simulator
         rewards, terminated, truncated = simulator.settle(was_playing)
         finished = (terminated | truncated).nonzero()[0]
-        results, results["final_obs"], _ = simulator.finish(finished)
-        to_act = rules.to_act(simulator.games)
+        ended = simulator.finish(finished)
+        results = ended.results
+        results["final_obs"] = ended.observations
+        to_act = simulator.rules.to_act(simulator.games)
+        observations, masks = simulator.observe()
         return BatchStep(
-            *simulator.observe(), to_act, rewards, terminated, truncated, finished, explained(results)
+            observations, masks, to_act, rewards, terminated, truncated, finished, explained(results)
         )

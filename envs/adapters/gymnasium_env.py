@@ -1,4 +1,4 @@
-"""The Gymnasium adapters: for one game, and for many in all three autoreset modes."""
+"""The Gymnasium adapters: `SingleEnv` for one game, and `VectorEnv` for many, in any autoreset mode."""
 
 import copy
 from collections.abc import Sequence
@@ -20,12 +20,19 @@ from marblegym.envs.adapters.methods import (
 from marblegym.envs.adapters.spaces import observation_box
 from marblegym.envs.core.arrays import Array, GameArray, Rows
 from marblegym.envs.core.rules import check_action
-from marblegym.envs.core.simulator import Seed, Simulator
+from marblegym.envs.core.simulator import MAX_EPISODE_STEPS, Seed, Simulator
 from marblegym.envs.render.viewer import render_metadata
 from marblegym.envs.support.errors import UsageError, WrongTypeError
 from marblegym.envs.support.text import one_of, quote, whole_number
 
+Step = tuple[Array, float, bool, bool, dict[str, Any]]
+
+MAX_RENDERED_GAMES = 256
+_AUTORESET_MODES = {
+    name: mode for mode in AutoresetMode for name in (mode.value, mode.name, mode.name.lower())
+}
 _UNKNOWN_SEED = -1  # Gymnasium's word for a generator that no one integer gives
+_INT8 = dtype("int8")
 
 
 def _draw_seed(generator: np.random.Generator) -> int:
@@ -33,7 +40,10 @@ def _draw_seed(generator: np.random.Generator) -> int:
 
 
 class SeededByGenerator:
-    """For a Gymnasium env, single or vector. It goes before Gymnasium's class among the bases."""
+    """Keeps Gymnasium's `np_random` in step with the simulator's streams, which make all random choices.
+
+    It goes before Gymnasium's class among the bases.
+    """
 
     _simulator: Simulator
     _np_random: np.random.Generator | None
@@ -50,7 +60,9 @@ class SeededByGenerator:
     def np_random(self, generator: np.random.Generator) -> None:
         if not isinstance(generator, np.random.Generator):
             raise WrongTypeError(f"np_random must be a numpy.random.Generator, not {quote(generator)}")
-        self._np_random, self._np_random_seed, self._generator_assigned = generator, _UNKNOWN_SEED, True
+        self._np_random = generator
+        self._np_random_seed = _UNKNOWN_SEED
+        self._generator_assigned = True
         # Games in progress follow at once. From a copy, so that assigning a saved generator rewinds exactly.
         self._simulator.seed(_draw_seed(copy.deepcopy(generator)))
 
@@ -67,18 +79,14 @@ class SeededByGenerator:
         self._simulator.reset(seed, position, rows)
         if seed is None:
             return
-        if not isinstance(seed, Sequence):
+        if isinstance(seed, Sequence):
+            given = [int(own) for own in seed if own is not None]
+            if given:
+                self._np_random = np.random.default_rng(given)
+                self._np_random_seed = _UNKNOWN_SEED
+        else:
             self._np_random, self._np_random_seed = seeding.np_random(int(seed))
-        elif given := [int(own) for own in seed if own is not None]:
-            self._np_random, self._np_random_seed = np.random.default_rng(given), _UNKNOWN_SEED
         self._generator_assigned = False
-
-
-# The Gymnasium adapter for one game.
-
-
-Step = tuple[Array, float, bool, bool, dict[str, Any]]
-_INT8 = dtype("int8")
 
 
 class SingleEnv(SingleEnvMethods, SeededByGenerator, gym.Env[Array, Any]):
@@ -97,7 +105,7 @@ class SingleEnv(SingleEnvMethods, SeededByGenerator, gym.Env[Array, Any]):
         self.action_space = gym.spaces.Discrete(simulator.rules.num_actions)
         self._playing = False
         self._flat_size = simulator.rules.observation_high("flat").size
-        self._actions = simulator.rules.num_actions
+        self._num_actions = simulator.rules.num_actions
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -132,14 +140,16 @@ class SingleEnv(SingleEnvMethods, SeededByGenerator, gym.Env[Array, Any]):
         simulator = self._simulator
         if not self._playing:
             raise gym.error.ResetNeeded("the game is over or has not begun; call reset()")
-        if not (type(action) is int and 0 <= action < self._actions):
+        if not (type(action) is int and 0 <= action < self._num_actions):
             action = check_action(simulator.rules, action)
         if simulator.raises:
             simulator.check([action])
-        observation, mask = empty(self._flat_size, _INT8), empty(self._actions, _INT8)
+        observation = empty(self._flat_size, _INT8)
+        mask = empty(self._num_actions, _INT8)
         reward, terminated, truncated = simulator.advance_one(action, observation, mask)
         if simulator.observation != "flat":
-            observation = simulator.observe()[0][0]
+            planes, _ = simulator.observe()
+            observation = planes[0]
         info = {"action_mask": mask}
         if terminated or truncated:
             self._playing = False
@@ -147,31 +157,6 @@ class SingleEnv(SingleEnvMethods, SeededByGenerator, gym.Env[Array, Any]):
         if self.render_mode == "human":
             self.render()
         return observation, reward, terminated, truncated, info
-
-
-# The Gymnasium adapter for many games, in all three autoreset modes.
-
-
-MAX_RENDERED_GAMES = 256
-_MODES = {name: mode for mode in AutoresetMode for name in (mode.value, mode.name, mode.name.lower())}
-
-
-def _with_masks(info: dict[str, Any], ended: Array) -> dict[str, Any]:
-    """Add the `_key` mask that Gymnasium wants beside each key."""
-    for key, value in list(info.items()):
-        info["_" + key] = ended.copy()
-        if type(value) is dict:
-            _with_masks(value, ended)
-    return info
-
-
-def _repeat_box(box: gym.spaces.Box, count: int) -> gym.spaces.Box:
-    """`batch_space`, but with bounds that are views: its copies would outweigh the games many times over."""
-    batched = gym.spaces.Box(box.low, box.high, dtype=np.int8)
-    batched._shape = (count, *box.shape)
-    for name in ("low", "high", "bounded_below", "bounded_above"):
-        setattr(batched, name, np.broadcast_to(getattr(box, name), batched.shape))
-    return batched
 
 
 class VectorEnv(BatchMethods, ViewedMethods, SeededByGenerator, gym.vector.VectorEnv[Any, Any, Any]):
@@ -197,25 +182,25 @@ class VectorEnv(BatchMethods, ViewedMethods, SeededByGenerator, gym.vector.Vecto
         simulator = self._simulate(num_envs, options)
         self._view(render_mode)
         self._seed_from_entropy()
-        mode = autoreset_mode
-        # Gymnasium's wrappers look for it in the metadata, and TorchRL for the attribute.
-        self.metadata["autoreset_mode"] = self.autoreset_mode = (
-            mode if isinstance(mode, AutoresetMode) else _MODES[one_of("autoreset_mode", mode, _MODES)]
-        )
+        if not isinstance(autoreset_mode, AutoresetMode):
+            autoreset_mode = _AUTORESET_MODES[one_of("autoreset_mode", autoreset_mode, _AUTORESET_MODES)]
+        self.metadata["autoreset_mode"] = autoreset_mode  # for Gymnasium's wrappers
+        self.autoreset_mode = autoreset_mode  # for TorchRL
         if render_mode in ("rgb_array", "ansi") and simulator.size > MAX_RENDERED_GAMES:
             raise UsageError(
                 f"{render_mode} renders at most {MAX_RENDERED_GAMES} games, not {simulator.size:,}"
             )
-        unlimited = max_episode_steps is None or max_episode_steps == -1
-        self._limit = 0 if unlimited else whole_number("max_episode_steps", max_episode_steps, 1, 10**18)
-        self._steps = np.zeros(simulator.size * bool(self._limit), np.int64)  # of each game, under a limit
+        self._limit = 0  # on the steps of a game, or 0 for none
+        if max_episode_steps is not None and max_episode_steps != -1:
+            self._limit = whole_number("max_episode_steps", max_episode_steps, 1, MAX_EPISODE_STEPS)
+            self._steps = np.zeros(simulator.size, np.int64)
         self.num_envs = simulator.size
-        self.single_observation_space = box = observation_box(simulator)
+        self.single_observation_space = observation_box(simulator)
         self.single_action_space = gym.spaces.Discrete(simulator.rules.num_actions)
-        self.observation_space = _repeat_box(box, simulator.size)
+        self.observation_space = _repeat_box(self.single_observation_space, simulator.size)
         self.action_space = gym.vector.utils.batch_space(self.single_action_space, simulator.size)
         self._everywhere = np.ones(simulator.size, bool)
-        self._finished: Array | None = None  # the rows that wait for a restart; None before the first reset
+        self._waiting: Rows | None = None  # the games that wait for a restart; None before the first reset
 
     def reset(
         self, *, seed: Seed = None, options: dict[str, Any] | None = None
@@ -230,23 +215,27 @@ class VectorEnv(BatchMethods, ViewedMethods, SeededByGenerator, gym.vector.Vecto
         Returns:
             The observations, and an info with the `action_mask`.
         """
-        position, rows = self._read(position_option(options)), None
-        if options is not None and "reset_mask" in options:
-            mask = np.asarray(options["reset_mask"])
-            if mask.dtype != bool or mask.shape != (self.num_envs,):
-                raise UsageError(
-                    f"reset_mask must be bool of shape ({self.num_envs},), not {mask.dtype} {mask.shape}"
-                )
-            if self._finished is None and not mask.all():
-                raise gym.error.ResetNeeded("the first reset must cover every game")
-            rows = np.flatnonzero(mask)
+        position = self._read(position_option(options))
+        rows = self._rows_to_reset(options)
         self._reset_games(seed, position, rows)
         finished = self._simulator.games["ending"] != 0
         if self._limit:
-            self._steps[slice(None) if rows is None else rows] = 0
+            self._steps[rows] = 0
             finished |= self._steps >= self._limit
-        self._finished = np.flatnonzero(finished)
-        return self._show({})
+        self._waiting = np.flatnonzero(finished)
+        return self._observe({})
+
+    def _rows_to_reset(self, options: dict[str, Any] | None) -> Rows:
+        if options is None or "reset_mask" not in options:
+            return self._simulator.every_row
+        mask = np.asarray(options["reset_mask"])
+        if mask.dtype != bool or mask.shape != (self.num_envs,):
+            raise UsageError(
+                f"reset_mask must be bool of shape ({self.num_envs},), not {mask.dtype} {mask.shape}"
+            )
+        if self._waiting is None and not mask.all():
+            raise gym.error.ResetNeeded("the first reset must cover every game")
+        return np.flatnonzero(mask)
 
     def step(self, actions: Any) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
         """Play one action in each game.
@@ -258,32 +247,34 @@ class VectorEnv(BatchMethods, ViewedMethods, SeededByGenerator, gym.vector.Vecto
             Fresh arrays of observations, rewards, terminated and truncated, and an info with the
             `action_mask` and the results of the games that ended.
         """
-        simulator, waiting = self._simulator, self._finished
+        simulator = self._simulator
+        waiting = self._waiting
         if waiting is None:
             raise gym.error.ResetNeeded("call reset() before step()")
         if self.autoreset_mode is AutoresetMode.DISABLED and len(waiting):
             raise gym.error.ResetNeeded(f"game {waiting[0]} is over; call reset() with options['reset_mask']")
-        rewards, terminated, truncated = self._advance(actions, waiting)
+        if self._limit:
+            rewards, terminated, truncated = self._advance_under_limit(actions, waiting)
+        else:
+            rewards, terminated, truncated = simulator.advance(simulator.check(actions))
         if len(waiting):
             simulator.restart(waiting)
-        ended, info = terminated | truncated, {}
-        self._finished = rows = ended.nonzero()[0]
-        # A game that the step limit cuts off has no result, and keeps its mask to bootstrap from.
-        over = simulator.games["ending"] != 0 if self._limit else ended
-        if len(decided := over.nonzero()[0] if self._limit else rows):
-            info = _with_masks(
-                explained(simulator.rules.results(simulator.games, decided, decided, self.num_envs)), over
-            )
-        if self.autoreset_mode is AutoresetMode.SAME_STEP and len(rows):
-            info, self._finished = self._final_info(info, rows, ended), rows[:0]
-        observations, info = self._show(info)
+
+        ended = terminated | truncated
+        ended_rows = ended.nonzero()[0]
+        self._waiting = ended_rows
+        info: dict[str, Any] = {}
+        if len(ended_rows):
+            info = self._results(ended, ended_rows)
+            if self.autoreset_mode is AutoresetMode.SAME_STEP:
+                info = self._restart_now(info, ended, ended_rows)
+                self._waiting = ended_rows[:0]
+        observations, info = self._observe(info)
         return observations, rewards, terminated, truncated, info
 
-    def _advance(self, actions: Any, waiting: Rows) -> tuple[Array, Array, Array]:
+    def _advance_under_limit(self, actions: Any, waiting: Rows) -> tuple[Array, Array, Array]:
         """A step limit acts as Gymnasium's `TimeLimit` does on each of many single envs."""
         simulator = self._simulator
-        if not self._limit:
-            return simulator.advance(simulator.check(actions))
         endings = simulator.games["ending"]
         before = endings[waiting]
         # By the rules a game that was cut off goes on. Any ending makes the kernels skip it.
@@ -296,26 +287,40 @@ class VectorEnv(BatchMethods, ViewedMethods, SeededByGenerator, gym.vector.Vecto
         self._steps[waiting] = 0
         return rewards, terminated, truncated | (self._steps >= self._limit)
 
-    def _final_info(self, info: dict[str, Any], rows: Rows, ended: Array) -> dict[str, Any]:
+    def _results(self, ended: Array, rows: Rows) -> dict[str, Any]:
+        """The info of the games that have just ended. One that the step limit cut off has no result."""
+        simulator = self._simulator
+        if self._limit:
+            ended = simulator.games["ending"] != 0
+            rows = ended.nonzero()[0]
+            if not len(rows):
+                return {}
+        results = simulator.rules.results(simulator.games, rows, rows, self.num_envs)
+        return _with_masks(explained(results), ended)
+
+    def _restart_now(self, results: dict[str, Any], ended: Array, rows: Rows) -> dict[str, Any]:
+        """Restart these games, and return their results and last observations as "SameStep" nests them."""
         _, observations, masks = self._simulator.finish(rows)
         if self._limit:
             self._steps[rows] = 0
-        final = np.empty(self.num_envs, object)
-        final[rows] = np.fromiter(observations, object, len(rows))
-        info |= {
-            "action_mask": np.zeros((self.num_envs, masks.shape[1]), np.int8),
-            "_action_mask": ended.copy(),
-        }
-        info["action_mask"][rows] = masks
+        final_observations = np.empty(self.num_envs, object)
+        final_observations[rows] = np.fromiter(observations, object, len(rows))
+        # A game that the step limit cut off still has legal actions, to bootstrap from.
+        final_masks = np.zeros((self.num_envs, masks.shape[1]), np.int8)
+        final_masks[rows] = masks
+        results["action_mask"] = final_masks
+        results["_action_mask"] = ended.copy()
         return {
-            "final_obs": final,
+            "final_obs": final_observations,
             "_final_obs": ended.copy(),
-            "final_info": info,
+            "final_info": results,
             "_final_info": ended.copy(),
         }
 
-    def _show(self, info: dict[str, Any]) -> tuple[Array, dict[str, Any]]:
-        observations, info["action_mask"] = self._simulator.observe()
+    def _observe(self, info: dict[str, Any]) -> tuple[Array, dict[str, Any]]:
+        """The observations, and `info` with the action masks added."""
+        observations, masks = self._simulator.observe()
+        info["action_mask"] = masks
         info["_action_mask"] = self._everywhere.copy()
         if self.render_mode == "human":
             self.render()
@@ -330,3 +335,21 @@ class VectorEnv(BatchMethods, ViewedMethods, SeededByGenerator, gym.vector.Vecto
     def close(self, **kwargs: Any) -> None:
         super().close()
         self.closed = True
+
+
+def _with_masks(info: dict[str, Any], ended: Array) -> dict[str, Any]:
+    """Add the `_key` mask that Gymnasium wants beside each key."""
+    for key, value in list(info.items()):
+        info["_" + key] = ended.copy()
+        if type(value) is dict:
+            _with_masks(value, ended)
+    return info
+
+
+def _repeat_box(box: gym.spaces.Box, count: int) -> gym.spaces.Box:
+    """`batch_space`, but with bounds that are views: its copies would outweigh the games many times over."""
+    batched = gym.spaces.Box(box.low, box.high, dtype=np.int8)
+    batched._shape = (count, *box.shape)
+    for name in ("low", "high", "bounded_below", "bounded_above"):
+        setattr(batched, name, np.broadcast_to(getattr(box, name), batched.shape))
+    return batched

@@ -1,4 +1,8 @@
-"""What all the envs share, whichever library they serve."""
+"""What all the envs share, whichever library they serve.
+
+`EnvMethods` makes the simulator from a user's options. `BatchMethods` and `SingleEnvMethods` add the methods
+for many games and for one, and `ViewedMethods` adds rendering.
+"""
 
 import copy
 import inspect
@@ -20,72 +24,16 @@ _ADVICE = (
     "an illegal action ended a marblegym game, with a reward of -1. Most actions are illegal in any one "
     "position, so choose among those that the action mask allows, as in "
     "env.action_space.sample(info['action_mask']); PettingZoo has it in observation['action_mask']. With "
-    "Stable-Baselines3, train sb3_contrib's MaskablePPO, and judge it with the evaluate_policy of "
+    "Stable-Baselines3, train sb3_contrib's MaskablePPO, and evaluate it with the evaluate_policy of "
     "sb3_contrib.common.maskable.evaluation, because the plain one ignores masks. This is said only once."
 )
-_told = False
-
-
-def explained(results: dict[str, Any]) -> dict[str, Any]:
-    """The last info of one game, or those of many as arrays, unchanged."""
-    global _told
-    flags = results["illegal_action"]
-    if not _told and (flags if isinstance(flags, bool) else flags.any()):
-        _told = True
-        logging.getLogger("marblegym").warning(_ADVICE)
-    return results
-
-
-# Reading the options of `reset`.
-
-
-# Gymnasium's vector envs pass the first on, and PettingZoo's API tests give the second.
+# Options of `reset`: Gymnasium's vector envs pass the first on, and PettingZoo's API tests give the second.
 _OF_THE_LIBRARIES = "reset_mask", "options"
-
-
-def position_option(options: object) -> Position:
-    """The position among the options of `reset`, which takes no other of ours."""
-    if options is None:
-        return None
-    if not isinstance(options, Mapping):
-        raise WrongTypeError(f"the options of reset must be a dict, not {quote(options)}")
-    for key in options.keys() - {"position", *_OF_THE_LIBRARIES}:
-        raise UsageError(
-            f"unknown reset option {quote(key)}; reset takes only 'position', and an env's other options "
-            "are given when it is made"
-        )
-    position: Position = options.get("position")
-    return position
-
-
-# The methods that every env adds to its library's interface.
-
-
-def simulator_of(env: Any) -> Simulator:
-    """The games behind any marblegym env, wrapped or not."""
-    simulator = getattr(getattr(env, "unwrapped", env), "_simulator", None)
-    if not isinstance(simulator, Simulator):
-        raise WrongTypeError(f"expected a marblegym env or States, not {type(env).__name__}")
-    return simulator
-
-
-def _help_text(env_type: "type[EnvMethods]") -> str:
-    """The env's own docstring, its game's description, and every argument that it takes."""
-    simulator_type = env_type.simulator_type
-    constructor_doc = inspect.getdoc(env_type.__init__) or ""
-    arguments = textwrap.dedent(constructor_doc.partition("Args:\n")[2])
-    options = describe_options(simulator_type.accepted_options())
-    paragraphs = [
-        inspect.cleandoc(env_type.__doc__ or ""),
-        simulator_type.description,
-        "## Arguments",
-        f"{arguments}\n{options}",
-    ]
-    return "\n\n".join(paragraph for paragraph in paragraphs if paragraph)
+_told = False  # whether the advice has been given in this process
 
 
 class EnvMethods(MoveMethods):
-    """The base of every env. A game's env is a subclass of an adapter that only names its `simulator_type`."""
+    """A game's env subclasses an adapter and names its `simulator_type`, which also gives it its help."""
 
     simulator_type: ClassVar[type[Simulator]]
     _simulator: Simulator
@@ -108,13 +56,15 @@ class EnvMethods(MoveMethods):
                 raise WrongTypeError(
                     f"{unknown('option', name, accepted)} (unexpected keyword argument {quote(name)})"
                 )
-        return self._use(self.simulator_type(size, **read_settings(self.simulator_type.rules_type, options)))
+        options = read_settings(self.simulator_type.rules_type, options)
+        return self._use(self.simulator_type(size, **options))
 
     def _read(self, position: Position) -> GameArray | None:
         return None if position is None else read_games(self._rules, position)
 
     def _use(self, simulator: Simulator) -> Simulator:
-        self._simulator, self._rules = simulator, simulator.rules
+        self._simulator = simulator
+        self._rules = simulator.rules
         return simulator
 
 
@@ -147,7 +97,8 @@ class ViewedMethods(EnvMethods):
     render_mode: str | None
 
     def _view(self, render_mode: str | None) -> None:
-        self._viewer, self.render_mode = Viewer(render_mode), render_mode
+        self._viewer = Viewer(render_mode)
+        self.render_mode = render_mode
         self.metadata = copy.deepcopy(self.metadata)  # so that changing one env's leaves the others' alone
 
     def _render(self, game: GameRow) -> Any:
@@ -184,3 +135,55 @@ class SingleEnvMethods(ViewedMethods):
             Text for "ansi", uint8 (512, 480, 3) for "rgb_array", and None for "human".
         """
         return self._render(self._simulator.games[0])
+
+
+def _help_text(env_type: type[EnvMethods]) -> str:
+    """The env's own docstring, its game's description, and every argument that it takes."""
+    simulator_type = env_type.simulator_type
+    constructor_doc = inspect.getdoc(env_type.__init__) or ""
+    arguments = textwrap.dedent(constructor_doc.partition("Args:\n")[2])
+    options = describe_options(simulator_type.accepted_options())
+    paragraphs = [
+        inspect.cleandoc(env_type.__doc__ or ""),
+        simulator_type.description,
+        "## Arguments",
+        f"{arguments}\n{options}",
+    ]
+    return "\n\n".join(paragraph for paragraph in paragraphs if paragraph)
+
+
+def simulator_of(env: Any) -> Simulator:
+    """The games behind any marblegym env, wrapped or not."""
+    simulator = getattr(getattr(env, "unwrapped", env), "_simulator", None)
+    if not isinstance(simulator, Simulator):
+        raise WrongTypeError(f"expected a marblegym env or States, not {type(env).__name__}")
+    return simulator
+
+
+def position_option(options: object) -> Position:
+    """The position among the options of `reset`, which takes no other of ours."""
+    if options is None:
+        return None
+    if not isinstance(options, Mapping):
+        raise WrongTypeError(f"the options of reset must be a dict, not {quote(options)}")
+    for key in options:
+        if key != "position" and key not in _OF_THE_LIBRARIES:
+            raise UsageError(
+                f"unknown reset option {quote(key)}; reset takes only 'position', and an env's other options "
+                "are given when it is made"
+            )
+    position: Position = options.get("position")
+    return position
+
+
+def explained(results: dict[str, Any]) -> dict[str, Any]:
+    """The last info of one game, or those of many as arrays, unchanged. The first forfeit logs advice."""
+    global _told
+    if _told:
+        return results
+    forfeited = results["illegal_action"]
+    any_forfeit = forfeited if isinstance(forfeited, bool) else forfeited.any()
+    if any_forfeit:
+        _told = True
+        logging.getLogger("marblegym").warning(_ADVICE)
+    return results

@@ -15,6 +15,10 @@ from marblegym.envs.render.viewer import render_metadata
 from marblegym.envs.support.errors import UsageError, WrongTypeError
 
 
+def metadata_for(name: str) -> dict[str, Any]:
+    return {**render_metadata(), "name": name, "is_parallelizable": False}
+
+
 class TwoPlayerEnv(SingleEnvMethods):
     """What the two interfaces share."""
 
@@ -26,25 +30,25 @@ class TwoPlayerEnv(SingleEnvMethods):
         """
         simulator = self._simulate(1, options)
         self._view(render_mode)
-        self._seats = tuple(f"{player}_0" for player in simulator.rules.players)
-        self.possible_agents = list(self._seats)
+        self._agent_names = tuple(f"{player}_0" for player in simulator.rules.players)
+        self.possible_agents = list(self._agent_names)
         self.agents: list[str] = []
-        self._actions = simulator.rules.num_actions
-        self.action_spaces = {agent: spaces.Discrete(self._actions) for agent in self._seats}
+        self._num_actions = simulator.rules.num_actions
+        self.action_spaces = {agent: spaces.Discrete(self._num_actions) for agent in self._agent_names}
         self.observation_spaces = {
             agent: spaces.Dict(
                 observation=observation_box(simulator),
-                action_mask=spaces.Box(0, 1, (self._actions,), np.int8),
+                action_mask=spaces.Box(0, 1, (self._num_actions,), np.int8),
             )
-            for agent in self._seats
+            for agent in self._agent_names
         }
         self.state_space = observation_box(simulator)
-        self._acting: str | None = None
+        self._acting: str | None = None  # None before the first reset and once the game is over
         # Filled by each step, and copied for every caller.
         flats, masks = simulator.rules.observe(simulator.games)
         self._flat: Observations = flats[0]
         self._mask: Masks = masks[0]
-        self._plain = simulator.observation == "flat"
+        self._is_flat = simulator.observation == "flat"
 
     def observation_space(self, agent: str) -> spaces.Dict:
         return self.observation_spaces[agent]
@@ -54,37 +58,40 @@ class TwoPlayerEnv(SingleEnvMethods):
 
     def state(self) -> Array:
         """The game has no hidden information, so this is the observation of either agent."""
-        if self._plain:
+        if self._is_flat:
             return self._flat.copy()
-        planes: Observations = self._simulator.observe()[0][0]
+        observations, _ = self._simulator.observe()
+        planes: Observations = observations[0]
         return planes
 
     def observe(self, agent: str) -> dict[str, Array]:
         """The `observation`, and the `action_mask` of `agent`, which is all zero while it waits."""
         if agent == self._acting:
             return {"observation": self.state(), "action_mask": self._mask.copy()}
-        if agent not in self._seats:
-            raise UsageError(f"unknown agent {agent!r}; the agents are {' and '.join(self._seats)}")
-        return {"observation": self.state(), "action_mask": np.zeros(self._actions, np.int8)}
+        if agent not in self._agent_names:
+            raise UsageError(f"unknown agent {agent!r}; the agents are {' and '.join(self._agent_names)}")
+        return {"observation": self.state(), "action_mask": np.zeros(self._num_actions, np.int8)}
 
     def _restart(self, seed: int | None, options: dict[str, Any] | None) -> str:
+        """Begin a game, and return the agent that acts first."""
         simulator = self._simulator
         simulator.reset(seed, self._read(position_option(options)))
         simulator.rules.encode(simulator.games, self._flat[None], self._mask[None])
-        self.agents = list(self._seats)
-        self._acting = self._seats[int(simulator.rules.to_act(simulator.games)[0])]
+        self.agents = list(self._agent_names)
+        side = simulator.rules.to_act(simulator.games)[0]
+        self._acting = self._agent_names[side]
         if self.render_mode == "human":
             self.render()
         return self._acting
 
     def _play(self, action: object) -> None:
         simulator = self._simulator
-        if not (type(action) is int and 0 <= action < self._actions):
+        if not (type(action) is int and 0 <= action < self._num_actions):
             action = check_action(simulator.rules, action)
         if simulator.raises:
             simulator.check([action])
         side = simulator.play_one(simulator.games, action, self._flat, self._mask)
-        self._acting = None if side == NOBODY else self._seats[side]
+        self._acting = None if side == NOBODY else self._agent_names[side]
         if self.render_mode == "human":
             self.render()
 
@@ -95,15 +102,11 @@ class TwoPlayerEnv(SingleEnvMethods):
         simulator = self._simulator
         rewards, terminated, truncated = simulator.settle(np.ones(1, bool))
         return (
-            dict(zip(self._seats, rewards[0].tolist(), strict=True)),
-            dict.fromkeys(self._seats, bool(terminated[0])),
-            dict.fromkeys(self._seats, bool(truncated[0])),
-            {agent: explained(self._rules.result(simulator.games[0])) for agent in self._seats},
+            dict(zip(self._agent_names, rewards[0].tolist(), strict=True)),
+            dict.fromkeys(self._agent_names, bool(terminated[0])),
+            dict.fromkeys(self._agent_names, bool(truncated[0])),
+            {agent: explained(self._rules.result(simulator.games[0])) for agent in self._agent_names},
         )
-
-
-def metadata_for(name: str) -> dict[str, Any]:
-    return {**render_metadata(), "name": name, "is_parallelizable": False}
 
 
 class AecEnv(TwoPlayerEnv, pettingzoo.AECEnv):  # type: ignore[misc]  # PettingZoo is untyped
@@ -115,11 +118,11 @@ class AecEnv(TwoPlayerEnv, pettingzoo.AECEnv):  # type: ignore[misc]  # PettingZ
             options: `{"position": ...}` begins from a text or from `States`.
         """
         self.agent_selection = self._restart(seed, options)
-        self.rewards = dict.fromkeys(self._seats, 0.0)
-        self._cumulative_rewards = dict.fromkeys(self._seats, 0.0)
-        self.terminations = dict.fromkeys(self._seats, False)
-        self.truncations = dict.fromkeys(self._seats, False)
-        self.infos: dict[str, dict[str, Any]] = {agent: {} for agent in self._seats}
+        self.rewards = dict.fromkeys(self._agent_names, 0.0)
+        self._cumulative_rewards = dict.fromkeys(self._agent_names, 0.0)
+        self.terminations = dict.fromkeys(self._agent_names, False)
+        self.truncations = dict.fromkeys(self._agent_names, False)
+        self.infos: dict[str, dict[str, Any]] = {agent: {} for agent in self._agent_names}
         self._skip_agent_selection = None
 
     def agent_iter(self, max_iter: int = 2**63) -> Any:
@@ -131,7 +134,7 @@ class AecEnv(TwoPlayerEnv, pettingzoo.AECEnv):  # type: ignore[misc]  # PettingZ
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """What the selected agent sees: its observation, reward, terminated, truncated and info."""
         agent = self._acting
-        if agent is None or agent is not self.agent_selection or not (observe and self._plain):
+        if agent is None or agent is not self.agent_selection or not (observe and self._is_flat):
             if not hasattr(self, "agent_selection"):  # as PettingZoo's `OrderEnforcingWrapper` says it
                 raise AttributeError("agent_selection cannot be accessed before reset")
             return super().last(observe)  # type: ignore[no-any-return]
@@ -163,7 +166,8 @@ class AecEnv(TwoPlayerEnv, pettingzoo.AECEnv):  # type: ignore[misc]  # PettingZ
             self.agent_selection = self._acting
             return
         self.rewards, self.terminations, self.truncations, self.infos = self._outcome()
-        self.agent_selection = self._seats[1 - self._seats.index(mover)]
+        other_side = 1 - self._agent_names.index(mover)
+        self.agent_selection = self._agent_names[other_side]
         self._accumulate_rewards()
 
 
@@ -173,7 +177,7 @@ class ParallelEnv(TwoPlayerEnv, pettingzoo.ParallelEnv):  # type: ignore[misc]  
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, Any]:
         """Begin a game, as the AEC env does. Returns the observations and the infos, by agent."""
         acting = self._restart(seed, options)
-        return self._observe_both(), {agent: {"active_agent": acting} for agent in self._seats}
+        return self._observe_both(), {agent: {"active_agent": acting} for agent in self._agent_names}
 
     def step(self, actions: dict[str, Any]) -> tuple[Any, Any, Any, Any, Any]:
         """Play the active agent's entry of `actions`. Returns PettingZoo's five dicts by agent."""
@@ -189,11 +193,13 @@ class ParallelEnv(TwoPlayerEnv, pettingzoo.ParallelEnv):  # type: ignore[misc]  
             self.agents = []
             rewards, terminations, truncations, infos = self._outcome()
         else:
-            rewards, infos = dict.fromkeys(self._seats, 0.0), {agent: {} for agent in self._seats}
-            terminations, truncations = dict.fromkeys(self._seats, False), dict.fromkeys(self._seats, False)
+            rewards = dict.fromkeys(self._agent_names, 0.0)
+            terminations = dict.fromkeys(self._agent_names, False)
+            truncations = dict.fromkeys(self._agent_names, False)
+            infos = {agent: {} for agent in self._agent_names}
         for info in infos.values():
             info["active_agent"] = self._acting
         return self._observe_both(), rewards, terminations, truncations, infos
 
     def _observe_both(self) -> dict[str, dict[str, Array]]:
-        return {agent: self.observe(agent) for agent in self._seats}
+        return {agent: self.observe(agent) for agent in self._agent_names}

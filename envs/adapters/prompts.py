@@ -18,8 +18,8 @@ _SLANTED_COORDINATES = "A letter names the line that slants down to its left, an
 # It holds no move, so that echoing the prompt answers nothing.
 _QUESTION = "Choose the best move. End your reply with that one move between <answer> and </answer>."
 
-# A stop sequence may have cut off the closing tag.
-_TAGGED = re.compile(r"<answer>([^<]*)(?:</answer>|\Z)")
+# The ways in which models mark their answer.
+_TAGGED = re.compile(r"<answer>([^<]*)(?:</answer>|\Z)")  # a stop sequence may cut off the closing tag
 _BOXED = re.compile(r"\\boxed\s?\{((?:[^{}]|\{[^{}]{0,200}\}){0,200})\}")
 _LAST_BOLD = re.compile(r"\*\*([^*\n]{1,200})\*\*[\s.!]*\Z")
 _LABEL = re.compile(r"[a-z *#]*:")  # as in "final answer:"
@@ -111,6 +111,7 @@ def _unmarked_answers(text: str) -> list[str]:
     last_line = text.rstrip("`\n ").rpartition("\n")[2]
     label = _LABEL.match(last_line)
     answers = [last_line[label.end() :] if label else last_line]
-    if bold := _LAST_BOLD.search(last_line):
+    bold = _LAST_BOLD.search(last_line)
+    if bold:
         answers.append(bold[1])
     return answers

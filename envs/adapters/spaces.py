@@ -10,9 +10,10 @@ from gymnasium import spaces
 
 from marblegym.envs.core.simulator import Simulator
 
-TASK = "marblegym_task"  # the attribute: {"game": its name, "options": those that set the task}
+# The names of our attributes on a space
+TASK = "marblegym_task"  # {"game": its name, "options": those that set the task}
 REWARD = "marblegym_reward"  # the env's option `reward`, or None if it has none
-SELF_PLAY = "marblegym_self_play"  # set by such an algorithm: the "discount" and "stall_cost" of its values
+SELF_PLAY = "marblegym_self_play"  # set by self-play: the "discount" and "stall_cost" of its values
 RESCALED = "marblegym_rescaled"  # set once `VecNormalize` has rescaled this space's observations
 
 
@@ -28,7 +29,8 @@ class FloatBox(spaces.Box):
 
 
 def observation_box(simulator: Simulator, floats: bool = False) -> spaces.Box:
-    rules, high = simulator.rules, simulator.rules.observation_high(simulator.observation).copy()
+    rules = simulator.rules
+    high = rules.observation_high(simulator.observation).copy()
     box = FloatBox(0, high, dtype=np.float32) if floats else spaces.Box(0, high, dtype=np.int8)
     setattr(box, TASK, {"game": rules.name, "options": simulator.task_options(rules, simulator.options)})
     setattr(box, REWARD, simulator.options.get("reward"))

@@ -1,4 +1,8 @@
-"""Positions as values that planners can keep, copy and branch."""
+"""Positions as values that planners can keep, copy and branch.
+
+`States` and `Game` are the public faces of a `GameArray` and of `Rules`. Our own code converts between the
+two with `wrap` and `unwrap`.
+"""
 
 import contextlib
 import functools
@@ -103,9 +107,8 @@ class States:
     def _repr_html_(self) -> str:
         from marblegym.envs.render.picture import boards_html
 
-        return boards_html(
-            self._rules, self._games, f"{counted(len(self), 'position')} of {self._rules.title}"
-        )
+        title = f"{counted(len(self), 'position')} of {self._rules.title}"
+        return boards_html(self._rules, self._games, title)
 
     @staticmethod
     def concatenate(parts: Iterable["States"]) -> "States":
@@ -120,7 +123,7 @@ class States:
         listed = list(parts)
         if not listed:
             raise UsageError("concatenate needs at least one States")
-        rules = unwrap(listed[0])[0]
+        rules, _ = unwrap(listed[0])
         return wrap(rules, join_games([games_under(rules, part) for part in listed]))
 
     @property
@@ -169,7 +172,9 @@ class States:
         Returns:
             int8 (N, size), or (N, planes, rows, columns).
         """
-        return self._rules.observe(self._games, one_of("observation", observation, OBSERVATIONS))[0]
+        observation = one_of("observation", observation, OBSERVATIONS)
+        observations, _ = self._rules.observe(self._games, observation)
+        return observations
 
     def prompts(self, legal_moves: bool = True) -> list[str]:
         """The positions for a language model: the rules, the board, who acts, and how to answer.
@@ -215,7 +220,9 @@ class States:
         Returns:
             New states. An illegal action raises `UsageError`, with the reason.
         """
-        rules, games = self._rules, self._games
+        rules = self._rules
+        games = self._games
+        # `fill_successors` checks the range and the rules itself, so the usual call needs no other check.
         try:
             plain = np.array(actions, ndmin=1)
         except ValueError:
@@ -277,7 +284,8 @@ class Game(MoveMethods):
     """A game with its rules fixed, as `load_game` gives it. It makes `States`, and reads and writes moves."""
 
     def __init__(self, rules: Rules, starts: Callable[[Seeds], GameArray] | None = None) -> None:
-        self._rules, self._starts = rules, starts
+        self._rules = rules
+        self._starts = starts
 
     def __repr__(self) -> str:
         return f"<Game {self._rules.title}: {dict(self._rules.settings)}>"
@@ -307,10 +315,13 @@ class Game(MoveMethods):
         Returns:
             `count` starting positions.
         """
-        count, seed = whole_number("count", count, 0, MAX_GAMES), None if seed is None else check_seed(seed)
+        count = whole_number("count", count, 0, MAX_GAMES)
+        if seed is not None:
+            seed = check_seed(seed)
         if self._starts is None:
             return wrap(self._rules, self._rules.start.take(np.zeros(count, np.int64)))
-        return wrap(self._rules, self._starts(random_words(np.random.default_rng(seed), count)))
+        seeds = random_words(np.random.default_rng(seed), count)
+        return wrap(self._rules, self._starts(seeds))
 
     def parse(self, positions: str | Iterable[str]) -> States:
         """Read positions, finished or not.
@@ -324,14 +335,19 @@ class Game(MoveMethods):
         return wrap(self._rules, read_games(self._rules, positions))
 
 
+# Between `States` and arrays of games
+
+
 def wrap(rules: Rules, games: GameArray) -> States:
     """`States` that own `games`: nobody may change that array afterwards."""
     states = object.__new__(States)
-    states._rules, states._games = rules, games
+    states._rules = rules
+    states._games = games
     return states
 
 
 def snapshot(rules: Rules, games: GameArray) -> States:
+    """`States` of a copy of `games`."""
     return wrap(rules, copy_games(games))
 
 
@@ -343,9 +359,12 @@ def unwrap(states: object) -> tuple[Rules, GameArray]:
 
 
 def games_under(rules: Rules, states: object) -> GameArray:
+    """The array behind `states`, which must have been made under the same rules."""
     own, games = unwrap(states)
-    if own is not rules and (how := difference(own, rules)):
-        raise UsageError(f"these states were made {how}")
+    if own is not rules:
+        how = difference(own, rules)
+        if how:
+            raise UsageError(f"these states were made {how}")
     return games
 
 
@@ -357,7 +376,8 @@ def read_games(rules: Rules, positions: object) -> GameArray:
         return read_position(rules, positions)
     if not isinstance(positions, Iterable) or isinstance(positions, bytes):
         raise WrongTypeError(f"a position must be text, a list of texts or States, not {quote(positions)}")
-    texts, games = list(positions), [rules.start[:0]]
+    texts = list(positions)
+    games = [rules.start[:0]]  # so that no texts give an empty array
     with notices_if_read():
         for first in range(0, len(texts), _TEXTS_AT_ONCE):
             games.append(_read_texts(rules, texts[first : first + _TEXTS_AT_ONCE], first))
@@ -389,7 +409,8 @@ def _from_bytes(rules: Rules, data: bytes) -> States:
 
 def _row_numbers(rows: object, count: int) -> Array:
     array = np.array(rows, ndmin=1)
-    if isinstance(rows, tuple | bool) or array.ndim != 1 or (array.dtype.kind not in "biu" and array.size):
+    holds_numbers_or_flags = array.dtype.kind in "biu" or not array.size
+    if isinstance(rows, tuple | bool) or array.ndim != 1 or not holds_numbers_or_flags:
         raise IndexError(f"States are indexed by a number, a slice, or numbers or flags, not {quote(rows)}")
     if array.dtype.kind == "b":
         if len(array) != count:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
-GameArray: TypeAlias = NDArray[np.void]  # (N,), structured as the game's `state.GAME` says
+GameArray: TypeAlias = NDArray[np.void]  # (N,), a structured array with one element for each game
 GameRow: TypeAlias = Any  # one element of `GameArray`; kernels read its fields as attributes
 Entry: TypeAlias = Any  # one element of any other structured array
 Bitboards: TypeAlias = NDArray[np.int64]  # (N,), one bit for each hole
@@ -31,7 +31,8 @@ def copy_games(games: GameArray) -> GameArray:
 
 
 def join_games(parts: Sequence[GameArray]) -> GameArray:
-    return np.concatenate([np.ascontiguousarray(part).view(np.uint8) for part in parts]).view(parts[0].dtype)
+    as_bytes = [np.ascontiguousarray(part).view(np.uint8) for part in parts]
+    return np.concatenate(as_bytes).view(parts[0].dtype)
 
 
 def place_words(words: Array, places: Rows, length: int) -> Array:

@@ -1,4 +1,8 @@
-"""Bit tricks and random numbers for kernels, on the machine's own instructions."""
+"""Bit tricks and random numbers for kernels.
+
+A bitboard has one bit for each hole. It is a signed 64-bit integer, because Numba turns `uint64` mixed with
+`int64` into a float. The functions that Numba lacks are intrinsics, which emit LLVM instructions.
+"""
 
 import re
 from collections.abc import Callable, Iterable
@@ -12,12 +16,42 @@ from numba.extending import intrinsic
 from marblegym.envs.core.arrays import Array, Rows, Seeds
 from marblegym.envs.core.jit import inline, kernel
 
+
+def signed(value: int) -> int:
+    """The signed 64-bit integer with the same low bits."""
+    return (value + (1 << 63)) % (1 << 64) - (1 << 63)
+
+
+def bitboard(holes: Iterable[int]) -> int:
+    return signed(sum(1 << hole for hole in holes))
+
+
+def _set_bits_of_bytes() -> Array:
+    """By byte and rank: the index of that set bit."""
+    indices = np.zeros((256, 8), np.uint8)
+    for byte in range(256):
+        set_bits = [bit for bit in range(8) if byte >> bit & 1]
+        indices[byte, : len(set_bits)] = set_bits
+    return indices
+
+
+GOLDEN = signed(0x9E3779B97F4A7C15)  # SplitMix64's increment; the next two are its multipliers
+_MIX_FIRST = signed(0xBF58476D1CE4E5B9)
+_MIX_SECOND = signed(0x94D049BB133111EB)
+_LCG_MULTIPLIER = signed(0xD1342543DE82EF95)
+_EACH_BYTE = 0x0101010101010101
+_TOP_OF_EACH_BYTE = signed(0x8080808080808080)
+_NTH_BIT_OF_BYTE = _set_bits_of_bytes()
 _WORD = ir.IntType(64)
+
+
+# Intrinsics
 
 
 def _on_words(count: int, generate: Callable[..., Any]) -> Any:
     """The signature and code of a function from `count` int64 to one."""
-    signature = types.int64(*[types.int64] * count)
+    argument_types = [types.int64] * count
+    signature = types.int64(*argument_types)
     return signature, lambda context, builder, _, words: generate(context, builder, *words)
 
 
@@ -44,8 +78,9 @@ def _shift_down(typing_context: Any, bits: Any, places: Any) -> Any:
 
 
 def _opaque(typing_context: Any, bits: Any) -> Any:
-    empty = ir.FunctionType(_WORD, [_WORD])
-    return _on_words(1, lambda context, builder, word: builder.asm(empty, "", "=r,0", [word], False))
+    """Empty inline assembly, which returns its argument in the same register."""
+    function_type = ir.FunctionType(_WORD, [_WORD])
+    return _on_words(1, lambda context, builder, word: builder.asm(function_type, "", "=r,0", [word], False))
 
 
 def _can_deposit(typing_context: Any) -> Any:
@@ -73,27 +108,32 @@ def packer(mask: int) -> Any:
     def generate(context: Any, builder: Any, word: Any) -> Any:
         if _has_bmi2(context):
             return _call_bmi2(builder, "pext", word, _WORD(mask))
-        packed, filled = _WORD(0), 0
-        for run in re.finditer("1+", f"{mask:b}"[::-1]):
+        # Without that instruction, each run of ones in the mask is shifted into place.
+        packed = _WORD(0)
+        filled = 0
+        lowest_first = f"{mask:b}"[::-1]
+        for run in re.finditer("1+", lowest_first):
+            length = len(run[0])
+            destination = ((1 << length) - 1) << filled
             moved = builder.lshr(word, _WORD(run.start() - filled))
-            packed = builder.or_(packed, builder.and_(moved, _WORD((1 << len(run[0])) - 1 << filled)))
-            filled += len(run[0])
+            packed = builder.or_(packed, builder.and_(moved, _WORD(destination)))
+            filled += length
         return packed
 
     return intrinsic(lambda typing_context, bits: _on_words(1, generate))
 
 
-def flag_storer(width: int) -> Any:
+def _flag_storer(width: int) -> Any:
     """A function `(row, offset, bits)` that writes `width` bits as bytes with one vector store."""
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        flags = builder.bitcast(
-            builder.trunc(args[2], ir.IntType(width)), ir.VectorType(ir.IntType(1), width)
-        )
-        vector = ir.VectorType(ir.IntType(8), width)
-        row = context.make_array(signature.args[0])(context, builder, args[0])
-        target = builder.bitcast(builder.gep(row.data, [args[1]]), vector.as_pointer())
-        builder.store(builder.zext(flags, vector), target, align=1)
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        row, offset, bits = arguments
+        low_bits = builder.trunc(bits, ir.IntType(width))
+        flags = builder.bitcast(low_bits, ir.VectorType(ir.IntType(1), width))
+        byte_vector = ir.VectorType(ir.IntType(8), width)
+        array = context.make_array(signature.args[0])(context, builder, row)
+        target = builder.bitcast(builder.gep(array.data, [offset]), byte_vector.as_pointer())
+        builder.store(builder.zext(flags, byte_vector), target, align=1)
 
     def store(typing_context: Any, row: Any, offset: Any, bits: Any) -> Any:
         if row.layout == "C" and row.dtype.bitwidth == 8:
@@ -103,27 +143,18 @@ def flag_storer(width: int) -> Any:
     return intrinsic(store)
 
 
-# Bit tricks and random numbers for kernels.
-#
-# Every bitboard is a signed 64-bit integer: Numba turns `uint64` mixed with `int64` into a float.
+_store_8 = _flag_storer(8)
+_store_16 = _flag_storer(16)
+_store_32 = _flag_storer(32)
 
 
-def signed(value: int) -> int:
-    """The signed 64-bit integer with the same bits."""
-    return (value + (1 << 63)) % (1 << 64) - (1 << 63)
+# Bits
 
 
-GOLDEN = signed(0x9E3779B97F4A7C15)
-_MIX_FIRST, _MIX_SECOND = signed(0xBF58476D1CE4E5B9), signed(0x94D049BB133111EB)
-_LCG_MULTIPLIER = signed(0xD1342543DE82EF95)
-_EACH_BYTE = 0x0101010101010101
-_TOP_OF_EACH_BYTE = signed(0x8080808080808080)
-_NTH_BIT_OF_BYTE = np.array(
-    [([bit for bit in range(8) if byte >> bit & 1] + [0] * 8)[:8] for byte in range(256)], np.uint8
-)
-
-
-_store_8, _store_16, _store_32 = (flag_storer(width) for width in (8, 16, 32))
+@inline
+def only_if(condition: bool, bits: int) -> int:
+    """`bits` or 0, without a branch: games in a batch differ too much for branches to be predicted."""
+    return int(bits & opaque(-int(condition)))
 
 
 @inline
@@ -144,12 +175,6 @@ def spread(bits: int, count: int, row: Array, offset: int) -> None:
 
 
 @inline
-def only_if(condition: bool, bits: int) -> int:
-    """`bits` or 0, without a branch: games in a batch differ too much for branches to be predicted."""
-    return int(bits & opaque(-int(condition)))
-
-
-@inline
 def gather(row: Array, offset: int, count: int) -> int:
     """The inverse of `spread`."""
     bits = 0
@@ -167,12 +192,18 @@ def nth_bit(bits: int, rank: int) -> int:
     """
     if can_deposit():
         return int(lowest_bit(deposit(1 << (rank & 63), bits)) & 63)
-    pairs = bits - (shift_down(bits, 1) & 0x5555555555555555)
-    nibbles = (pairs & 0x3333333333333333) + (shift_down(pairs, 2) & 0x3333333333333333)
-    running = ((nibbles + shift_down(nibbles, 4)) & 0x0F0F0F0F0F0F0F0F) * _EACH_BYTE
-    shift = 8 * popcount(((rank * _EACH_BYTE | _TOP_OF_EACH_BYTE) - running) & _TOP_OF_EACH_BYTE) & 63
-    before = (running << 8) >> shift & 0xFF
-    return int(shift + _NTH_BIT_OF_BYTE[bits >> shift & 0xFF, (rank - before) & 7])
+    in_pairs = bits - (shift_down(bits, 1) & 0x5555555555555555)
+    in_nibbles = (in_pairs & 0x3333333333333333) + (shift_down(in_pairs, 2) & 0x3333333333333333)
+    in_bytes = (in_nibbles + shift_down(in_nibbles, 4)) & 0x0F0F0F0F0F0F0F0F
+    running = in_bytes * _EACH_BYTE
+    bytes_before = ((rank * _EACH_BYTE | _TOP_OF_EACH_BYTE) - running) & _TOP_OF_EACH_BYTE
+    shift = (8 * popcount(bytes_before)) & 63
+    bits_before = (running << 8) >> shift & 0xFF
+    byte = bits >> shift & 0xFF
+    return int(shift + _NTH_BIT_OF_BYTE[byte, (rank - bits_before) & 7])
+
+
+# Random numbers. A "word" is 64 random bits, and a "stream" is one game's state of the generator.
 
 
 @inline
@@ -225,7 +256,3 @@ def scramble_all(words: Array) -> None:
 def random_words(generator: np.random.Generator, count: int) -> Array:
     """One seed for each of `count` games."""
     return generator.integers(-(1 << 63), 1 << 63, count, dtype=np.int64)
-
-
-def bitboard(holes: Iterable[int]) -> int:
-    return signed(sum(1 << hole for hole in holes))

@@ -2,27 +2,29 @@
 
 import functools
 import itertools
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import one_of, quote, tidy, unknown
 
+Cell = tuple[int, int]  # row, column
+
 MAX_HOLES = 64
 MAX_SIDE = 26
-Cell = tuple[int, int]  # row, column
+MIN_HOLES = 3
 DIRECTIONS = {
     "square": ((-1, 0), (0, -1), (0, 1), (1, 0)),
     "hex": ((-1, -1), (-1, 0), (0, -1), (0, 1), (1, 0), (1, 1)),
 }
-
-
-NEIGHBOURS = tuple(step for step in itertools.product((-1, 0, 1), repeat=2) if any(step))
+NEIGHBOURS = ((-1, -1), (-1, 0), (-1, 1), (0, -1), (0, 1), (1, -1), (1, 0), (1, 1))
 
 
 def to_corner(cells: Collection[Cell]) -> list[Cell]:
-    top, left = min(row for row, _ in cells), min(column for _, column in cells)
+    """The same shape, moved so that it touches row 0 and column 0."""
+    top = min(row for row, _ in cells)
+    left = min(column for _, column in cells)
     return [(row - top, column - left) for row, column in cells]
 
 
@@ -35,9 +37,8 @@ class Board:
     cells: tuple[Cell, ...]
     empty: tuple[int, ...]  # the holes that start without a marble
     goal: int | None
-    joins: frozenset[tuple[int, ...]] | None = (
-        None  # neighbours on a line, the lower first, if not the lattice's
-    )
+    # The pairs of holes that a line joins, the lower hole first. With None, the lattice decides.
+    joins: frozenset[tuple[int, ...]] | None = None
 
     def __len__(self) -> int:
         return len(self.cells)
@@ -75,34 +76,42 @@ class Board:
 
     @property
     def label(self) -> str:
-        return self.name if self.name[0].isalpha() and self.name.strip("o.#/") else "the drawn board"
+        """What messages call it. A drawn board's name is its rows."""
+        has_own_name = self.name[0].isalpha() and self.name.strip("o.#/")
+        return self.name if has_own_name else "the drawn board"
 
     def lines(self, length: int, directions: tuple[Cell, ...] | None = None) -> list[tuple[int, ...]]:
         """Every directed run of `length` holes, ordered by its first hole, then by direction."""
-        runs = (
-            [(row + down * distance, column + right * distance) for distance in range(length)]
-            for row, column in self.cells
-            for down, right in directions or (DIRECTIONS[self.lattice] if self.joins is None else NEIGHBOURS)
-        )
-        lines = [tuple(self.index[cell] for cell in run) for run in runs if set(run) <= self.index.keys()]
-        return [
-            line
-            for line in lines
-            if self.joins is None or self.joins.issuperset(itertools.pairwise(sorted(line)))
-        ]
+        if not directions:
+            directions = DIRECTIONS[self.lattice] if self.joins is None else NEIGHBOURS
+        lines = []
+        for row, column in self.cells:
+            for down, right in directions:
+                cells = [(row + down * distance, column + right * distance) for distance in range(length)]
+                if not set(cells) <= self.index.keys():
+                    continue
+                line = tuple(self.index[cell] for cell in cells)
+                if self.joins is None or self.joins.issuperset(itertools.pairwise(sorted(line))):
+                    lines.append(line)
+        return lines
 
     @functools.cached_property
     def symmetries(self) -> tuple[tuple[int, ...], ...]:
         """For each rotation and reflection of the board, where each hole goes. The identity is first."""
-        found: dict[tuple[int, ...], None] = {}
+        found = []
         cells = list(self.cells)
-        for _ in DIRECTIONS[self.lattice]:
-            for image in (cells, [(column, row) for row, column in cells]):
-                moved = to_corner(image)
-                if set(moved) == self.index.keys():
-                    found[tuple(self.index[cell] for cell in moved)] = None
-            cells = [(column, column - row if self.lattice == "hex" else -row) for row, column in cells]
-        return tuple(found)
+        for _ in DIRECTIONS[self.lattice]:  # a lattice has as many rotations as directions
+            reflected = [(column, row) for row, column in cells]
+            for image in (to_corner(cells), to_corner(reflected)):
+                if set(image) == self.index.keys():
+                    found.append(tuple(self.index[cell] for cell in image))
+            cells = [self._rotated(cell) for cell in cells]
+        return tuple(dict.fromkeys(found))
+
+    def _rotated(self, cell: Cell) -> Cell:
+        """By a sixth of a turn on a hex lattice, and a quarter on a square one."""
+        row, column = cell
+        return (column, column - row) if self.lattice == "hex" else (column, -row)
 
     @functools.cached_property
     def _row_slices(self) -> list[slice]:
@@ -119,7 +128,9 @@ class Board:
         """One of `symbols` for each hole, if the text is as `format_rows` writes it."""
         rows = text.split("/")
         pieces = "".join(rows)
-        return pieces if list(map(len, rows)) == self._row_lengths and not pieces.strip(symbols) else None
+        if list(map(len, rows)) != self._row_lengths or pieces.strip(symbols):
+            return None
+        return pieces
 
 
 class Move(NamedTuple):
@@ -135,44 +146,50 @@ class Move(NamedTuple):
             return "pass"
         if self.origin is None:
             return f"+{board.names[self.target]}"
-        return f"{board.names[self.origin]}{'-' if self.over is None else jump}{board.names[self.target]}"
+        sign = "-" if self.over is None else jump
+        return f"{board.names[self.origin]}{sign}{board.names[self.target]}"
+
+    def moved(self, holes: Sequence[int]) -> "Move":
+        """Its image under a symmetry, which says where each hole goes."""
+        return Move(*(None if hole is None else holes[hole] for hole in self))
 
 
 def board_of(marks: dict[Cell, str], lattice: str) -> Board:
     """From `o` or `.` on each cell. If one hole is empty, it is the goal too."""
-    if not 3 <= len(marks) <= MAX_HOLES:
-        raise UsageError(f"a board needs 3 to {MAX_HOLES} holes, and this drawing has {len(marks)}")
+    if not MIN_HOLES <= len(marks) <= MAX_HOLES:
+        raise UsageError(f"a board needs {MIN_HOLES} to {MAX_HOLES} holes, and this drawing has {len(marks)}")
     grid = dict(zip(to_corner(list(marks)), marks.values(), strict=True))
-    height, width = (max(cell[axis] for cell in grid) + 1 for axis in (0, 1))
+    height = max(row for row, _ in grid) + 1
+    width = max(column for _, column in grid) + 1
     if max(height, width) > MAX_SIDE:
         raise UsageError(f"a board has at most {MAX_SIDE} rows and columns, not {height} by {width}")
-    name = "/".join("".join(grid.get((row, x), "#") for x in range(width)) for row in range(height))
+    rows = ["".join(grid.get((row, column), "#") for column in range(width)) for row in range(height)]
     empty = tuple(hole for hole, mark in enumerate(grid.values()) if mark == ".")
-    board = Board(name, lattice, tuple(grid), empty, empty[0] if len(empty) == 1 else None)
+    goal = empty[0] if len(empty) == 1 else None
+    board = Board("/".join(rows), lattice, tuple(grid), empty, goal)
     if not board.lines(3):
         raise UsageError("the board has no three holes in a line, so no jump is possible")
     return board
 
 
-def _named(name: str, lattice: str, spans: str, empty: str, goal: str) -> Board:
-    """`spans` gives the first and last column of each row."""
-    cells = tuple(
-        (row, column)
-        for row, (first, last) in enumerate(span.encode() for span in spans.split())
-        for column in range(first - ord("a"), last - ord("a") + 1)
-    )
-    names = Board(name, lattice, cells, (), None).names
-    return Board(name, lattice, cells, (names.index(empty),), names.index(goal))
+def _built_in(name: str, lattice: str, spans: str, *, empty: str, goal: str) -> Board:
+    """`spans` gives the letters of the first and last column of each row."""
+    cells = []
+    for row, span in enumerate(spans.split()):
+        first, last = (ord(letter) - ord("a") for letter in span)
+        cells += [(row, column) for column in range(first, last + 1)]
+    names = Board(name, lattice, tuple(cells), (), None).names
+    return Board(name, lattice, tuple(cells), (names.index(empty),), names.index(goal))
 
 
 BOARDS = {
     board.name: board
     for board in (
-        _named("cross33", "square", "ce ce ag ag ag ce ce", "d4", "d4"),
-        _named("cross45", "square", "df df df ai ai ai df df df", "e5", "e5"),
-        _named("hexagon61", "hex", "ae af ag ah ai bi ci di ei", "e5", "e5"),
-        _named("european37", "square", "ce bf ag ag ag bf ce", "c1", "e7"),
-        _named("triangle15", "hex", "aa ab ac ad ae", "a1", "a1"),
+        _built_in("cross33", "square", "ce ce ag ag ag ce ce", empty="d4", goal="d4"),
+        _built_in("cross45", "square", "df df df ai ai ai df df df", empty="e5", goal="e5"),
+        _built_in("hexagon61", "hex", "ae af ag ah ai bi ci di ei", empty="e5", goal="e5"),
+        _built_in("european37", "square", "ce bf ag ag ag bf ce", empty="c1", goal="e7"),
+        _built_in("triangle15", "hex", "aa ab ac ad ae", empty="a1", goal="a1"),
     )
 }
 CROSS33 = BOARDS["cross33"]
@@ -183,8 +200,9 @@ def find_board(name: str, lattice: object = None) -> Board:
     if name not in BOARDS:
         if name.strip("o.#/"):
             raise UsageError(unknown("board", name, BOARDS))
-        rows = enumerate(name.split("/"))
-        marks = {(y, x): mark for y, row in rows for x, mark in enumerate(row) if mark != "#"}
+        marks = {}
+        for row, line in enumerate(name.split("/")):
+            marks |= {(row, column): mark for column, mark in enumerate(line) if mark != "#"}
         return board_of(marks, one_of("lattice", lattice or "square", DIRECTIONS))
     if lattice not in (None, BOARDS[name].lattice):
         raise UsageError(f"{name} has the lattice {BOARDS[name].lattice!r}, not {quote(lattice)}")

@@ -1,7 +1,8 @@
 """The games and their ids. Registering an id with Gymnasium or PettingZoo is what makes a game known.
 
 Our own ids are the built-in ones and each game's `env_id`. Files store only those. A user's id is native if
-it only sets options of such an env, so that its games can run in our simulators.
+it only sets options of such an env, so that its games can run in our simulators. The options that an id sets
+are its preset.
 """
 
 import difflib
@@ -31,21 +32,26 @@ _NAMESPACE = "marblegym/"
 NativeId = tuple[str, type[Simulator], dict[str, Any]]  # with its simulator and the options that it sets
 
 
+# Reading the two registries
+
+
 def _registered() -> list[str]:
     only_gymnasium = [env_id for env_id in gym.registry if env_id not in pettingzoo.aec_registry]
     return [*only_gymnasium, *pettingzoo.aec_registry]
 
 
 def _spec(env_id: str, options: Container[str] = ()) -> Any:
-    """An id that both libraries have stands for both sides, unless it or the options seat one.
+    """An id that both libraries have stands for both sides, unless a side or an opponent is named.
 
     Gymnasium's entry may also be a function that only points to PettingZoo.
     """
-    one_side, both_sides = gym.registry.get(env_id), pettingzoo.aec_registry.get(env_id)
+    one_side = gym.registry.get(env_id)
+    both_sides = pettingzoo.aec_registry.get(env_id)
     if one_side is None or both_sides is None:
         return one_side or both_sides
-    is_seated = any(name in options or name in one_side.kwargs for name in SINGLE_AGENT_OPTIONS)
-    return one_side if is_seated and not isinstance(one_side.entry_point, functools.partial) else both_sides
+    is_single_agent = any(name in options or name in one_side.kwargs for name in SINGLE_AGENT_OPTIONS)
+    points_to_pettingzoo = isinstance(one_side.entry_point, functools.partial)
+    return one_side if is_single_agent and not points_to_pettingzoo else both_sides
 
 
 def _env_type(spec: Any) -> Any:
@@ -107,7 +113,12 @@ def is_own(env_id: str) -> bool:
 
 
 def own_ids() -> Iterator[NativeId]:
-    return (native for native in native_ids() if is_own(native[0]))
+    for env_id, simulator_type, preset in native_ids():
+        if is_own(env_id):
+            yield env_id, simulator_type, preset
+
+
+# Finding the id that a user or a file means
 
 
 def _with_namespace(env_id: str) -> str:
@@ -117,7 +128,8 @@ def _with_namespace(env_id: str) -> str:
 def module_of_id(env_id: str) -> str | None:
     """The user's module that `module:Id-v0` imports."""
     module, colon, _ = env_id.partition(":")
-    return module.strip() if colon and module.strip().lower() != "marblegym" else None
+    module = module.strip()
+    return module if colon and module.lower() != "marblegym" else None
 
 
 def full_id(env_id: str) -> str:
@@ -126,7 +138,8 @@ def full_id(env_id: str) -> str:
     `module:Id-v0` imports the module first, as Gymnasium does. So an id from a file goes to `stored_id`.
     """
     name = tidy(env_id, "an env id").rpartition(":")[2].strip()
-    if module := module_of_id(env_id):
+    module = module_of_id(env_id)
+    if module:
         import_for_ids(module)
     registered = _registered()
     if name in registered:
@@ -141,11 +154,11 @@ def full_id(env_id: str) -> str:
 
 def stored_id(env_id: str) -> str:
     """The id that a file names: ours, or one under our namespace. No module is imported."""
-    known = [known for known, _, _ in native_ids() if known.startswith(_NAMESPACE) or is_own(known)]
-    for own in known:
-        if _with_namespace(own) == _with_namespace(env_id):
-            return own
-    raise UsageError(_unknown_env(env_id, env_id, known))
+    storable = [known for known, _, _ in native_ids() if known.startswith(_NAMESPACE) or is_own(known)]
+    for known in storable:
+        if _with_namespace(known) == _with_namespace(env_id):
+            return known
+    raise UsageError(_unknown_env(env_id, env_id, storable))
 
 
 def _unknown_env(typed: str, name: str, known: list[str]) -> str:
@@ -168,17 +181,27 @@ def simulator_for(env_id: str, options: Container[str] = ()) -> tuple[type[Simul
     return simulator_type, _preset(spec)
 
 
+# Games, by the names that files store
+
+
 def known_games() -> dict[str, type[Rules]]:
     """By the name that files store."""
     return _known_games(len(gym.registry), *pettingzoo.aec_registry)
 
 
 @functools.cache
-def _known_games(*registries: object) -> dict[str, type[Rules]]:
-    """A game is known by the id that sets no options. The others' envs need not be imported."""
-    plain = [spec for spec in map(_spec, _registered()) if not spec.kwargs]
-    games = {env_id: simulator_type.rules_type for env_id, simulator_type, _ in _native(plain)}
-    return {game.name: game for env_id, game in games.items() if game.env_id == env_id}
+def _known_games(*cache_key: object) -> dict[str, type[Rules]]:
+    """A game is known by the id that sets no options. The others' envs need not be imported.
+
+    The arguments only make the cache miss once another id is registered.
+    """
+    without_options = [spec for spec in map(_spec, _registered()) if not spec.kwargs]
+    games = {}
+    for env_id, simulator_type, _ in _native(without_options):
+        game = simulator_type.rules_type
+        if game.env_id == env_id:
+            games[game.name] = game
+    return games
 
 
 def first_game_for_two() -> type[Rules]:

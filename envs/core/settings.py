@@ -1,24 +1,32 @@
 """Options, declared once: a `TypedDict` whose fields carry their default and their meaning.
 
-Editors read the types through `Unpack`. Envs, records, policies and `help()` read the rest from here.
+The settings are the options that a game's `Rules` take. An env takes those and some more. Envs, records,
+policies and `help()` all read them from here.
 """
 
 import functools
 import inspect
 import textwrap
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, NamedTuple, TypeVar, cast, get_type_hints
+from typing import Any, Literal, NamedTuple, TypeVar, cast, get_args, get_type_hints
 
 from marblegym.envs.support.text import one_of
 
 Settings = TypeVar("Settings", bound=Mapping[str, Any])
 Function = TypeVar("Function", bound=Callable[..., Any])
 FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_MOST_DIGITS = 19  # of an int64
 
 
 class Option(NamedTuple):
-    """`role` says what the option decides: the holes, who may do what and wins, when play is cut off,
-    where it begins, which of those starts are drawn, or only how an env presents it.
+    """One option. Its `role` says what it decides:
+
+    board: which holes there are.
+    rule: who may do what, and who wins.
+    limit: when play is cut off.
+    start: where play begins.
+    subset: which of those starts are drawn.
+    env: only how an env presents the game.
     """
 
     default: Any
@@ -31,9 +39,14 @@ class Option(NamedTuple):
 
 
 @functools.cache
-def options_of(*kinds: type) -> dict[str, Option]:
-    hints = (item for kind in kinds for item in get_type_hints(kind, include_extras=True).items())
-    return {name: hint.__metadata__[0]._replace(type=hint.__origin__) for name, hint in hints}
+def options_of(*typed_dicts: type) -> dict[str, Option]:
+    """Each of their fields is `Annotated[its type, Option(...)]`."""
+    options = {}
+    for typed_dict in typed_dicts:
+        for name, hint in get_type_hints(typed_dict, include_extras=True).items():
+            value_type, option = get_args(hint)
+            options[name] = option._replace(type=value_type)
+    return options
 
 
 def with_defaults(options: Mapping[str, Option], given: Settings, what: str = "setting") -> Settings:
@@ -49,9 +62,13 @@ def format_setting(value: object) -> str:
 
 def parse_setting(option: Option | None, text: str) -> Any:
     """The inverse of `format_setting`. Text that does not fit is left for the rules to refuse."""
-    if option and option.type is bool:
+    if option is None:
+        return text
+    if option.type is bool:
         return FLAGS.get(text.lower(), text)
-    return int(text) if option and option.type is int and text.isdecimal() and len(text) < 20 else text
+    if option.type is int and text.isdecimal() and len(text) <= _MOST_DIGITS:
+        return int(text)
+    return text
 
 
 def describe_options(options: Mapping[str, Option]) -> str:

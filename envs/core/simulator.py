@@ -1,4 +1,8 @@
-"""Many games of one kind, with their starts and random streams. Every env is a thin adapter over this."""
+"""Many games of one kind, with their starts and random streams. Every env is a thin adapter over this.
+
+`Rules` hold no game, and a `Simulator` does: it restarts games, plays actions in them and gives rewards.
+Each game has its own random streams, so results depend neither on the other games nor on the threads.
+"""
 
 import contextlib
 import copy
@@ -42,89 +46,28 @@ from marblegym.envs.core.settings import Option, options_of, with_defaults
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import check_seed, one_of, whole_number
 
+Starts: TypeAlias = Callable[[Seeds], GameArray]  # from one seed for each game to those games
+Seed = int | Sequence[int | None] | None
+
 MAX_THREADS = 64
 MIN_GAMES_PER_THREAD = 65_536  # below this, waking a thread costs more than it saves
-
-
-@functools.cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """One for each process, because a forked child inherits the pool without its threads."""
-    return ThreadPoolExecutor(MAX_THREADS, "marblegym")
-
-
-def in_slices(threads: int, work: Callable[..., None], shared: tuple[object, ...], *rows: Array) -> None:
-    """Call `work(*shared, *rows)`. Each game has its own random stream, so slicing changes no result."""
-    parts = min(threads, len(rows[0]) // MIN_GAMES_PER_THREAD)
-    if parts <= 1:
-        work(*shared, *rows)
-        return
-    edges = itertools.pairwise(len(rows[0]) * part // parts for part in range(parts + 1))
-    mine, *others = ([array[low:high] for array in rows] for low, high in edges)
-    futures = [_pool(os.getpid()).submit(work, *shared, *arrays) for arrays in others]
-    work(*shared, *mine)
-    for future in futures:
-        future.result()
-
-
-# A start is a function from one seed for each game to those games.
-
-
-Starts: TypeAlias = Callable[[Seeds], GameArray]
-
-
 MAX_OPENING_TURNS = 100
-
-
-def split(seeds: Seeds, purpose: int) -> Seeds:
-    """Other seeds for each `purpose`, so that several choices about one start do not depend on each other."""
-    words = seeds + purpose
-    scramble_all(words)
-    return words
-
-
-def pick(seeds: Seeds, low: int | Array, high: int | Array) -> Array:
-    """A whole number from `low` to `high` for each seed."""
-    numbers: Array = low + seeds % (high - low + 1)
-    return numbers
-
-
-def among(seeds: Seeds, share: float) -> Flags:
-    """True for about that share of the seeds."""
-    return seeds % 10_000 < share * 10_000
-
-
-class ListedStarts:
-    def __init__(self, rules: Rules, games: GameArray) -> None:
-        if not len(games):
-            raise UsageError("give at least one position to start from")
-        refuse_finished(rules, games)
-        self.games, self.keys = games, rules.keys(games, False)
-
-    def __call__(self, seeds: Seeds) -> GameArray:
-        return self.games.take(seeds % len(self.games))
-
-
-class RandomOpenings:
-    """The start, after some uniformly random turns."""
-
-    def __init__(self, rules: Rules, turns: object) -> None:
-        self.rules = rules
-        longest = min(MAX_OPENING_TURNS, 2 * rules.settings.get("max_cycles", MAX_OPENING_TURNS) - 1)
-        self.turns = whole_number("opening_turns", turns, 0, longest)
-
-    def __call__(self, seeds: Seeds) -> GameArray:
-        games = self.rules.openings(self.turns, seeds)
-        if games["ending"].any():
-            raise UsageError(f"{self.turns} random opening turns keep finishing the game; use fewer")
-        return games
-
-
-# Many games of one kind, with their random streams. Every env is a thin adapter over one of these.
-
-
-_BYTES_PER_STEP, _LARGEST_KEPT_BLOCK = 1024, 31 << 20
+MAX_EPISODE_STEPS = 10**18
+_BYTES_PER_STEP = 1024  # more than a step's arrays take for one game
+_LARGEST_KEPT_BLOCK = 31 << 20  # glibc always returns a block of 32 MiB to the system
 _NO_SNAPSHOT = contextlib.nullcontext()
-Seed = int | Sequence[int | None] | None
+
+
+class EnvOptions(TypedDict, total=False):
+    observation: Annotated[str, Option("flat", '"flat", or "planes" for convolutions', "env")]
+    illegal_action: Annotated[
+        str, Option("terminate", '"terminate", which loses the game, or "raise"', "env")
+    ]
+    threads: Annotated[int, Option(1, "for large batches; results do not depend on it", "env")]
+
+
+class TwoPlayerOptions(EnvOptions, total=False):
+    opening_turns: Annotated[int, Option(0, "random turns played at each reset", "start")]
 
 
 class Ended(NamedTuple):
@@ -135,23 +78,6 @@ class Ended(NamedTuple):
     masks: Masks
 
 
-class EnvOptions(TypedDict, total=False):
-    observation: Annotated[str, Option("flat", 'or "planes", for convolutions', "env")]
-    illegal_action: Annotated[str, Option("terminate", 'which loses the game, or "raise"', "env")]
-    threads: Annotated[int, Option(1, "for large batches; results do not depend on it", "env")]
-
-
-class TwoPlayerOptions(EnvOptions, total=False):
-    opening_turns: Annotated[int, Option(0, "random turns played at each reset", "start")]
-
-
-@kernel
-def put_games(games: GameArray, rows: Rows, fresh: GameArray) -> None:
-    """One fresh game for each of `rows`, or one for all."""
-    for index in range(len(rows)):
-        games[rows[index]] = fresh[min(index, len(fresh) - 1)]
-
-
 class Simulator:
     """A game gets one by naming its `rules_type` in a subclass, and may replace methods for speed."""
 
@@ -160,20 +86,21 @@ class Simulator:
     description: ClassVar[str] = ""  # the spaces, rewards, starts and endings, for the `help()` of its envs
 
     def __init__(self, size: int, **options: Any) -> None:
-        self.options = options = with_defaults(self.accepted_options(), options, "option")
-        self.rules = rules = self.make_rules(options)
+        options = with_defaults(self.accepted_options(), options, "option")
+        rules = self.make_rules(options)
+        self.options = options
+        self.rules = rules
         self.size = whole_number("num_envs", size, 1, MAX_GAMES)
         self.observation = one_of("observation", options["observation"], OBSERVATIONS)
-        self.raises = one_of("illegal_action", options["illegal_action"], ("terminate", "raise")) == "raise"
+        on_illegal_action = one_of("illegal_action", options["illegal_action"], ("terminate", "raise"))
+        self.raises = on_illegal_action == "raise"
         self.threads = whole_number("threads", options["threads"], 1, MAX_THREADS)
         self.controlled = rules.players  # those whom the caller acts for
-        self.starts = self.make_starts()  # None: always `rules.start`
+        self.starts = self.make_starts()
         self.games = np.zeros(self.size, rules.start.dtype)
         self.every_row = np.arange(self.size)
-        self._shapes = (
-            (self.size, *rules.observation_high(self.observation).shape),
-            (self.size, rules.num_actions),
-        )
+        self._observations_shape = (self.size, *rules.observation_high(self.observation).shape)
+        self._masks_shape = (self.size, rules.num_actions)
         put_games(self.games, self.every_row, rules.start)
         # Once it has freed one block this large, glibc keeps a step's arrays mapped from step to step.
         # Otherwise large batches can spend most of their time on page faults.
@@ -192,10 +119,11 @@ class Simulator:
 
     @classmethod
     def task_options(cls, rules: Rules, options: Mapping[str, Any]) -> dict[str, Any]:
-        """The options under which an agent that learnt with `options` is judged."""
+        """The options under which an agent that learnt with `options` is evaluated."""
         return dict(rules.settings)
 
     def make_starts(self) -> Starts | None:
+        """None if every game begins at `rules.start`."""
         openings = RandomOpenings(self.rules, self.options.get("opening_turns", 0))
         return openings if openings.turns else None
 
@@ -209,6 +137,8 @@ class Simulator:
     def __copy__(self) -> Self:
         return copy.deepcopy(self)
 
+    # Starting games
+
     def reset(self, seed: Seed = None, position: GameArray | None = None, rows: Rows | None = None) -> None:
         """Seed and restart the games in `rows`. Game i gets `seed + i`. An error changes nothing.
 
@@ -219,7 +149,7 @@ class Simulator:
             self.restart(rows)
             return
         loaded = None if position is None else self._load(position, rows)
-        with self.undone_on_error(True):
+        with self._snapshot():
             self.seed(seed, rows)
             self.restart(rows, loaded)
 
@@ -231,15 +161,18 @@ class Simulator:
         return used
 
     def undone_on_error(self, may_fail: bool) -> contextlib.AbstractContextManager[None]:
+        """If the block raises, the games and their streams are put back. That takes a copy of them."""
         return self._snapshot() if may_fail else _NO_SNAPSHOT
 
     @contextlib.contextmanager
     def _snapshot(self) -> Iterator[None]:
-        before = copy_games(self.games), self.streams.copy()
+        games = copy_games(self.games)
+        streams = self.streams.copy()
         try:
             yield
         except BaseException:
-            self.games[:], self.streams[:] = before
+            self.games[:] = games
+            self.streams[:] = streams
             raise
 
     def seed(self, seed: Seed, rows: Rows | None = None) -> None:
@@ -265,11 +198,15 @@ class Simulator:
         return words
 
     def restart(self, rows: Rows, position: GameArray | None = None) -> None:
+        """Put new starts, or `position`, in these rows. Nothing is checked."""
         if position is None:
             position = self.rules.start if self.starts is None else self.starts(self.draw(rows))
         put_games(self.games, rows, position)
 
+    # Playing them
+
     def check(self, actions: object) -> Actions:
+        """A user's actions, as `play` and `advance` may be given them."""
         checked = check_actions(self.rules, actions, self.size)
         if self.raises:
             refuse_illegal(self.rules, self.games, checked)
@@ -291,7 +228,9 @@ class Simulator:
         """Rewards (games, players), terminated and truncated, for the games that have just ended."""
         ended = was_playing & (self.games["ending"] != 0)
         truncated = ended & ended_by(self.rules, self.games, "turn_limit")
-        return outcomes(self.rules, self.games) * ended[:, None], ended & ~truncated, truncated
+        terminated = ended & ~truncated
+        rewards = outcomes(self.rules, self.games) * ended[:, None]
+        return rewards, terminated, truncated
 
     def advance(self, actions: Actions) -> tuple[Rewards, Flags, Flags]:
         """One step of a lone learner, as Gymnasium and SB3 want it. Finished games are skipped."""
@@ -305,8 +244,8 @@ class Simulator:
         return float(rewards[0]), bool(terminated[0]), bool(truncated[0])
 
     def observe(self) -> tuple[Observations, Masks]:
-        observation_shape, mask_shape = self._shapes
-        observations, masks = np.empty(observation_shape, np.int8), np.empty(mask_shape, np.int8)
+        observations = np.empty(self._observations_shape, np.int8)
+        masks = np.empty(self._masks_shape, np.int8)
         in_slices(self.threads, self.rules.encode, (), self.games, observations, masks)
         return observations, masks
 
@@ -319,10 +258,94 @@ class Simulator:
     def finish(self, rows: Rows, restart: Callable[[Rows], None] | None = None) -> Ended:
         """Restart the games that have ended, within the same step."""
         last = self.games.take(rows)
-        ended = Ended(results_of(self.rules, last), *self.rules.observe(last, self.observation))
-        (restart or self.restart)(rows)
+        observations, masks = self.rules.observe(last, self.observation)
+        ended = Ended(results_of(self.rules, last), observations, masks)
+        restart = restart or self.restart
+        restart(rows)
         return ended
 
 
 def _seed_word(seed: object) -> int:
     return bits.signed(check_seed(seed))
+
+
+@kernel
+def put_games(games: GameArray, rows: Rows, fresh: GameArray) -> None:
+    """One fresh game for each of `rows`, or one for all."""
+    for index in range(len(rows)):
+        games[rows[index]] = fresh[min(index, len(fresh) - 1)]
+
+
+# Starts
+
+
+def split(seeds: Seeds, purpose: int) -> Seeds:
+    """Other seeds for each `purpose`, so that several choices about one start do not depend on each other."""
+    words = seeds + purpose
+    scramble_all(words)
+    return words
+
+
+def pick(seeds: Seeds, low: int | Array, high: int | Array) -> Array:
+    """A whole number from `low` to `high` for each seed."""
+    numbers: Array = low + seeds % (high - low + 1)
+    return numbers
+
+
+def among(seeds: Seeds, share: float) -> Flags:
+    """True for about that share of the seeds."""
+    return seeds % 10_000 < share * 10_000
+
+
+class ListedStarts:
+    """One of the given games, each as likely."""
+
+    def __init__(self, rules: Rules, games: GameArray) -> None:
+        if not len(games):
+            raise UsageError("give at least one position to start from")
+        refuse_finished(rules, games)
+        self.games = games
+        self.keys = rules.keys(games, False)
+
+    def __call__(self, seeds: Seeds) -> GameArray:
+        return self.games.take(seeds % len(self.games))
+
+
+class RandomOpenings:
+    """The start, after some uniformly random turns."""
+
+    def __init__(self, rules: Rules, turns: object) -> None:
+        self.rules = rules
+        turn_limit = 2 * rules.settings.get("max_cycles", MAX_OPENING_TURNS)
+        longest = min(MAX_OPENING_TURNS, turn_limit - 1)
+        self.turns = whole_number("opening_turns", turns, 0, longest)
+
+    def __call__(self, seeds: Seeds) -> GameArray:
+        games = self.rules.openings(self.turns, seeds)
+        if games["ending"].any():
+            raise UsageError(f"{self.turns} random opening turns keep finishing the game; use fewer")
+        return games
+
+
+# Threads
+
+
+@functools.cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, because a forked child inherits the pool without its threads."""
+    return ThreadPoolExecutor(MAX_THREADS, "marblegym")
+
+
+def in_slices(threads: int, work: Callable[..., None], shared: tuple[object, ...], *by_game: Array) -> None:
+    """Call `work(*shared, *by_game)`. For a large batch, each thread gets a slice of the `by_game` arrays."""
+    count = len(by_game[0])
+    parts = min(threads, count // MIN_GAMES_PER_THREAD)
+    if parts <= 1:
+        work(*shared, *by_game)
+        return
+    edges = [count * part // parts for part in range(parts + 1)]
+    slices = [[array[low:high] for array in by_game] for low, high in itertools.pairwise(edges)]
+    futures = [_pool(os.getpid()).submit(work, *shared, *arrays) for arrays in slices[1:]]
+    work(*shared, *slices[0])
+    for future in futures:
+        future.result()

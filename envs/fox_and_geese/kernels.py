@@ -1,4 +1,9 @@
-"""The rules of Fox and Geese as compiled functions: the state, the moves and the observations."""
+"""The rules of Fox and Geese as compiled functions: for one game, as observations, and for a batch.
+
+The 33 holes lie on an 8 by 8 grid of squares, and bit `8 * row + column` of a bitboard is a square. So a
+shift by 8 moves every piece down a row, and a shift by 1 moves it right. The actions are numbered: the
+steps, the captures, `pass`, and then adding a goose on each home hole.
+"""
 
 import numpy as np
 
@@ -28,13 +33,13 @@ from marblegym.envs.core.bits import (
     scramble,
     spread,
 )
-from marblegym.envs.core.boards import CROSS33, DIRECTIONS, Move
+from marblegym.envs.core.boards import CROSS33, DIRECTIONS, NEIGHBOURS, Move
 from marblegym.envs.core.jit import inline, kernel
 from marblegym.envs.core.rules import OPENING_ATTEMPTS
 
 GEESE, FOX = 0, 1
 SIDES = ("geese", "fox")
-# A phase's lowest bit is the side that acts; `kernels.side_to_act` reads it.
+# A phase's lowest bit is the side that acts.
 FLOCK_MOVES, FOX_MOVES, HUFF, CHAIN = range(4)
 SIDE_OF_PHASE = (GEESE, FOX, GEESE, FOX)
 PLAYING, NEST_ROBBED, FOX_TRAPPED, GEESE_CAPTURED, ESCAPED, GEESE_BLOCKED, TURN_LIMIT, FORFEITED = range(8)
@@ -52,6 +57,8 @@ WINNER_OF_ENDING = np.array([NOBODY, FOX, GEESE, FOX, GEESE, FOX, NOBODY, NOBODY
 CAPTURES_TO_WIN = 12
 EGG_POINTS = 7
 SHUTTLE_LIMIT = 3
+MAX_CAPTURED = 60  # in a loaded position; one more chain still fits in int8
+MAX_CHOICES = 52  # each of the board's 52 edges carries at most one legal step
 
 GAME = np.dtype(
     [
@@ -74,6 +81,9 @@ GAME = np.dtype(
     align=True,
 )
 
+# The board
+
+HOLES = 33
 SQUARE_OF_HOLE = np.array([8 * row + column for row, column in CROSS33.cells], np.int64)
 BOARD = sum(1 << int(square) for square in SQUARE_OF_HOLE)
 HOLE_OF_SQUARE = np.zeros(64, np.int8)
@@ -81,20 +91,26 @@ HOLE_OF_SQUARE[SQUARE_OF_HOLE] = np.arange(len(CROSS33))
 MIRROR = np.array([CROSS33.index[row, 6 - column] for row, column in CROSS33.cells])  # by hole
 LAST_ROW = BOARD >> 48 << 48
 LAST_TWO_ROWS = BOARD >> 40 << 40
+_LINE_SHIFTS = (1, 7, 8, 9)  # to the next square in a row, a diagonal, a column and the other diagonal
+to_holes = packer(BOARD)  # closes the gaps between the rows, so that bit i is hole i
 
-_EIGHT_WAYS = tuple(sorted((*DIRECTIONS["square"], (-1, -1), (-1, 1), (1, -1), (1, 1))))
+# The actions
+
 # Steps are ordered by direction (up, left, right, down), so a set of targets packs straight into a mask.
 STEPS = [
-    Move(origin, None, target) for way in DIRECTIONS["square"] for origin, target in CROSS33.lines(2, (way,))
+    Move(origin, None, target)
+    for direction in DIRECTIONS["square"]
+    for origin, target in CROSS33.lines(2, (direction,))
 ]
 STEPS_EACH_WAY = len(STEPS) // 4
-_CAPTURES = [Move(*line) for line in CROSS33.lines(3, _EIGHT_WAYS)]
+_CAPTURES = [Move(*line) for line in CROSS33.lines(3, NEIGHBOURS)]
 # Adding a goose comes after these, so that they have the same numbers under every variation.
 FIXED_MOVES = (*STEPS, *_CAPTURES, Move())
 FIRST_CAPTURE = len(STEPS)
 PASS = len(FIXED_MOVES) - 1
 FIRST_ADDITION = PASS + 1
 PASS_SQUARE = 63  # off the board; stands for `pass` among the squares that a side may choose
+_PASS_BIT = -(1 << PASS_SQUARE)
 
 
 def _squares(holes: list[int | None]) -> Array:
@@ -106,32 +122,53 @@ OVER = _squares([move.over for move in FIXED_MOVES])
 TARGET = _squares([move.target for move in FIXED_MOVES])
 ACTION_BETWEEN = np.full((64, 64), PASS, np.int16)  # indexed by origin and target square
 ACTION_BETWEEN[ORIGIN, TARGET] = np.arange(len(FIXED_MOVES))
+_REVERSE = ACTION_BETWEEN[TARGET, ORIGIN]  # by action
+
+_STEP_SHIFTS = (-8, -1, 1, 8)  # from a step's origin to its target: up, left, right, down
+_STEP_ORIGIN = ORIGIN[:FIRST_CAPTURE]
+_STEP_TARGET = TARGET[:FIRST_CAPTURE]
+_DIRECTION = np.array([_STEP_SHIFTS.index(shift) for shift in _STEP_TARGET - _STEP_ORIGIN], np.int8)
+_MIRRORED_SQUARE = SQUARE_OF_HOLE[MIRROR[HOLE_OF_SQUARE]]
+_MIRRORED_STEP = ACTION_BETWEEN[_MIRRORED_SQUARE[_STEP_ORIGIN], _MIRRORED_SQUARE[_STEP_TARGET]]
+# From the squares that steps in one direction reach, to one bit for each of those actions.
+_pack_up = packer(BOARD & BOARD >> 8)
+_pack_left = packer(BOARD & BOARD >> 1)
+_pack_right = packer(BOARD & BOARD << 1)
+_pack_down = packer(BOARD & BOARD << 8)
+
+# A "way" is an index into `game.targets`.
+_DOWN, _LEFT, _RIGHT = range(3)
+_TO_ORIGIN = np.array([-8, 1, -1])  # by way: from the target of the flock's step
+_WAY = np.select([ORIGIN - TARGET == 1, ORIGIN - TARGET == -1], [_LEFT, _RIGHT], _DOWN)  # by action
+_WAYS_IN_ACTION_ORDER = (_LEFT, _RIGHT, _DOWN)
+
+# The flat observation has four boards: the geese, the egg, the fox, and the target of the flock's last step.
+# Then come flags for the phase, for the captures, and for each side's shuttling.
+_STATUS_OFFSET = 4 * HOLES
+_PHASE_FLAGS = 4
+_CAPTURE_FLAGS = 24
+_DIRECTION_FLAGS = 4
+_SHUTTLE_FLAGS = _DIRECTION_FLAGS + SHUTTLE_LIMIT
+_STATUS_FLAGS = _PHASE_FLAGS + _CAPTURE_FLAGS + 2 * _SHUTTLE_FLAGS
+FLAT_HIGH = np.ones(_STATUS_OFFSET + _STATUS_FLAGS, np.int8)
+# The planes are eight of flags, one with the number captured, and three with the counts of shuttling.
+PLANES_HIGH = np.array([1] * 8 + [127] + [SHUTTLE_LIMIT] * 3, np.int8).repeat(7 * 7).reshape(-1, 7, 7)
+
+# In a key, a side's shuttling is none, or a count and its last step. The fox's step needs only a direction.
+_FLOCK_SHUTTLES = 1 + SHUTTLE_LIMIT * FIRST_CAPTURE
+_FOX_SHUTTLES = 1 + SHUTTLE_LIMIT * len(_STEP_SHIFTS)
 
 
-# The rules of Fox and Geese, as functions of one game.
-
-
-MAX_CHOICES = 52  # each of the board's 52 edges carries at most one legal step
-_PASS_BIT = -(1 << PASS_SQUARE)
-_TO_ORIGIN = np.array([-8, 1, -1])  # from the target of a step down, left or right
-_LANE = (ORIGIN - TARGET == 1) + 2 * (ORIGIN - TARGET == -1)
-_REVERSE = ACTION_BETWEEN[TARGET, ORIGIN]
-_pack_up, _pack_left, _pack_right, _pack_down = (
-    packer(BOARD & moved) for moved in (BOARD >> 8, BOARD >> 1, BOARD << 1, BOARD << 8)
-)
-
-
-@inline
-def side_to_act(game: GameRow) -> int:
-    return int(game.phase & 1)
+# Sets of squares
 
 
 @inline
 def mirrored(squares: int) -> int:
-    """Reverse each byte by swapping halves, pairs and bits; the shift drops the spare column."""
+    """Left for right. Each byte is reversed by halves, pairs and bits; a shift drops the spare column."""
     squares = squares >> 4 & 0x0F0F0F0F0F0F0F | (squares & 0x0F0F0F0F0F0F0F) << 4
     squares = squares >> 2 & 0x33333333333333 | (squares & 0x33333333333333) << 2
-    return (squares >> 1 & 0x55555555555555 | (squares & 0x55555555555555) << 1) >> 1
+    squares = squares >> 1 & 0x55555555555555 | (squares & 0x55555555555555) << 1
+    return squares >> 1
 
 
 @inline
@@ -148,7 +185,7 @@ def empty_squares(game: GameRow) -> int:
 def landings(fox: int, flock: int) -> int:
     """Where a capture can land: the empty squares directly beyond an adjacent piece, in eight directions."""
     beyond = 0
-    for shift in (1, 7, 8, 9):
+    for shift in _LINE_SHIFTS:
         beyond |= (fox << shift & flock) << shift | (fox >> shift & flock) >> shift
     return beyond & BOARD & ~flock
 
@@ -156,8 +193,9 @@ def landings(fox: int, flock: int) -> int:
 @inline
 def capturing_squares(flock: int) -> int:
     """`landings` the other way round: the empty squares from which a fox could capture."""
-    empty, origins = BOARD & ~flock, 0
-    for shift in (1, 7, 8, 9):
+    empty = BOARD & ~flock
+    origins = 0
+    for shift in _LINE_SHIFTS:
         origins |= (empty >> shift & flock) >> shift | (empty << shift & flock) << shift
     return origins & empty
 
@@ -174,29 +212,40 @@ def flock_targets(game: GameRow) -> tuple[int, int, int]:
     return game.flock << 8 & empty, game.flock >> 1 & empty, game.flock << 1 & empty
 
 
+# The legal actions of one game
+
+
+@inline
+def side_to_act(game: GameRow) -> int:
+    return int(game.phase & 1)
+
+
 @inline
 def count_actions(game: GameRow) -> int:
     return int(popcount(game.targets[0]) + popcount(game.targets[1]) + popcount(game.targets[2]))
 
 
 @inline
-def action_to(game: GameRow, lane: int, square: int) -> int:
-    """The action that reaches `square` in set number `lane` of `game.targets`."""
-    origin = only_if(game.phase == FLOCK_MOVES, square + _TO_ORIGIN[lane])
+def action_to(game: GameRow, way: int, square: int) -> int:
+    """The action that reaches `square`, which is one of `game.targets[way]`."""
+    origin = only_if(game.phase == FLOCK_MOVES, square + _TO_ORIGIN[way])
     origin |= only_if(side_to_act(game) == FOX, lowest_bit(game.fox))
-    adds = (game.phase == HUFF) & (square != PASS_SQUARE)
-    addition = FIRST_ADDITION + popcount(game.home & ((1 << square) - 1))
-    return only_if(adds, addition) | only_if(not adds, ACTION_BETWEEN[origin & 63, square & 63])
+    adds_a_goose = (game.phase == HUFF) & (square != PASS_SQUARE)
+    earlier_squares = (1 << square) - 1
+    addition = FIRST_ADDITION + popcount(game.home & earlier_squares)
+    return only_if(adds_a_goose, addition) | only_if(
+        not adds_a_goose, ACTION_BETWEEN[origin & 63, square & 63]
+    )
 
 
 @kernel
 def list_actions(game: GameRow, actions: Actions) -> int:
     """Write the legal actions into `actions` and return their number."""
     count = 0
-    for lane in range(3):
-        squares = game.targets[lane]
+    for way in range(3):
+        squares = game.targets[way]
         while squares:
-            actions[count] = action_to(game, lane, lowest_bit(squares))
+            actions[count] = action_to(game, way, lowest_bit(squares))
             count += 1
             squares &= squares - 1
     return count
@@ -205,12 +254,16 @@ def list_actions(game: GameRow, actions: Actions) -> int:
 @inline
 def write_mask(game: GameRow, mask: Masks) -> None:
     """Steps, which are most actions, are packed without a loop."""
-    first, fox = game.targets[0], only_if(game.phase == FOX_MOVES, game.fox)
-    up, down = first & fox >> 8, first & (fox << 8 | only_if(game.phase == FLOCK_MOVES, -1))
-    left, right = game.targets[1] | first & fox >> 1, game.targets[2] | first & fox << 1
+    first = game.targets[0]
+    fox = only_if(game.phase == FOX_MOVES, game.fox)  # none if it may not step
+    up = first & (fox >> 8)
+    down = first & (fox << 8 | only_if(game.phase == FLOCK_MOVES, -1))
+    left = game.targets[_LEFT] | first & (fox >> 1)
+    right = game.targets[_RIGHT] | first & (fox << 1)
     half = 2 * STEPS_EACH_WAY
     spread(_pack_up(up) | _pack_left(left) << STEPS_EACH_WAY, half, mask, 0)
     spread(_pack_right(right) | _pack_down(down) << STEPS_EACH_WAY, half, mask, half)
+    # The captures, the pass and the additions are cleared, and the legal ones set one by one.
     for offset in range(FIRST_CAPTURE, FIRST_ADDITION, 64):
         spread(0, min(64, FIRST_ADDITION - offset), mask, offset)
     spread(0, len(mask) - FIRST_ADDITION, mask, FIRST_ADDITION)
@@ -227,26 +280,36 @@ def target_square(game: GameRow, action: int) -> int:
 
 @inline
 def is_legal(game: GameRow, action: int) -> bool:
-    square, lane = (
-        target_square(game, action),
-        only_if(game.phase == FLOCK_MOVES, _LANE[min(action, PASS)]),
-    )
-    return bool((game.targets[lane & 3] >> square & 1) & (action_to(game, lane, square) == action))
+    square = target_square(game, action)
+    way = only_if(game.phase == FLOCK_MOVES, _WAY[min(action, PASS)])
+    can_be_reached = game.targets[way & 3] >> square & 1
+    return bool(can_be_reached & (action_to(game, way, square) == action))
 
 
 @inline
 def random_action(game: GameRow, seed: int) -> int:
-    in_first, in_second, count = popcount(game.targets[0]), popcount(game.targets[1]), count_actions(game)
+    """A uniform legal action, or 0 if there is none, found without a branch."""
+    in_first = popcount(game.targets[0])
+    in_second = popcount(game.targets[1])
+    count = count_actions(game)
     rank = below(seed, count)
-    past_first, past_second = rank >= in_first, rank >= in_first + in_second
+    past_first = rank >= in_first
+    past_second = rank >= in_first + in_second
     rank -= only_if(past_first, in_first) + only_if(past_second, in_second)
-    lane = int(past_first) + int(past_second)
-    return only_if(count > 0, action_to(game, lane, nth_bit(game.targets[lane], rank)))
+    way = int(past_first) + int(past_second)
+    square = nth_bit(game.targets[way], rank)
+    return only_if(count > 0, action_to(game, way, square))
+
+
+# Playing one game
 
 
 @inline
 def _offer(game: GameRow, first: int, left: int, right: int) -> None:
-    game.targets[0], game.targets[1], game.targets[2] = first, left, right
+    """Set the legal actions."""
+    game.targets[0] = first
+    game.targets[_LEFT] = left
+    game.targets[_RIGHT] = right
 
 
 @inline
@@ -257,22 +320,23 @@ def _finish(game: GameRow, ending: int) -> None:
 
 @inline
 def _ban_shuttle(game: GameRow, side: int) -> None:
+    """After three steps between two holes, the step back is illegal, unless it is the only action."""
     if game.shuttles[side] == SHUTTLE_LIMIT and count_actions(game) > 1:
         last = game.last_step[side]
-        lane = 0 if side == FOX else _LANE[_REVERSE[last]]
-        game.targets[lane] &= ~(1 << ORIGIN[last])
+        way = 0 if side == FOX else _WAY[_REVERSE[last]]
+        game.targets[way] &= ~(1 << ORIGIN[last])
 
 
 @inline
 def decide_ending(game: GameRow) -> None:
     """Find the legal actions of an unfinished game, and end it if it is over before the next one."""
-    enough = game.captured >= CAPTURES_TO_WIN
+    enough_captured = game.captured >= CAPTURES_TO_WIN
     if game.phase == FOX_MOVES:
         _offer(game, fox_targets(game), 0, 0)
         _ban_shuttle(game, FOX)
         if game.targets[0] == 0:
             _finish(game, FOX_TRAPPED)
-        elif enough:
+        elif enough_captured:
             _finish(game, GEESE_CAPTURED)
         elif game.flock & LAST_TWO_ROWS == LAST_TWO_ROWS and game.egg & LAST_ROW:
             _finish(game, ESCAPED)
@@ -281,7 +345,7 @@ def decide_ending(game: GameRow) -> None:
         _offer(game, down, left, right)
         _ban_shuttle(game, GEESE)
         if down | left | right == 0:
-            _finish(game, GEESE_CAPTURED if enough else GEESE_BLOCKED)
+            _finish(game, GEESE_CAPTURED if enough_captured else GEESE_BLOCKED)
     elif game.phase == HUFF:
         _offer(game, game.home & empty_squares(game) | _PASS_BIT, 0, 0)
     else:
@@ -298,9 +362,9 @@ def _count_shuttle(game: GameRow, side: int, action: int) -> None:
 
 
 @inline
-def _end_fox_turn(game: GameRow, huffed: bool) -> None:
+def _end_fox_turn(game: GameRow, passed_up_a_capture: bool) -> None:
     game.turns += 1
-    game.phase = HUFF if huffed and game.home & empty_squares(game) else FLOCK_MOVES
+    game.phase = HUFF if passed_up_a_capture and game.home & empty_squares(game) else FLOCK_MOVES
 
 
 @inline
@@ -323,8 +387,9 @@ def _capture(game: GameRow, action: int) -> None:
 
 @inline
 def step_flock(game: GameRow, action: int) -> None:
-    """`apply` for a step of the flock, but for `decide_ending`."""
-    origin, target = 1 << ORIGIN[action], 1 << TARGET[action]
+    """Play a step of the flock. The caller must then call `decide_ending`."""
+    origin = 1 << ORIGIN[action]
+    target = 1 << TARGET[action]
     game.flock ^= origin | target
     game.egg ^= only_if(game.egg == origin, origin | target)
     _count_shuttle(game, GEESE, action)
@@ -367,7 +432,9 @@ def play(game: GameRow, action: int) -> None:
 
 @inline
 def winner(game: GameRow) -> int:
-    return int(1 - side_to_act(game) if game.ending == FORFEITED else WINNER_OF_ENDING[game.ending])
+    if game.ending == FORFEITED:
+        return 1 - side_to_act(game)
+    return int(WINNER_OF_ENDING[game.ending])
 
 
 @inline
@@ -378,37 +445,29 @@ def points(game: GameRow, side: int) -> int:
     return int(popcount(game.flock) + (EGG_POINTS - 1) * (game.egg != 0))
 
 
-# Fox and Geese as numbers: observations, whose layout docs/fox-and-geese.md gives, and keys.
-
-
-HOLES = 33
-MAX_CAPTURED = 60  # in a loaded position; one more chain still fits in int8
-_CAPTURE_FLAGS = 24
-_STATUS_FLAGS = 4 + _CAPTURE_FLAGS + 2 * 7
-_STEP_SHIFTS = (-8, -1, 1, 8)
-_DIRECTION = np.array([_STEP_SHIFTS.index(shift) for shift in (TARGET - ORIGIN)[:FIRST_CAPTURE]], np.int8)
-FLAT_HIGH = np.ones(4 * HOLES + _STATUS_FLAGS, np.int8)
-PLANES_HIGH = np.array([1] * 8 + [127] + [SHUTTLE_LIMIT] * 3, np.int8).repeat(49).reshape(-1, 7, 7)
-_MIRRORED_STEP = ACTION_BETWEEN[
-    tuple(ends[:FIRST_CAPTURE] + 6 - 2 * (ends[:FIRST_CAPTURE] % 8) for ends in (ORIGIN, TARGET))
-]
-_FLOCK_SHUTTLES, _FOX_SHUTTLES = 1 + 3 * FIRST_CAPTURE, 1 + 3 * 4  # none, or a step and a count
-to_holes = packer(BOARD)  # closes the gaps between the rows, so that bit i is hole i
-
-
 @inline
-def _read_squares(flat: Observations, plane: int) -> int:
-    squares = 0
-    for hole in range(HOLES):
-        squares |= (flat[plane * HOLES + hole] != 0) << SQUARE_OF_HOLE[hole]
-    return squares
+def reward_for(game: GameRow, side: int, by_points: bool) -> float:
+    if game.ending == PLAYING:
+        return 0.0
+    winning_side = winner(game)
+    has_forfeited = game.ending == FORFEITED and winning_side != side
+    if by_points and not has_forfeited:
+        return float(points(game, side))
+    if winning_side == NOBODY:
+        return 0.0
+    return 1.0 if winning_side == side else -1.0
+
+
+# Observations, whose layout docs/fox-and-geese.md gives, and keys
 
 
 @inline
 def _shuttle_flags(game: GameRow, side: int) -> int:
     """Four flags for the direction of the side's last step, and three for how often it has shuttled."""
     count = game.shuttles[side]
-    return int((count > 0) << _DIRECTION[game.last_step[side]] | ((1 << count) - 1) << 4)
+    direction_flags = (count > 0) << _DIRECTION[game.last_step[side]]
+    count_flags = (1 << count) - 1
+    return int(direction_flags | count_flags << _DIRECTION_FLAGS)
 
 
 @inline
@@ -419,32 +478,9 @@ def write_flat(game: GameRow, flat: Observations) -> None:
     spread(to_holes(game.fox), HOLES, flat, 2 * HOLES)
     spread(to_holes(stepped_to), HOLES, flat, 3 * HOLES)
     captured = (1 << min(game.captured, _CAPTURE_FLAGS)) - 1
-    shuttles = _shuttle_flags(game, GEESE) | _shuttle_flags(game, FOX) << 7
-    spread(1 << game.phase | captured << 4 | shuttles << (4 + _CAPTURE_FLAGS), _STATUS_FLAGS, flat, 4 * HOLES)
-
-
-@inline
-def _count_flags(flat: Observations, offset: int, count: int) -> int:
-    return int(lowest_bit(~gather(flat, offset, count)))
-
-
-@kernel
-def decode_flat(flats: Observations, games: GameArray) -> None:
-    """Set `games`, copies of the start, to the positions that unfinished games' observations show."""
-    for row in range(len(games)):
-        game, flat = games[row], flats[row]
-        game.egg, game.fox = _read_squares(flat, 1), _read_squares(flat, 2)
-        game.flock = _read_squares(flat, 0) | game.egg
-        game.phase = lowest_bit(gather(flat, 4 * HOLES, 4)) & 3
-        game.captured = _count_flags(flat, 4 * HOLES + 4, _CAPTURE_FLAGS)
-        for side, stepped_to in enumerate((_read_squares(flat, 3), game.fox)):
-            offset = 4 * HOLES + 4 + _CAPTURE_FLAGS + 7 * side
-            target = lowest_bit(stepped_to) & 63
-            origin = (target - _STEP_SHIFTS[lowest_bit(gather(flat, offset, 4)) & 3]) & 63
-            step = ACTION_BETWEEN[origin, target]
-            game.shuttles[side] = _count_flags(flat, offset + 4, 3) * (step < FIRST_CAPTURE)
-            game.last_step[side] = step if game.shuttles[side] else 0
-        decide_ending(game)
+    shuttles = _shuttle_flags(game, GEESE) | _shuttle_flags(game, FOX) << _SHUTTLE_FLAGS
+    status = 1 << game.phase | captured << _PHASE_FLAGS | shuttles << (_PHASE_FLAGS + _CAPTURE_FLAGS)
+    spread(status, _STATUS_FLAGS, flat, _STATUS_OFFSET)
 
 
 @kernel
@@ -459,6 +495,7 @@ def encode_planes(games: GameArray, planes: Observations, masks: Masks) -> None:
     for row in range(len(games)):
         game = games[row]
         flock_step, fox_step = game.last_step[GEESE], game.last_step[FOX]
+        # For each plane: some squares, where -1 is all, and their value. `+ 0` makes every value an int64.
         layers = (
             (game.flock & ~game.egg, 1),
             (game.egg, 1),
@@ -481,6 +518,43 @@ def encode_planes(games: GameArray, planes: Observations, masks: Masks) -> None:
 
 
 @inline
+def _read_squares(flat: Observations, board_number: int) -> int:
+    squares = 0
+    for hole in range(HOLES):
+        squares |= (flat[board_number * HOLES + hole] != 0) << SQUARE_OF_HOLE[hole]
+    return squares
+
+
+@inline
+def _count_flags(flat: Observations, offset: int, count: int) -> int:
+    """How many flags in a row are set, from `offset` on."""
+    return int(lowest_bit(~gather(flat, offset, count)))
+
+
+@kernel
+def decode_flat(flats: Observations, games: GameArray) -> None:
+    """Set `games`, copies of the start, to the positions that unfinished games' observations show."""
+    for row in range(len(games)):
+        game = games[row]
+        flat = flats[row]
+        game.egg = _read_squares(flat, 1)
+        game.fox = _read_squares(flat, 2)
+        game.flock = _read_squares(flat, 0) | game.egg
+        game.phase = lowest_bit(gather(flat, _STATUS_OFFSET, _PHASE_FLAGS)) & 3
+        game.captured = _count_flags(flat, _STATUS_OFFSET + _PHASE_FLAGS, _CAPTURE_FLAGS)
+        for side, stepped_to in enumerate((_read_squares(flat, 3), game.fox)):
+            offset = _STATUS_OFFSET + _PHASE_FLAGS + _CAPTURE_FLAGS + _SHUTTLE_FLAGS * side
+            direction = lowest_bit(gather(flat, offset, _DIRECTION_FLAGS)) & 3
+            target = lowest_bit(stepped_to) & 63
+            origin = (target - _STEP_SHIFTS[direction]) & 63
+            step = ACTION_BETWEEN[origin, target]
+            count = _count_flags(flat, offset + _DIRECTION_FLAGS, SHUTTLE_LIMIT)
+            game.shuttles[side] = count if step < FIRST_CAPTURE else 0
+            game.last_step[side] = step if game.shuttles[side] else 0
+        decide_ending(game)
+
+
+@inline
 def position_key(game: GameRow, mirror: bool) -> int:
     """The flock takes 33 bits, and the rest is a mixed-radix number that fits the other 31."""
     flock, egg, fox = game.flock, game.egg, game.fox
@@ -489,10 +563,14 @@ def position_key(game: GameRow, mirror: bool) -> int:
         flock, egg, fox = mirrored(flock), mirrored(egg), mirrored(fox)
         flock_step, fox_step = _MIRRORED_STEP[flock_step], _MIRRORED_STEP[fox_step]
     flock_count, fox_count = game.shuttles[GEESE], game.shuttles[FOX]
-    rest = (game.captured * 4 + game.phase) * HOLES + lowest_bit(to_holes(fox))
-    rest = rest * (HOLES + 1) + min(lowest_bit(to_holes(egg)), HOLES)
-    rest = rest * _FLOCK_SHUTTLES + only_if(flock_count > 0, 3 * flock_step + flock_count)
-    rest = rest * _FOX_SHUTTLES + only_if(fox_count > 0, 3 * _DIRECTION[fox_step] + fox_count)
+    flock_shuttle = only_if(flock_count > 0, SHUTTLE_LIMIT * flock_step + flock_count)
+    fox_shuttle = only_if(fox_count > 0, SHUTTLE_LIMIT * _DIRECTION[fox_step] + fox_count)
+    egg_hole = min(lowest_bit(to_holes(egg)), HOLES)  # `HOLES` for no egg
+    rest = game.captured * _PHASE_FLAGS + game.phase
+    rest = rest * HOLES + lowest_bit(to_holes(fox))
+    rest = rest * (HOLES + 1) + egg_hole
+    rest = rest * _FLOCK_SHUTTLES + flock_shuttle
+    rest = rest * _FOX_SHUTTLES + fox_shuttle
     return int(rest << HOLES | to_holes(flock))
 
 
@@ -503,17 +581,7 @@ def fill_keys(games: GameArray, fold_mirror: bool, keys: Keys) -> None:
         keys[row] = min(key, position_key(games[row], True)) if fold_mirror else key
 
 
-_LANES_BY_ACTION = (1, 2, 0)  # steps are numbered left, right, down
-
-
-@inline
-def reward_for(game: GameRow, side: int, by_points: bool) -> float:
-    if game.ending == PLAYING:
-        return 0.0
-    won = winner(game)
-    if by_points and not (game.ending == FORFEITED and won != side):
-        return float(points(game, side))
-    return 0.0 if won == NOBODY else (1.0 if won == side else -1.0)
+# A batch of games
 
 
 @kernel
@@ -550,6 +618,7 @@ def step_one(games: GameArray, action: int, flat: Observations, mask: Masks) -> 
 
 @kernel
 def successors(action_count: int, games: GameArray, actions: Actions, after: GameArray) -> bool:
+    """See `Rules.fill_successors`."""
     for row in range(len(games)):
         if not 0 <= actions[row] < action_count:
             return False
@@ -571,6 +640,7 @@ def count_children(games: GameArray) -> int:
 
 @inline
 def _sort(numbers: Array) -> None:
+    """An insertion sort without a branch, for a few numbers."""
     for end in range(1, len(numbers)):
         for index in range(end, 0, -1):
             low, high = numbers[index - 1], numbers[index]
@@ -584,20 +654,24 @@ def expand_all(games: GameArray, parents: Rows, actions: Actions, children: Game
     for row in range(len(games)):
         game = games[row]
         if game.phase == FLOCK_MOVES:
-            for lane in _LANES_BY_ACTION:
-                squares = game.targets[lane]
+            for way in _WAYS_IN_ACTION_ORDER:
+                squares = game.targets[way]
                 while squares:
-                    action = action_to(game, lane, lowest_bit(squares))
-                    parents[count], actions[count], children[count] = row, action, game
+                    action = action_to(game, way, lowest_bit(squares))
+                    parents[count] = row
+                    actions[count] = action
+                    children[count] = game
                     step_flock(children[count], action)
                     decide_ending(children[count])
                     count += 1
                     squares &= squares - 1
         else:
-            own = actions[count : count + list_actions(game, actions[count:])]
-            _sort(own)
-            for action in own:
-                parents[count], children[count] = row, game
+            choices = list_actions(game, actions[count:])
+            own_actions = actions[count : count + choices]
+            _sort(own_actions)
+            for action in own_actions:
+                parents[count] = row
+                children[count] = game
                 apply(children[count], action)
                 count += 1
 
@@ -623,14 +697,17 @@ def decide_endings(games: GameArray) -> None:
 
 @kernel
 def report_rows(
-    games: GameArray, rows: Rows, places: Rows, scores: Array, forfeits: Array, verdicts: Array
+    games: GameArray, rows: Rows, places: Rows, scores: Array, forfeits: Array, endings: Array
 ) -> None:
-    """Write points and forfeits in the columns `places`, and winners and endings to `verdicts`."""
+    """Write points and forfeits to the columns `places`, and each game's winner and ending to `endings`."""
     for index in range(len(rows)):
-        game, place = games[rows[index]], places[index]
-        scores[GEESE, place], scores[FOX, place] = points(game, GEESE), points(game, FOX)
+        game = games[rows[index]]
+        place = places[index]
+        scores[GEESE, place] = points(game, GEESE)
+        scores[FOX, place] = points(game, FOX)
         forfeits[place] = game.ending == FORFEITED
-        verdicts[0, index], verdicts[1, index] = winner(game), game.ending
+        endings[0, index] = winner(game)
+        endings[1, index] = game.ending
 
 
 @kernel
@@ -646,6 +723,9 @@ def open_all(start: Array, turns: int, seeds: Seeds, games: GameArray) -> None:
                 apply(game, random_action(game, seed))
             if game.ending == PLAYING:
                 break
+
+
+# Rounds of a single-agent env: the learner's action for its `side`, and a random opponent's replies
 
 
 @inline

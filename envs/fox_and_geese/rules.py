@@ -1,4 +1,8 @@
-"""Fox and Geese under one variation: its settings, its `Rules` around the kernels, and its notation."""
+"""Fox and Geese under one variation: its settings, its notation, and its `Rules` around the kernels.
+
+A position is written as its rows, the side to act, the number of geese captured, and then the fields that
+differ from the start's: `chain` or `huff`, each side's last step, and `turns`.
+"""
 
 import functools
 import itertools
@@ -25,12 +29,14 @@ from marblegym.envs.core.arrays import (
 )
 from marblegym.envs.core.boards import CROSS33, Move
 from marblegym.envs.core.rules import (
+    MAX_CYCLES,
     Notation,
     Rules,
     Symmetry,
     bitboards_of,
     count_by_row,
     draws_a_fox,
+    images_of,
     listed,
     refuse_finished,
     symmetry_of,
@@ -49,28 +55,9 @@ LAYOUTS = {
     "flock13": "GEG/GGG/GGGGGGG/...F.../......./.../...",
     "flock12": "G.G/GEG/GGGGGGG/...F.../......./.../...",
 }
-MAX_CYCLES = 1_000_000
 
-
-class FoxAndGeeseSettings(TypedDict, total=False):
-    layout: Annotated[
-        str,
-        Option(
-            STANDARD_LAYOUT,
-            '"flock13", "flock12", or the rows of a start, whose geese mark the home holes',
-            "rule",
-            "layout",
-            LAYOUTS,
-        ),
-    ]
-    nest_egg: Annotated[bool, Option(True, "False makes the egg one more goose")]
-    huffing: Annotated[bool, Option(True, "False lets the fox pass up captures freely")]
-    max_cycles: Annotated[int, Option(300, "turns of each side before a truncation", "limit")]
-
-
-# Fox and Geese in words: positions and moves both ways, and the state of play.
-
-
+_REASONS = np.array(kernels.REASONS, object)
+_WINNERS = np.array([*kernels.SIDES, None], object)  # NOBODY is -1
 _BIT_OF_HOLE = 1 << kernels.SQUARE_OF_HOLE
 _HOLE_OF_BIT = {bit: hole for hole, bit in enumerate(_BIT_OF_HOLE.tolist())}
 # For each row: its first square, and its symbols for every byte of the flock from that square on.
@@ -92,11 +79,33 @@ _ENDINGS: dict[str | None, str] = {
     "illegal_action": "an illegal action forfeited the game",
 }
 _PHASES = ("Geese to move", "Fox to move", "Geese may add a goose", "Fox may capture again")
+_RESULTS = {"fox": "Fox wins", "geese": "Geese win", None: "No winner"}
+
+# For finding the status in what people paste: a diagram's caption, or the words after a position's rows.
 _CAPTION = re.compile(rf"({'|'.join(_PHASES)}), (\d+)(?: of \d+)? captured( \(last: \S+\))?", re.IGNORECASE)
 _WORD = rf"[^\s#{QUOTES}]"
 # The side, then its fields: all the rest of that line, and whatever is plainly a field on the next ones.
 _FIELDS = rf"\s+\d{_WORD}*(?:[ \t]+{_WORD}+|\s+(?:chain|huff|robbed|no_egg|(?:turns|\w+_last)={_WORD}+))*"
 _STATUS = re.compile(rf"(?<!and )(?<!= )(?<!=)(?:geese|fox)(?:{_FIELDS}|(?=\s*\Z))", re.IGNORECASE)
+
+
+class FoxAndGeeseSettings(TypedDict, total=False):
+    layout: Annotated[
+        str,
+        Option(
+            STANDARD_LAYOUT,
+            '"flock13", "flock12", or the rows of a start, whose geese mark the home holes',
+            "rule",
+            "layout",
+            LAYOUTS,
+        ),
+    ]
+    nest_egg: Annotated[bool, Option(True, "False makes the egg one more goose")]
+    huffing: Annotated[bool, Option(True, "False lets the fox pass up captures freely")]
+    max_cycles: Annotated[int, Option(300, "turns of each side before a truncation", "limit")]
+
+
+# Reading and writing positions
 
 
 def squares_of(pieces: str, symbol: str) -> int:
@@ -114,38 +123,35 @@ def pieces_of(game: GameRow) -> str:
     return pieces
 
 
-@functools.lru_cache(maxsize=1024)  # more than there are in our own spelling
-def _parse_last_step(field: str) -> tuple[int, int, int]:
-    """The side, its last step, and how often it has shuttled."""
-    match = re.fullmatch(r"(geese|fox)_last=(.+):([123])", field)
-    if not match:
-        raise UsageError(
-            f"unknown field {quote(field)} in the position; the optional ones look like chain, huff, "
-            "geese_last=a3-b3:2, fox_last=d4-d5:1 and turns=12"
-        )
-    side, step, count = kernels.SIDES.index(match[1]), tidy_move(match[2]), int(match[3])
-    if step not in _STEP_NAMES:
-        raise UsageError(f"in {quote(field)}, {quote(step)} is not a step")
-    action = _STEP_NAMES.index(step)
-    shift = int(kernels.TARGET[action]) - int(kernels.ORIGIN[action])
-    if side == kernels.GEESE and (shift == -8 or (shift == 8 and count > 1)):
-        raise UsageError(f"{field!r} is impossible: the flock never steps up")
-    return side, action, count
+def parse_layout(text: str, nest_egg: bool) -> GameArray:
+    """A layout may be named, or written as the position that it starts."""
+    rows, *status = LAYOUTS.get(text, text).split(" ")
+    if status not in ([], ["geese", "0"]):
+        raise UsageError(f"a layout starts with 'geese 0', not {quote(' '.join(status))}")
+    pieces = CROSS33.parse_rows(rows, FoxAndGeeseNotation.symbols)
+    if pieces is None:
+        raise UsageError(unknown("layout", text, LAYOUTS))
+    _check_pieces(pieces, nest_egg)
+    return _with_pieces([pieces], nest_egg)
 
 
-def _parse_field(game: dict[str, Any], pieces: str, field: str) -> None:
-    name, _, value = field.partition("=")
-    if name == "turns" and value.isdecimal() and len(value) <= 9:
-        game["turns"] = int(value)
-    elif field in _MID_TURN:
-        if (side := kernels.SIDE_OF_PHASE[_MID_TURN[field]]) != kernels.SIDE_OF_PHASE[game["phase"]]:
-            raise UsageError(f"{field!r} needs the {kernels.SIDES[side]} to act")
-        game["phase"] = _MID_TURN[field]
-    else:
-        side, action, count = _parse_last_step(field)
-        if side == kernels.FOX and kernels.STEPS[action].target != pieces.index("F"):
-            raise UsageError(f"{field!r} does not end where the fox stands")
-        game["last_step"][side], game["shuttles"][side] = action, count
+def _with_pieces(pieces: Sequence[str], nest_egg: bool) -> GameArray:
+    """Games with these pieces, and every other field zero. In the plain game, an egg is one more goose."""
+    geese, eggs, foxes = (bitboards_of(pieces, symbol, _BIT_OF_HOLE) for symbol in "GEF")
+    games = np.zeros(len(pieces), kernels.GAME)
+    games["flock"] = geese | eggs
+    games["fox"] = foxes
+    games["egg"] = eggs if nest_egg else 0
+    games["last_action"] = -1
+    return games
+
+
+def _check_pieces(pieces: str, has_egg: bool) -> None:
+    if pieces.count("F") != 1:
+        raise UsageError(f"the position needs exactly one fox (F), not {pieces.count('F')}")
+    if has_egg and pieces.count("E") != 1:
+        plain = "" if "E" in pieces else "; nest_egg=false plays without one"
+        raise UsageError(f"the position needs exactly one egg (E), not {pieces.count('E')}{plain}")
 
 
 def _parse_status(pieces: str, status: list[str], nest_egg: bool) -> dict[str, Any]:
@@ -165,9 +171,9 @@ def _parse_status(pieces: str, status: list[str], nest_egg: bool) -> dict[str, A
         "shuttles": [0, 0],
         "turns": 0,
     }
-    settled = {"robbed": robbed, "no_egg": not nest_egg}
+    already_known = {"robbed": robbed, "no_egg": not nest_egg}
     for field in fields[1:]:
-        if not settled.get(field):
+        if not already_known.get(field):
             _parse_field(game, pieces, field)
     return game
 
@@ -175,36 +181,50 @@ def _parse_status(pieces: str, status: list[str], nest_egg: bool) -> dict[str, A
 def _may_be_robbed(status: list[str]) -> bool:
     """Whether the game is under way, and the fox's last action was no step. Only then may the egg be gone."""
     names = {word.partition("=")[0] for word in status}
-    return status[0] == "fox" and not names & {"fox_last", "no_egg"} and bool(names & {"turns", "robbed"})
+    if status[0] != "fox" or "fox_last" in names or "no_egg" in names:
+        return False
+    return "turns" in names or "robbed" in names
 
 
-def _check_pieces(pieces: str, has_egg: bool) -> None:
-    if pieces.count("F") != 1:
-        raise UsageError(f"the position needs exactly one fox (F), not {pieces.count('F')}")
-    if has_egg and pieces.count("E") != 1:
-        plain = "" if "E" in pieces else "; nest_egg=false plays without one"
-        raise UsageError(f"the position needs exactly one egg (E), not {pieces.count('E')}{plain}")
+def _parse_field(game: dict[str, Any], pieces: str, field: str) -> None:
+    """Put one optional field into `game`."""
+    name, _, value = field.partition("=")
+    if name == "turns" and value.isdecimal() and len(value) <= 9:  # so that it fits an int32
+        game["turns"] = int(value)
+    elif field in _MID_TURN:
+        phase = _MID_TURN[field]
+        side = kernels.SIDE_OF_PHASE[phase]
+        if side != kernels.SIDE_OF_PHASE[game["phase"]]:
+            raise UsageError(f"{field!r} needs the {kernels.SIDES[side]} to act")
+        game["phase"] = phase
+    else:
+        side, action, count = _parse_last_step(field)
+        if side == kernels.FOX and kernels.STEPS[action].target != pieces.index("F"):
+            raise UsageError(f"{field!r} does not end where the fox stands")
+        game["last_step"][side] = action
+        game["shuttles"][side] = count
 
 
-def _with_pieces(pieces: Sequence[str], nest_egg: bool) -> GameArray:
-    """Games with these pieces, and every other field zero. In the plain game, an egg is one more goose."""
-    geese, eggs, foxes = (bitboards_of(pieces, symbol, _BIT_OF_HOLE) for symbol in "GEF")
-    games = np.zeros(len(pieces), kernels.GAME)
-    games["flock"], games["fox"] = geese | eggs, foxes
-    games["egg"] = eggs if nest_egg else 0
-    games["last_action"] = -1
-    return games
-
-
-def parse_layout(text: str, nest_egg: bool) -> GameArray:
-    """A layout may be named, or written as the position that it starts."""
-    rows, *status = LAYOUTS.get(text, text).split(" ")
-    if status not in ([], ["geese", "0"]):
-        raise UsageError(f"a layout starts with 'geese 0', not {quote(' '.join(status))}")
-    if (pieces := CROSS33.parse_rows(rows, FoxAndGeeseNotation.symbols)) is None:
-        raise UsageError(unknown("layout", text, LAYOUTS))
-    _check_pieces(pieces, nest_egg)
-    return _with_pieces([pieces], nest_egg)
+@functools.lru_cache(maxsize=1024)  # more than there are in our own spelling
+def _parse_last_step(field: str) -> tuple[int, int, int]:
+    """The side, its last step, and how often it has shuttled."""
+    match = re.fullmatch(r"(geese|fox)_last=(.+):([123])", field)
+    if not match:
+        raise UsageError(
+            f"unknown field {quote(field)} in the position; the optional ones look like chain, huff, "
+            "geese_last=a3-b3:2, fox_last=d4-d5:1 and turns=12"
+        )
+    side = kernels.SIDES.index(match[1])
+    step = tidy_move(match[2])
+    count = int(match[3])
+    if step not in _STEP_NAMES:
+        raise UsageError(f"in {quote(field)}, {quote(step)} is not a step")
+    action = _STEP_NAMES.index(step)
+    shift = int(kernels.TARGET[action]) - int(kernels.ORIGIN[action])
+    has_stepped_up = shift == -8 or (shift == 8 and count > 1)  # a shuttle went the other way before
+    if side == kernels.GEESE and has_stepped_up:
+        raise UsageError(f"{field!r} is impossible: the flock never steps up")
+    return side, action, count
 
 
 class FoxAndGeeseNotation(Notation):
@@ -222,7 +242,8 @@ class FoxAndGeeseNotation(Notation):
         if phase in _MID_TURN_WORDS:
             fields.append(_MID_TURN_WORDS[phase])
         for side, name in enumerate(kernels.SIDES):
-            if count := game["shuttles"][side]:
+            count = game["shuttles"][side]
+            if count:
                 fields.append(f"{name}_last={_STEP_NAMES[game['last_step'][side]]}:{count}")
         if game["turns"]:
             fields.append(f"turns={game['turns']}")
@@ -257,12 +278,13 @@ class FoxAndGeeseNotation(Notation):
         if len(holes) == 1:
             cause = f"{move[1:]} is not a home hole" if self.rules.huffing else "huffing is off"
             raise UsageError(f"no goose can be added on {move[1:]}: {cause}")
+        must_capture = "x" in move or len(holes) > 2
         actions = []
         for origin, target in itertools.pairwise(holes):
             action = int(
                 kernels.ACTION_BETWEEN[kernels.SQUARE_OF_HOLE[origin], kernels.SQUARE_OF_HOLE[target]]
             )
-            if action == kernels.PASS or (action < kernels.FIRST_CAPTURE and ("x" in move or len(holes) > 2)):
+            if action == kernels.PASS or (action < kernels.FIRST_CAPTURE and must_capture):
                 raise UsageError(
                     f"{move} is neither a step to the next hole in a row or column nor a capture over one"
                 )
@@ -295,8 +317,8 @@ class FoxAndGeeseNotation(Notation):
         )
         geese_win = "The geese win when the fox has no move."
         fox_wins = (
-            f"The fox wins when the geese have no move, or when it has captured {kernels.CAPTURES_TO_WIN} geese "
-            "and they fail to trap it with one last turn."
+            f"The fox wins when the geese have no move, or when it has captured {kernels.CAPTURES_TO_WIN} "
+            "geese and they fail to trap it with one last turn."
         )
         if has_egg:
             geese_win += " They also win when five geese and the egg fill rows 6 and 7, the egg in row 7."
@@ -304,13 +326,12 @@ class FoxAndGeeseNotation(Notation):
         return [*paragraphs, geese_win, fox_wins, turn_limit_rule(self.rules.max_cycles)]
 
     def caption(self, game: GameRow) -> str:
-        if not game["ending"]:
-            of_all = f" of {kernels.CAPTURES_TO_WIN}" if game["captured"] <= kernels.CAPTURES_TO_WIN else ""
-            return f"{_PHASES[game['phase']]}, {game['captured']}{of_all} captured"
-        verdict = {"fox": "Fox wins", "geese": "Geese win", None: "No winner"}[
-            self.rules.result(game)["winner"]
-        ]
-        return f"{verdict}: {_ENDINGS[kernels.REASONS[game['ending']]]}"
+        if game["ending"]:
+            winner = self.rules.result(game)["winner"]
+            reason = kernels.REASONS[game["ending"]]
+            return f"{_RESULTS[winner]}: {_ENDINGS[reason]}"
+        of_all = f" of {kernels.CAPTURES_TO_WIN}" if game["captured"] <= kernels.CAPTURES_TO_WIN else ""
+        return f"{_PHASES[game['phase']]}, {game['captured']}{of_all} captured"
 
     def event(self, action: int) -> str | None:
         if action <= kernels.PASS:
@@ -322,7 +343,8 @@ class FoxAndGeeseNotation(Notation):
         found: list[str] = []
         if game["ending"]:
             return found
-        if event := self.event(game["last_action"]):
+        event = self.event(game["last_action"])
+        if event:
             found.append(event)
         if game["phase"] == kernels.CHAIN:
             can_huff = self.rules.huffing and game["home"] & ~(game["flock"] | game["fox"])
@@ -333,7 +355,8 @@ class FoxAndGeeseNotation(Notation):
                 "Huff: the fox passed up a capture, so the geese may add a goose on an empty home hole, "
                 "or pass. Then they move as usual."
             )
-        if (banned := self.rules.banned_step(game)) is not None:
+        banned = self.rules.banned_step(game)
+        if banned is not None:
             found.append(
                 f"Shuttling: after three steps between two holes, {self.move_names[banned]} is banned."
             )
@@ -347,7 +370,9 @@ class FoxAndGeeseNotation(Notation):
         return found
 
     def why_illegal(self, game: GameRow, action: int) -> str:
-        pieces, names, phase = pieces_of(game), CROSS33.names, game["phase"]
+        pieces = pieces_of(game)
+        names = CROSS33.names
+        phase = game["phase"]
         origin, over, target = self.rules.moves[action]
         side = kernels.SIDE_OF_PHASE[phase]
         if target is None:
@@ -357,9 +382,10 @@ class FoxAndGeeseNotation(Notation):
         if origin is not None:
             if phase == kernels.HUFF:
                 return "the geese must first add a goose or pass"
-            if pieces[origin] not in ("GE", "F")[side]:
-                whose = "the fox is to move, and it is not" if side else "the geese move, and none is"
-                return f"{whose} on {names[origin]}"
+            if side == kernels.FOX and pieces[origin] != "F":
+                return f"the fox is to move, and it is not on {names[origin]}"
+            if side == kernels.GEESE and pieces[origin] not in "GE":
+                return f"the geese move, and none is on {names[origin]}"
             if phase == kernels.FLOCK_MOVES and over is not None:
                 return "the flock never jumps"
             if phase == kernels.FLOCK_MOVES and CROSS33.cells[target][0] < CROSS33.cells[origin][0]:
@@ -374,12 +400,20 @@ class FoxAndGeeseNotation(Notation):
 
     @staticmethod
     def find_status(text: str) -> tuple[re.Match[str], list[str]] | None:
-        if caption := _CAPTION.search(text):
-            phase = [words.lower() for words in _PHASES].index(" ".join(caption[1].lower().split()))
-            mid_turn = [word for word, other in _MID_TURN.items() if other == phase]
-            return caption, [kernels.SIDES[kernels.SIDE_OF_PHASE[phase]], caption[2], *mid_turn]
-        sides = list(_STATUS.finditer(text))
-        return (sides[-1], sides[-1][0].lower().split()) if sides else None
+        caption = _CAPTION.search(text)
+        if caption:
+            phase_in_words = " ".join(caption[1].lower().split())
+            phase = [words.lower() for words in _PHASES].index(phase_in_words)
+            side = kernels.SIDE_OF_PHASE[phase]
+            status = [kernels.SIDES[side], caption[2]]
+            if phase in _MID_TURN_WORDS:
+                status.append(_MID_TURN_WORDS[phase])
+            return caption, status
+        matches = list(_STATUS.finditer(text))
+        if not matches:
+            return None
+        last = matches[-1]
+        return last, last[0].lower().split()
 
     @staticmethod
     def claims(text: str, rows: str) -> bool:
@@ -402,53 +436,58 @@ class FoxAndGeeseNotation(Notation):
             raise upside_down(rows)
 
 
-# Fox and Geese under one variation: its settings around the kernels.
-
-
-_REASONS = np.array(kernels.REASONS, object)
-_WINNERS = np.array([*kernels.SIDES, None], object)  # NOBODY is -1
-
-
 class FoxAndGeese(Rules):
     name = "fox_and_geese"
     title = "Fox and Geese"
     env_id = "marblegym/FoxAndGeese-v0"
     players = kernels.SIDES
     reasons = kernels.REASONS
-    settings_type, notation_type = FoxAndGeeseSettings, FoxAndGeeseNotation
+    settings_type = FoxAndGeeseSettings
+    notation_type = FoxAndGeeseNotation
     board = CROSS33
 
     def __init__(self, **settings: Unpack[FoxAndGeeseSettings]) -> None:
         given = with_defaults(options_of(FoxAndGeeseSettings), settings)
-        self.nest_egg = nest_egg = flag("nest_egg", given["nest_egg"])
-        self.huffing = huffing = flag("huffing", given["huffing"])
+        self.nest_egg = flag("nest_egg", given["nest_egg"])
+        self.huffing = flag("huffing", given["huffing"])
         self.max_cycles = whole_number("max_cycles", given["max_cycles"], 1, MAX_CYCLES)
-        start = parse_layout(given["layout"], nest_egg)
+        start = parse_layout(given["layout"], self.nest_egg)
         pieces = pieces_of(start[0])
-        self._home_holes = [hole for hole, piece in enumerate(pieces) if piece == "G" and huffing]
-        self._home = squares_of(pieces, "G") if huffing else 0
+        home_holes = []
+        self._home = 0
+        if self.huffing:
+            home_holes = [hole for hole, piece in enumerate(pieces) if piece == "G"]
+            self._home = squares_of(pieces, "G")
         # The flock has a forward direction, so only the left-right mirror can keep the rules.
-        self.is_symmetric = sorted(kernels.MIRROR[hole] for hole in self._home_holes) == self._home_holes
-        self.moves = (*kernels.FIXED_MOVES, *(Move(target=hole) for hole in self._home_holes))
+        self.is_symmetric = sorted(kernels.MIRROR[hole] for hole in home_holes) == home_holes
+        additions = [Move(target=hole) for hole in home_holes]
+        self.moves = (*kernels.FIXED_MOVES, *additions)
         self.start = self.with_endings(start)
         refuse_finished(self, self.start)
         self.settings = {
             "layout": CROSS33.format_rows(pieces),
-            "nest_egg": nest_egg,
-            "huffing": huffing,
+            "nest_egg": self.nest_egg,
+            "huffing": self.huffing,
             "max_cycles": self.max_cycles,
         }
 
     def with_endings(self, games: GameArray) -> GameArray:
         """Games that have only their pieces and status, with what follows from them under these rules."""
-        games["home"], games["max_turns"] = self._home, 2 * self.max_cycles
+        games["home"] = self._home
+        games["max_turns"] = 2 * self.max_cycles
         kernels.decide_endings(games)
-        mid_turn = games.take((games["phase"] >= kernels.HUFF).nonzero()[0])
-        if len(mid_turn) and (only_pass := self.masks(mid_turn).sum(axis=1) == 1).any():
-            phase = mid_turn["phase"][only_pass][0]
+        mid_turn_rows = (games["phase"] >= kernels.HUFF).nonzero()[0]
+        if len(mid_turn_rows):
+            self._check_mid_turn(games.take(mid_turn_rows))
+        return games
+
+    def _check_mid_turn(self, games: GameArray) -> None:
+        """In play, a huff or a chain arises only where there is more to do than to pass."""
+        only_pass = self.masks(games).sum(axis=1) == 1
+        if only_pass.any():
+            phase = games["phase"][only_pass][0]
             missing = "an empty home hole" if phase == kernels.HUFF else "a capture for the fox"
             raise UsageError(f"the position is in the middle of a turn, which needs {missing}")
-        return games
 
     def keys(self, games: GameArray, symmetric: bool) -> Keys:
         keys = np.empty(len(games), np.int64)
@@ -456,24 +495,26 @@ class FoxAndGeese(Rules):
         return keys
 
     def symmetries(self) -> list[Symmetry]:
-        return super().symmetries() + (
-            [symmetry_of(self, tuple(kernels.MIRROR.tolist()))] if self.is_symmetric else []
-        )
+        symmetries = super().symmetries()
+        if self.is_symmetric:
+            symmetries.append(symmetry_of(self, tuple(kernels.MIRROR.tolist())))
+        return symmetries
 
     def transform(self, games: GameArray, symmetry: Symmetry) -> GameArray:
         images = games.copy()
         for field in ("flock", "egg", "fox"):
             filled = games[field][:, None] >> kernels.SQUARE_OF_HOLE & 1
             images[field] = (filled << kernels.SQUARE_OF_HOLE[symmetry.holes]).sum(axis=1)
-        images["last_step"] = symmetry.actions[games["last_step"]] * (games["shuttles"] > 0)
-        images["last_action"] = np.append(symmetry.actions, -1)[games["last_action"]]
+        images["last_step"] = np.where(games["shuttles"] > 0, symmetry.actions[games["last_step"]], 0)
+        images["last_action"] = images_of(games["last_action"], symmetry.actions)
         kernels.decide_endings(images)
         return images
 
     def without_turn_limit(self, games: GameArray) -> GameArray:
         untimed = copy_games(games)
         untimed["max_turns"] = np.iinfo(np.int32).max
-        if (truncated := untimed["ending"] == kernels.TURN_LIMIT).any():
+        truncated = untimed["ending"] == kernels.TURN_LIMIT
+        if truncated.any():
             untimed["ending"][truncated] = kernels.PLAYING
             kernels.decide_endings(untimed)
         return untimed
@@ -500,9 +541,11 @@ class FoxAndGeese(Rules):
 
     def children(self, games: GameArray) -> tuple[Rows, Actions, GameArray]:
         count = kernels.count_children(games)
-        found = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count, kernels.GAME)
-        kernels.expand_all(games, *found)
-        return found
+        parents = np.empty(count, np.int64)
+        actions = np.empty(count, np.int64)
+        children = np.empty(count, kernels.GAME)
+        kernels.expand_all(games, parents, actions, children)
+        return parents, actions, children
 
     def openings(self, turns: int, seeds: Seeds) -> GameArray:
         games = np.zeros(len(seeds), kernels.GAME)
@@ -515,19 +558,20 @@ class FoxAndGeese(Rules):
         return winners
 
     def results(self, games: GameArray, rows: Rows, places: Rows, length: int) -> dict[str, Any]:
-        scores, forfeits = np.zeros((2, length), np.int64), np.zeros(length, bool)
-        verdicts = np.empty((2, len(rows)), np.int64)
-        kernels.report_rows(games, rows, places, scores, forfeits, verdicts)
+        scores = np.zeros((2, length), np.int64)
+        forfeits = np.zeros(length, bool)
+        endings = np.empty((2, len(rows)), np.int64)  # the winner and the reason
+        kernels.report_rows(games, rows, places, scores, forfeits, endings)
         return {
-            "winner": place_words(_WINNERS.take(verdicts[0]), places, length),
-            "reason": place_words(_REASONS.take(verdicts[1]), places, length),
+            "winner": place_words(_WINNERS.take(endings[0]), places, length),
+            "reason": place_words(_REASONS.take(endings[1]), places, length),
             "score": {"fox": scores[kernels.FOX], "geese": scores[kernels.GEESE]},
             "illegal_action": forfeits,
         }
 
     def banned_step(self, game: GameRow) -> int | None:
         """The step that only the shuttling rule forbids just now, if there is one."""
-        pair = np.array([game, game])
+        pair = np.array([game, game])  # the second has not shuttled
         pair["shuttles"][1] = 0
         kernels.decide_endings(pair)
         masks = self.masks(pair)

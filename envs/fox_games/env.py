@@ -1,4 +1,7 @@
-"""A fox game with both sides driven by the caller: for PettingZoo, or many at once."""
+"""A fox game with both sides driven by the caller: its simulator, its PettingZoo envs, and its batch.
+
+The Gymnasium envs, for one side, are in `agents/single_agent.py`.
+"""
 
 import numpy as np
 
@@ -48,12 +51,12 @@ class FoxGameSimulator(Simulator):
 
     def scattered(self, seeds: Seeds) -> GameArray:
         pieces = np.array(list(self.rules.variant.pieces))
-        shuffled = np.random.default_rng(seeds.view(np.uint64)[:1]).permuted(
-            np.tile(pieces, (len(seeds), 1)), axis=1
-        )
-        points = 1 << np.arange(len(pieces))
+        generator = np.random.default_rng(seeds.view(np.uint64)[:1])
+        shuffled = generator.permuted(np.tile(pieces, (len(seeds), 1)), axis=1)
+        bit_of_point = 1 << np.arange(len(pieces))
         games = self.rules.start.repeat(len(seeds))
-        games["geese"], games["foxes"] = (shuffled == "G") @ points, (shuffled == "F") @ points
+        games["geese"] = (shuffled == "G") @ bit_of_point
+        games["foxes"] = (shuffled == "F") @ bit_of_point
         games["side"] = seeds & 1
         return self.rules.with_endings(games)
 
@@ -66,12 +69,13 @@ class FoxGameSimulator(Simulator):
         return kernels.step_one(self.rules.tables, games, action, flat, mask)
 
     def settle(self, was_playing: Flags) -> tuple[Rewards, Flags, Flags]:
-        outputs = np.empty((self.size, 2), np.float32), np.empty(self.size, bool), np.empty(self.size, bool)
-        in_slices(self.threads, kernels.settle_all, (), self.games, was_playing, *outputs)
-        return outputs
-
-
-# A fox game with both sides driven by the caller: for PettingZoo, or many games in a batch.
+        rewards = np.empty((self.size, 2), np.float32)
+        terminated = np.empty(self.size, bool)
+        truncated = np.empty(self.size, bool)
+        in_slices(
+            self.threads, kernels.settle_all, (), self.games, was_playing, rewards, terminated, truncated
+        )
+        return rewards, terminated, truncated
 
 
 class FoxGameAEC(AecEnv):
@@ -94,4 +98,6 @@ class FoxGameBatch(TwoSidedBatch):
     simulator_type = FoxGameSimulator
 
 
-env, parallel_env = FoxGameAEC, FoxGameParallel
+# The entry points of the ids, under PettingZoo's usual names.
+env = FoxGameAEC
+parallel_env = FoxGameParallel

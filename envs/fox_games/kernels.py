@@ -1,4 +1,9 @@
-"""The rules of every fox game as compiled functions, over tables that describe the variant."""
+"""The rules of every fox game as compiled functions: first for one game, then for a batch in one call.
+
+Bit i of a bitboard is point i. A set of actions is a few words with one bit for each action. A `table`, built
+once for each variant, holds the sets from which the legal actions are combined. Python passes it as `tables`,
+an array of one element.
+"""
 
 import functools
 import math
@@ -35,7 +40,7 @@ from marblegym.envs.core.bits import (
     signed,
     spread,
 )
-from marblegym.envs.core.boards import MAX_HOLES, NEIGHBOURS, Move
+from marblegym.envs.core.boards import MAX_HOLES, NEIGHBOURS, Board, Move
 from marblegym.envs.core.jit import inline, kernel
 from marblegym.envs.fox_games.variant import STEPS, Variant
 
@@ -45,11 +50,17 @@ PLAYING, GEESE_CAPTURED, FOX_AT_GOAL, FORTRESS_FILLED, FOX_TRAPPED, GEESE_BLOCKE
     range(8)
 )
 REASONS = (
-    *(None, "geese_captured", "fox_at_goal", "fortress_filled"),
-    *("fox_trapped", "geese_blocked", "turn_limit", "illegal_action"),
+    None,
+    "geese_captured",
+    "fox_at_goal",
+    "fortress_filled",
+    "fox_trapped",
+    "geese_blocked",
+    "turn_limit",
+    "illegal_action",
 )
 WINNER = np.array([NOBODY, FOX, FOX, GEESE, GEESE, FOX, NOBODY], np.int8)  # by ending, except for a forfeit
-# Of 64 actions each. The kernels are compiled for each size, so that their loops over words unroll.
+# The sizes of a set of actions, in words. The kernels are compiled for each, so that their loops unroll.
 # The last holds any variant: a point has at most 8 steps and 8 jumps, and the edges leave room for the pass.
 _WORD_COUNTS = 4, 12, 2 * len(NEIGHBOURS) * MAX_HOLES // 64
 
@@ -73,61 +84,71 @@ def game_dtype(words: int) -> np.dtype[Any]:
     )
 
 
+# The table
+
+
 @functools.cache
 def _table_dtype(words: int) -> np.dtype[Any]:
-    numbers = (
-        "points",
-        "actions",
-        "all_points",
-        "fortress",
-        "fox_goal",
-        "too_few_geese",
-        "max_turns",
-        "compulsory",
-    )
     return np.dtype(
         [
-            *((name, np.int64) for name in (*numbers, "fox_placements", "phases", "keys_are_hashed")),
-            *((name, np.int64, (2, words)) for name in ("steps", "jumps")),  # by side, as sets of actions
+            ("points", np.int64),
+            ("actions", np.int64),
+            ("all_points", np.int64),
+            ("fortress", np.int64),
+            ("fox_goal", np.int64),
+            ("too_few_geese", np.int64),
+            ("max_turns", np.int64),
+            ("compulsory", np.int64),  # whether captures are
+            ("fox_placements", np.int64),  # this and the next two are for keys
+            ("phases", np.int64),
+            ("keys_are_hashed", np.int64),
+            ("steps", np.int64, (2, words)),  # by side, as sets of actions
+            ("jumps", np.int64, (2, words)),
             ("passes", np.int64, words),
             # By byte of a bitboard and its value: the actions that begin on, cross or end on its points.
-            *((name, np.int64, (8, 256, words)) for name in ("leaving", "crossing", "entering")),
+            ("leaving", np.int64, (8, 256, words)),
+            ("crossing", np.int64, (8, 256, words)),
+            ("entering", np.int64, (8, 256, words)),
             ("moved", np.int64, 64 * words),  # the two points that an action changes for its side
             ("captured", np.int64, 64 * words),
             ("origin", np.int8, 64 * words),
             ("target", np.int8, 64 * words),
-            ("binomials", np.int64, (65, 65)),
-            ("first_rank", np.int64, 65),  # by the number of geese
+            ("binomials", np.int64, (MAX_HOLES + 1, MAX_HOLES + 1)),
+            ("first_rank", np.int64, MAX_HOLES + 1),  # by the number of geese
         ],
         align=True,
     )
 
 
-def _goes(variant: Variant, move: Move, side: int) -> bool:
-    """Whether the move runs in one of the side's directions."""
+def _runs_in(board: Board, move: Move, directions: tuple[str, ...]) -> bool:
     assert move.origin is not None and move.target is not None
-    rows = variant.board.cells[move.target][0] - variant.board.cells[move.origin][0]
-    return any(STEPS[step] == np.sign(rows) for step in (variant.geese_steps, variant.fox_steps)[side])
+    rows_down = board.cells[move.target][0] - board.cells[move.origin][0]
+    return any(STEPS[direction] == np.sign(rows_down) for direction in directions)
 
 
 @functools.lru_cache(maxsize=16)
 def moves_by_side(variant: Variant) -> tuple[tuple[Move, ...], tuple[Move, ...]]:
-    steps = [Move(origin, None, target) for origin, target in variant.board.lines(2)]
-    jumps = [] if variant.captures == "none" else [Move(*line) for line in variant.board.lines(3)]
-    geese = tuple(move for move in steps if _goes(variant, move, GEESE))
-    fox = tuple(move for move in steps + jumps if _goes(variant, move, FOX))
+    board = variant.board
+    steps = [Move(origin, None, target) for origin, target in board.lines(2)]
+    jumps = [] if variant.captures == "none" else [Move(*line) for line in board.lines(3)]
+    geese = tuple(move for move in steps if _runs_in(board, move, variant.geese_steps))
+    fox = tuple(move for move in steps + jumps if _runs_in(board, move, variant.fox_steps))
     return geese, fox
 
 
 def list_moves(variant: Variant) -> tuple[Move, ...]:
+    """By action: the steps, the jumps, and a pass if a chain of captures may be stopped."""
     geese, fox = moves_by_side(variant)
-    ordered = sorted({*geese, *fox}, key=lambda move: (move.over is not None, move.origin, move.target))
-    return (*ordered, *[Move()] * (variant.captures == "optional"))
+    moves = sorted({*geese, *fox}, key=lambda move: (move.over is not None, move.origin, move.target))
+    if variant.captures == "optional":
+        moves.append(Move())
+    return tuple(moves)
 
 
 @functools.lru_cache(maxsize=16)
 def build_tables(variant: Variant, max_cycles: int) -> Array:
-    moves, points = list_moves(variant), len(variant.board)
+    moves = list_moves(variant)
+    points = len(variant.board)
     words = min(count for count in _WORD_COUNTS if len(moves) <= 64 * count)
     tables = np.zeros(1, _table_dtype(words))
     table = tables[0]
@@ -136,44 +157,60 @@ def build_tables(variant: Variant, max_cycles: int) -> Array:
         bits = sum(1 << moves.index(move) for move in chosen)
         return [signed(bits >> 64 * word) for word in range(words)]
 
-    table["points"], table["actions"], table["all_points"] = points, len(moves), bitboard(range(points))
-    table["fortress"], table["fox_goal"] = bitboard(variant.fortress), bitboard(variant.fox_goal)
-    table["too_few_geese"], table["max_turns"] = variant.too_few_geese, 2 * max_cycles
-    table["compulsory"], table["passes"] = variant.captures == "compulsory", action_set({Move()} & set(moves))
+    table["points"] = points
+    table["actions"] = len(moves)
+    table["all_points"] = bitboard(range(points))
+    table["fortress"] = bitboard(variant.fortress)
+    table["fox_goal"] = bitboard(variant.fox_goal)
+    table["too_few_geese"] = variant.too_few_geese
+    table["max_turns"] = 2 * max_cycles
+    table["compulsory"] = variant.captures == "compulsory"
+    table["passes"] = action_set(move for move in moves if move.target is None)
     for side, own in enumerate(moves_by_side(variant)):
         table["steps"][side] = action_set(move for move in own if move.over is None)
         table["jumps"][side] = action_set(move for move in own if move.over is not None)
-    for role, name in enumerate(("leaving", "crossing", "entering")):
-        for point in range(points):
-            touching = action_set(move for move in moves if move[role] == point)
-            table[name][point // 8, np.arange(256) >> point % 8 & 1 == 1] |= np.array(touching, np.int64)
+    for point in range(points):
+        byte, bit = divmod(point, 8)
+        has_point = (np.arange(256) >> bit & 1) == 1  # by value of that byte
+        for name, role in (("leaving", "origin"), ("crossing", "over"), ("entering", "target")):
+            touching = action_set(move for move in moves if getattr(move, role) == point)
+            table[name][byte, has_point] |= np.array(touching, np.int64)
     for action, (origin, over, target) in enumerate(moves):
         if origin is not None and target is not None:
-            table["moved"][action], table["captured"][action] = (
-                bitboard([origin, target]),
-                0 if over is None else bitboard([over]),
-            )
-            table["origin"][action], table["target"][action] = origin, target
+            table["moved"][action] = bitboard([origin, target])
+            table["captured"][action] = 0 if over is None else bitboard([over])
+            table["origin"][action] = origin
+            table["target"][action] = target
     _add_key_tables(table, variant)
     return tables
 
 
-def _add_key_tables(table: Any, variant: Variant) -> None:
-    """A key is a mixed-radix number of the geese's rank, the foxes' rank, and who acts."""
-    points, geese, foxes = len(variant.board), variant.pieces.count("G"), variant.pieces.count("F")
-    table["binomials"] = [[math.comb(n, k) for k in range(65)] for n in range(65)]
-    firsts = [sum(math.comb(points, fewer) for fewer in range(count)) for count in range(geese + 2)]
-    table["first_rank"][: geese + 1] = [signed(first) for first in firsts[:-1]]
-    table["fox_placements"], table["phases"] = math.comb(points, foxes), 2 + foxes
-    table["keys_are_hashed"] = firsts[-1] * math.comb(points, foxes) * (2 + foxes) > 1 << 64
+def _add_key_tables(table: Entry, variant: Variant) -> None:
+    """A key is a mixed-radix number of the geese's rank, the foxes' rank, and who acts, if that fits."""
+    points = len(variant.board)
+    foxes = variant.pieces.count("F")
+    sizes = range(MAX_HOLES + 1)
+    table["binomials"] = [[math.comb(n, k) for k in sizes] for n in sizes]
+    goose_placements = 0
+    for geese in range(variant.pieces.count("G") + 1):
+        table["first_rank"][geese] = signed(goose_placements)
+        goose_placements += math.comb(points, geese)
+    fox_placements = math.comb(points, foxes)
+    phases = 2 + foxes  # either side acts, or one of the foxes is in a chain
+    table["fox_placements"] = fox_placements
+    table["phases"] = phases
+    table["keys_are_hashed"] = goose_placements * fox_placements * phases > 1 << 64
 
 
-# The rules of every fox game, for one game. `table` is the element that `state.build_tables` fills.
+# One game
 
 
 @inline
 def _actions_on(by_byte: Array, points: int, bits: int, word: int) -> int:
-    """Both loops have a fixed length, so they unroll. Most boards need only the first."""
+    """One word of the actions that touch the points in `bits`.
+
+    Both loops have a fixed length, so they unroll. Most boards need only the first.
+    """
     found = 0
     for byte in range(5):
         found |= by_byte[byte, bits >> 8 * byte & 0xFF, word]
@@ -185,7 +222,10 @@ def _actions_on(by_byte: Array, points: int, bits: int, word: int) -> int:
 
 @inline
 def _list_legal(table: Entry, game: GameRow, movers: int, may_step: bool) -> None:
-    empty, side, jumps = table.all_points & ~game.geese & ~game.foxes, game.side, 0
+    """Set the legal actions to those of the pieces on `movers`."""
+    empty = table.all_points & ~game.geese & ~game.foxes
+    side = game.side
+    jumps = 0  # not 0 once one is legal
     for word in range(len(game.legal)):
         legal = _actions_on(table.leaving, table.points, movers, word)
         legal &= _actions_on(table.entering, table.points, empty, word)
@@ -194,23 +234,33 @@ def _list_legal(table: Entry, game: GameRow, movers: int, may_step: bool) -> Non
             allowed |= table.jumps[side, word] & _actions_on(table.crossing, table.points, game.geese, word)
         game.legal[word] = legal & allowed
         jumps |= game.legal[word] & table.jumps[side, word]
+    must_jump = table.compulsory & (jumps != 0)
     game.choices = 0
     for word in range(len(game.legal)):
-        game.legal[word] &= ~only_if(table.compulsory & (jumps != 0), table.steps[side, word])
+        game.legal[word] &= ~only_if(must_jump, table.steps[side, word])
         game.choices += popcount(game.legal[word])
 
 
 @inline
 def finish(game: GameRow, ending: int) -> None:
-    game.ending, game.choices = ending, 0
+    game.ending = ending
+    game.choices = 0
     for word in range(len(game.legal)):
         game.legal[word] = 0
 
 
 @inline
+def _end_turn(game: GameRow, next_side: int) -> None:
+    game.chain = NO_CHAIN
+    game.side = next_side
+    game.turns += 1
+
+
+@inline
 def decide_ending(table: Entry, game: GameRow) -> None:
     """From the pieces, the side and the chain: whether that goes on, the legal actions and the ending."""
-    too_few, at_goal = popcount(game.geese) <= table.too_few_geese, game.foxes & table.fox_goal
+    too_few = popcount(game.geese) <= table.too_few_geese
+    at_goal = game.foxes & table.fox_goal
     if game.chain != NO_CHAIN:
         _list_legal(table, game, 1 << game.chain, False)
         if game.choices and not (too_few or at_goal):
@@ -218,10 +268,9 @@ def decide_ending(table: Entry, game: GameRow) -> None:
                 game.legal[word] |= table.passes[word]
                 game.choices += table.passes[word] != 0
             return
-        game.chain, game.side, game.turns = NO_CHAIN, GEESE, game.turns + 1
-    _list_legal(
-        table, game, only_if(game.side == FOX, game.foxes) | only_if(game.side == GEESE, game.geese), True
-    )
+        _end_turn(game, GEESE)
+    movers = only_if(game.side == FOX, game.foxes) | only_if(game.side == GEESE, game.geese)
+    _list_legal(table, game, movers, True)
     if too_few or at_goal:
         finish(game, GEESE_CAPTURED if too_few else FOX_AT_GOAL)
     elif table.fortress and not table.fortress & ~game.geese:
@@ -235,14 +284,15 @@ def decide_ending(table: Entry, game: GameRow) -> None:
 @inline
 def apply(table: Entry, game: GameRow, action: int) -> None:
     """Play a legal action."""
-    moved, captured = table.moved[action], table.captured[action]
+    moved = table.moved[action]
+    captured = table.captured[action]
     game.foxes ^= only_if(game.side == FOX, moved)
     game.geese ^= only_if(game.side == GEESE, moved) | captured
     game.last_action = action
     if captured:
         game.chain = table.target[action]
     else:
-        game.chain, game.side, game.turns = NO_CHAIN, 1 - game.side, game.turns + 1
+        _end_turn(game, 1 - game.side)
     decide_ending(table, game)
 
 
@@ -262,33 +312,68 @@ def play(table: Entry, game: GameRow, action: int) -> None:
 @inline
 def nth_action(game: GameRow, rank: int) -> int:
     """Legal action number `rank`, found without a branch."""
-    bits, first, left = 0, 0, rank
+    bits = 0  # of the word that holds it
+    first_action = 0  # of that word
+    rank_in_word = rank
     for word in range(len(game.legal)):
         count = popcount(game.legal[word])
-        here = (rank >= 0) & (rank < count)
-        bits, first, left = (
-            bits | only_if(here, game.legal[word]),
-            first | only_if(here, 64 * word),
-            left - only_if(rank >= count, count),
-        )
+        is_here = (rank >= 0) & (rank < count)
+        bits |= only_if(is_here, game.legal[word])
+        first_action |= only_if(is_here, 64 * word)
+        rank_in_word -= only_if(rank >= count, count)
         rank -= count
-    return first + nth_bit(bits, left)
+    return first_action + nth_bit(bits, rank_in_word)
 
 
 @inline
-def random_action(game: GameRow, word: int) -> int:
-    return nth_action(game, below(word, game.choices)) if game.choices else 0
+def random_action(game: GameRow, seed: int) -> int:
+    return nth_action(game, below(seed, game.choices)) if game.choices else 0
 
 
 @inline
 def winner(game: GameRow) -> int:
-    return int(1 - game.side if game.ending == FORFEITED else WINNER[game.ending])
+    if game.ending == FORFEITED:
+        return int(1 - game.side)
+    return int(WINNER[game.ending])
+
+
+@inline
+def _chain_bit(game: GameRow) -> int:
+    """The fox that is in a chain, as a bitboard."""
+    return only_if(game.chain != NO_CHAIN, 1 << (game.chain & 63))
+
+
+@inline
+def encode_one(table: Entry, game: GameRow, flat: Observations, mask: Masks) -> None:
+    """The geese, the foxes, the fox in a chain if there are captures, and whether the fox acts."""
+    points = table.points
+    actions = table.actions
+    spread(game.geese, points, flat, 0)
+    spread(game.foxes, points, flat, points)
+    if len(flat) > 3 * points:
+        spread(_chain_bit(game), points, flat, 2 * points)
+    flat[len(flat) - 1] = game.side
+    for word in range((actions + 63) >> 6):
+        spread(game.legal[word], min(64, actions - 64 * word), mask, 64 * word)
+
+
+@kernel
+def step_one(tables: Array, games: GameArray, action: int, flat: Observations, mask: Masks) -> int:
+    """A whole step of a single env in one call. Returns the side that acts next, or NOBODY at the end."""
+    game = games[0]
+    play(tables[0], game, action)
+    encode_one(tables[0], game, flat, mask)
+    return game.side if game.ending == PLAYING else NOBODY
+
+
+# Keys
 
 
 @inline
 def _rank(table: Entry, bits: int) -> int:
-    """Among the sets with as many points."""
-    rank, count = 0, 0
+    """The number of this set among the sets with as many points."""
+    rank = 0
+    count = 0
     while bits:
         count += 1
         rank += table.binomials[lowest_bit(bits), count]
@@ -298,12 +383,39 @@ def _rank(table: Entry, bits: int) -> int:
 
 @inline
 def position_key(table: Entry, geese: int, foxes: int, side: int, chain: int) -> int:
-    """`chain` is a bitboard."""
+    """`chain` is a bitboard. The phase is the side, or in a chain 2 and up for each fox."""
     phase = 2 + popcount(foxes & (chain - 1)) if chain else side
     if table.keys_are_hashed:
         return scramble(scramble(scramble(geese) ^ foxes) ^ phase)
     rank = table.first_rank[popcount(geese)] + _rank(table, geese)
     return int((rank * table.fox_placements + _rank(table, foxes)) * table.phases + phase)
+
+
+@inline
+def _image(bits: int, images: Array) -> int:
+    image = 0
+    while bits:
+        image |= 1 << images[lowest_bit(bits)]
+        bits &= bits - 1
+    return image
+
+
+@kernel
+def fill_keys(tables: Array, symmetries: Array, games: GameArray, keys: Keys) -> None:
+    """The least key of each game and its images. A row of `symmetries` says where each point goes."""
+    for row in range(len(games)):
+        game = games[row]
+        chain = _chain_bit(game)
+        keys[row] = position_key(tables[0], game.geese, game.foxes, game.side, chain)
+        for number in range(len(symmetries)):
+            images = symmetries[number]
+            geese = _image(game.geese, images)
+            foxes = _image(game.foxes, images)
+            key = position_key(tables[0], geese, foxes, game.side, _image(chain, images))
+            keys[row] = min(keys[row], key)
+
+
+# A batch of games
 
 
 @kernel
@@ -329,12 +441,16 @@ def settle_all(
         ended = was_playing[row] and games[row].ending != PLAYING
         truncated[row] = ended and games[row].ending == TURN_LIMIT
         terminated[row] = ended and not truncated[row]
-        reward = 1 - 2 * winner(games[row]) if terminated[row] else 0
-        rewards[row, GEESE], rewards[row, FOX] = reward, -reward
+        geese_reward = 0
+        if terminated[row]:
+            geese_reward = 1 if winner(games[row]) == GEESE else -1
+        rewards[row, GEESE] = geese_reward
+        rewards[row, FOX] = -geese_reward
 
 
 @kernel
 def successors(tables: Array, games: GameArray, actions: Actions, after: GameArray) -> bool:
+    """See `Rules.fill_successors`."""
     for row in range(len(games)):
         if not 0 <= actions[row] < tables[0].actions:
             return False
@@ -353,11 +469,9 @@ def expand_all(tables: Array, games: GameArray, parents: Rows, actions: Actions,
         for word in range(len(games[row].legal)):
             legal = games[row].legal[word]
             while legal:
-                parents[count], actions[count], children[count] = (
-                    row,
-                    64 * word + lowest_bit(legal),
-                    games[row],
-                )
+                parents[count] = row
+                actions[count] = 64 * word + lowest_bit(legal)
+                children[count] = games[row]
                 apply(tables[0], children[count], actions[count])
                 count += 1
                 legal &= legal - 1
@@ -375,63 +489,21 @@ def winners_all(games: GameArray, winners: Players) -> None:
         winners[row] = winner(games[row])
 
 
-@inline
-def encode_one(table: Entry, game: GameRow, flat: Observations, mask: Masks) -> None:
-    """The geese, the foxes, the fox in a chain if there are captures, and whether the fox acts."""
-    points, actions = table.points, table.actions
-    spread(game.geese, points, flat, 0)
-    spread(game.foxes, points, flat, points)
-    if len(flat) > 3 * points:
-        spread(only_if(game.chain != NO_CHAIN, 1 << (game.chain & 63)), points, flat, 2 * points)
-    flat[len(flat) - 1] = game.side
-    for word in range(actions + 63 >> 6):
-        spread(game.legal[word], min(64, actions - 64 * word), mask, 64 * word)
-
-
 @kernel
 def encode_flat(tables: Array, games: GameArray, flats: Observations, masks: Masks) -> None:
     for row in range(len(games)):
         encode_one(tables[0], games[row], flats[row], masks[row])
 
 
-@kernel
-def step_one(tables: Array, games: GameArray, action: int, flat: Observations, mask: Masks) -> int:
-    """A whole step of a single env in one call. Returns the side that acts next, or NOBODY at the end."""
-    game = games[0]
-    play(tables[0], game, action)
-    encode_one(tables[0], game, flat, mask)
-    return game.side if game.ending == PLAYING else NOBODY
-
-
-@inline
-def _image(bits: int, images: Array) -> int:
-    image = 0
-    while bits:
-        image |= 1 << images[lowest_bit(bits)]
-        bits &= bits - 1
-    return image
-
-
-@kernel
-def fill_keys(tables: Array, symmetries: Array, games: GameArray, keys: Keys) -> None:
-    """The least key of each game and its images. A row of `symmetries` says where each point goes."""
-    for row in range(len(games)):
-        game = games[row]
-        chain = only_if(game.chain != NO_CHAIN, 1 << (game.chain & 63))
-        keys[row] = position_key(tables[0], game.geese, game.foxes, game.side, chain)
-        for number in range(len(symmetries)):
-            images = symmetries[number]
-            geese, foxes = _image(game.geese, images), _image(game.foxes, images)
-            keys[row] = min(
-                keys[row], position_key(tables[0], geese, foxes, game.side, _image(chain, images))
-            )
+# A random opponent's replies in a single-agent env, where `side` is the learner's
 
 
 @inline
 def _reply(table: Entry, game: GameRow, side: int, streams: Seeds, row: int) -> None:
     """It makes the same choices as the agent `random`."""
     while game.ending == PLAYING and game.side != side:
-        apply(table, game, random_action(game, quick_word(draw(streams, row))))
+        seed = quick_word(draw(streams, row))
+        apply(table, game, random_action(game, seed))
 
 
 @kernel
@@ -451,7 +523,8 @@ def one_round_against_random(
     flat: Observations,
     mask: Masks,
 ) -> bool:
-    table, game = tables[0], games[0]
+    table = tables[0]
+    game = games[0]
     play(table, game, action)
     _reply(table, game, sides[0], streams[0], 0)
     encode_one(table, game, flat, mask)

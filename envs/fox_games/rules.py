@@ -1,4 +1,7 @@
-"""One variant of the fox games: its settings, its `Rules` around the kernels, and its notation."""
+"""One variant of the fox games: its settings, its notation, and its `Rules` around the kernels.
+
+A position is written as its rows, the side to act, and then `chain` and `turns` where they apply.
+"""
 
 import functools
 import itertools
@@ -23,13 +26,14 @@ from marblegym.envs.core.arrays import (
     copy_games,
 )
 from marblegym.envs.core.bits import bitboard
-from marblegym.envs.core.boards import Move
 from marblegym.envs.core.rules import (
+    MAX_CYCLES,
     Notation,
     Rules,
     Symmetry,
     count_by_row,
     draws_a_fox,
+    images_of,
     listed,
     refuse_finished,
     symmetry_of,
@@ -51,7 +55,24 @@ from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import PathLike
 from marblegym.envs.support.text import one_of, quote, whole_number
 
-MAX_CYCLES = 1_000_000
+_PLANES = 6  # geese, foxes, the fox in a chain, empty points, whether the fox acts, and marked points
+_RESULTS = {kernels.GEESE: "Geese win", kernels.FOX: "Fox wins", NOBODY: "No winner"}
+_ENDINGS = (
+    "",
+    "too few geese are left",
+    "the fox reached its goal",
+    "the geese filled the fortress",
+    "the fox is trapped",
+    "the geese cannot move",
+    "the turn limit is reached",
+    "an illegal action forfeited the game",
+)
+# For finding the status in what people paste: a diagram's caption, or the words after a position's rows.
+_SIDE_CALLED = {"geese": "geese", "hounds": "geese", "fox": "fox", "hare": "fox"}  # in our variants' captions
+_CAPTION = re.compile(
+    rf"(?i)(?:({'|'.join(_SIDE_CALLED)}) to move|fox on (\w+) captures again)( \(last: \S+\))?(?=\s*\Z)"
+)
+_STATUS = re.compile(r"(?i)(?<!and )(?<!= )(?<!=)(?:geese|fox)(?:\s+(?:chain|turns)=\w+)*(?=\s*\Z)")
 
 
 class FoxGameSettings(TypedDict, total=False):
@@ -67,23 +88,6 @@ class FoxGameSettings(TypedDict, total=False):
     max_cycles: Annotated[int, Option(300, "turns of each side before a truncation", "limit")]
 
 
-# A fox game in words.
-
-
-_ENDINGS = (
-    "",
-    "too few geese are left",
-    "the fox reached its goal",
-    "the geese filled the fortress",
-    "the fox is trapped",
-    "the geese cannot move",
-    "the turn limit is reached",
-    "an illegal action forfeited the game",
-)
-_CAPTION = re.compile(r"(?i)(?:(geese|fox) to move|fox on (\w+) captures again)( \(last: \S+\))?(?=\s*\Z)")
-_STATUS = re.compile(r"(?i)(?<!and )(?<!= )(?<!=)(?:geese|fox)(?:\s+(?:chain|turns)=\w+)*(?=\s*\Z)")
-
-
 def _directions(steps: tuple[str, ...]) -> str:
     if len(steps) == len(STEPS):
         return "in any direction"
@@ -97,36 +101,63 @@ class FoxGameNotation(Notation):
     symbol_words: ClassVar = {"goose": "G", "geese": "G", "hound": "G", "fox": "F"}
 
     def pieces(self, game: GameRow) -> str:
-        geese, foxes = int(game["geese"]), int(game["foxes"])
-        return "".join(
-            "G" if geese >> point & 1 else "F" if foxes >> point & 1 else "."
-            for point in range(len(self.board))
-        )
+        geese = int(game["geese"])
+        foxes = int(game["foxes"])
+        symbols = []
+        for point in range(len(self.board)):
+            if geese >> point & 1:
+                symbols.append("G")
+            elif foxes >> point & 1:
+                symbols.append("F")
+            else:
+                symbols.append(".")
+        return "".join(symbols)
 
     def status(self, game: GameRow) -> list[str]:
-        chain = [] if game["chain"] == kernels.NO_CHAIN else [f"chain={self.board.names[game['chain']]}"]
-        return [SIDES[game["side"]], *chain, *([f"turns={game['turns']}"] if game["turns"] else [])]
+        fields = [SIDES[game["side"]]]
+        if game["chain"] != kernels.NO_CHAIN:
+            fields.append(f"chain={self.board.names[game['chain']]}")
+        if game["turns"]:
+            fields.append(f"turns={game['turns']}")
+        return fields
 
     def position(self, pieces: str, status: list[str]) -> GameArray:
-        at_start, games = self.rules.variant.pieces, np.zeros(1, self.rules.dtype)
         if not status:
             raise UsageError("after its rows, a position needs the side to act: geese or fox")
+        self._check_counts(pieces)
+        side = one_of("side", status[0], SIDES)
+        turns, chain = self._parse_fields(status[1:])
+        games = np.zeros(1, self.rules.dtype)
+        games["geese"] = bitboard(point for point, piece in enumerate(pieces) if piece == "G")
+        games["foxes"] = bitboard(point for point, piece in enumerate(pieces) if piece == "F")
+        games["side"] = SIDES.index(side)
+        games["turns"] = turns
+        games["chain"] = chain
+        games["last_action"] = -1
+        self.rules.with_endings(games)
+        if chain != kernels.NO_CHAIN:
+            can_capture = games["chain"][0] == chain  # or the rules have ended the chain
+            if not (side == "fox" and pieces[chain] == "F" and can_capture):
+                raise UsageError(
+                    f"a chain needs the fox to act, and a fox on {self.board.names[chain]} that can capture"
+                )
+        return games
+
+    def _check_counts(self, pieces: str) -> None:
+        at_start = self.rules.variant.pieces
         if pieces.count("F") != at_start.count("F") or pieces.count("G") > at_start.count("G"):
             raise UsageError(
                 f"a position of {self.board.label} has {at_start.count('F')} F "
-                f"and up to {at_start.count('G')} G, "
-                f"not {pieces.count('F')} and {pieces.count('G')}"
+                f"and up to {at_start.count('G')} G, not {pieces.count('F')} and {pieces.count('G')}"
             )
-        for field, symbol in (("geese", "G"), ("foxes", "F")):
-            games[field] = bitboard(point for point, piece in enumerate(pieces) if piece == symbol)
-        games["side"], games["last_action"], chain = (
-            SIDES.index(one_of("side", status[0], SIDES)),
-            -1,
-            kernels.NO_CHAIN,
-        )
-        for field in status[1:]:
+
+    def _parse_fields(self, fields: list[str]) -> tuple[int, int]:
+        """The turns, and the point of the fox in a chain."""
+        turns = 0
+        chain = kernels.NO_CHAIN
+        for field in fields:
             if re.fullmatch(r"turns=\d{1,9}", field):
-                games["turns"] = int(field.removeprefix("turns="))
+                turns = int(field.removeprefix("turns="))
             elif field.startswith("chain="):
                 chain = self.board.hole(field.removeprefix("chain="))
             else:
@@ -134,15 +165,7 @@ class FoxGameNotation(Notation):
                     f"unknown field {quote(field)} in the position; the optional ones look like "
                     "chain=d4 and turns=12"
                 )
-        games["chain"] = chain
-        in_chain = status[0] == "fox" and pieces[chain] == "F"
-        if self.rules.with_endings(games)["chain"][0] != chain or (
-            chain != kernels.NO_CHAIN and not in_chain
-        ):
-            raise UsageError(
-                f"a chain needs the fox to act, and a fox on {self.board.names[chain]} that can capture"
-            )
-        return games
+        return turns, chain
 
     def parse_move(self, move: str) -> list[int]:
         if move in self.move_names or not re.fullmatch(r"[a-z]\d+([-x]?[a-z]\d+)+", move):
@@ -162,8 +185,10 @@ class FoxGameNotation(Notation):
         return f"the fox game {self.board.label}"
 
     def how_to_play(self) -> list[str]:
-        variant, names = self.rules.variant, self.board.names
-        geese, fox = variant.names.geese_name.many, variant.names.fox_name.one
+        variant = self.rules.variant
+        names = self.board.names
+        geese = variant.names.geese_name.many
+        fox = variant.names.fox_name.one
         title = self.summary() if variant.names.title == Names().title else variant.names.title
         foxes = variant.pieces.count("F")
         the_fox = f"the {fox}" if foxes == 1 else f"the {fox} side"
@@ -212,15 +237,20 @@ class FoxGameNotation(Notation):
         )
 
     def in_own_words(self, text: str) -> str:
-        usual, own = Names(), self.rules.variant.names
+        usual = Names()
+        own = self.rules.variant.names
         words = dict(zip(usual.geese_name + usual.fox_name, own.geese_name + own.fox_name, strict=True))
         words |= {word.capitalize(): name[0].upper() + name[1:] for word, name in words.items()}
         return re.sub(rf"\b({'|'.join(words)})\b", lambda found: words[found[0]], text)
 
+    def piece_names(self) -> dict[str, str]:
+        names = self.rules.variant.names
+        return {"G": names.geese_name.one, "F": names.fox_name.one}
+
     def caption(self, game: GameRow) -> str:
         if game["ending"]:
-            verdict = {kernels.GEESE: "Geese win", kernels.FOX: "Fox wins", NOBODY: "No winner"}
-            return f"{verdict[int(self.rules.winners(np.array([game]))[0])]}: {self.why_finished(game)}"
+            winner = int(self.rules.winners(np.array([game]))[0])
+            return f"{_RESULTS[winner]}: {self.why_finished(game)}"
         if game["chain"] != kernels.NO_CHAIN:
             return f"Fox on {self.board.names[game['chain']]} captures again"
         return super().caption(game)
@@ -230,24 +260,29 @@ class FoxGameNotation(Notation):
         if game["chain"] != kernels.NO_CHAIN and not game["ending"]:
             choice = "must capture again" if compulsory else "may capture again, or stop with a pass"
             return [f"Chain: the fox {choice}."]
-        return ["Captures are compulsory: a fox must jump."] * (compulsory and self._can_capture(game))
+        if compulsory and self._can_capture(game):
+            return ["Captures are compulsory: a fox must jump."]
+        return []
 
     def _can_capture(self, game: GameRow) -> bool:
         return bool((game["legal"] & self.rules.tables[0]["jumps"][kernels.FOX]).any())
 
     def why_illegal(self, game: GameRow, action: int) -> str:
-        pieces, names, side = self.pieces(game), self.board.names, game["side"]
-        origin, over, target = move = self.rules.moves[action]
+        pieces = self.pieces(game)
+        names = self.board.names
+        side = game["side"]
+        move = self.rules.moves[action]
+        origin, over, target = move
         if origin is None or target is None:
             return "one may pass only to stop a chain"
-        if pieces[origin] != "GF"[side]:
-            return f"the {('geese move, and none', 'fox is to move, and none')[side]} is on {names[origin]}"
+        if side == kernels.GEESE and pieces[origin] != "G":
+            return f"the geese move, and none is on {names[origin]}"
+        if side == kernels.FOX and pieces[origin] != "F":
+            return f"the fox is to move, and none is on {names[origin]}"
         if move not in kernels.moves_by_side(self.rules.variant)[side]:
-            return (
-                "the geese never jump"
-                if over is not None
-                else f"the {SIDES[side]} cannot step in that direction"
-            )
+            if over is not None:
+                return "the geese never jump"
+            return f"the {SIDES[side]} cannot step in that direction"
         if pieces[target] != ".":
             return f"{names[target]} is not empty"
         if over is not None and pieces[over] != "G":
@@ -261,9 +296,16 @@ class FoxGameNotation(Notation):
 
     @staticmethod
     def find_status(text: str) -> tuple[re.Match[str], list[str]] | None:
-        if caption := _CAPTION.search(text):
-            return caption, [caption[1].lower()] if caption[1] else ["fox", f"chain={caption[2].lower()}"]
-        return (found, found[0].lower().split()) if (found := _STATUS.search(text)) else None
+        caption = _CAPTION.search(text)
+        if caption:
+            side, chain = caption[1], caption[2]
+            if side:
+                return caption, [_SIDE_CALLED[side.casefold()]]
+            return caption, ["fox", f"chain={chain.lower()}"]
+        status = _STATUS.search(text)
+        if status:
+            return status, status[0].lower().split()
+        return None
 
     @staticmethod
     def claims(text: str, rows: str) -> bool:
@@ -274,17 +316,12 @@ class FoxGameNotation(Notation):
         rows = self.board.format_rows(pieces)
         flock = np.array(count_by_row(rows, "G"))
         at_start = np.array(count_by_row(self.board.format_rows(self.rules.variant.pieces), "G"))
-        from_start, from_turned = abs(flock - at_start).sum(), abs(flock - at_start[::-1]).sum()
+        from_start = abs(flock - at_start).sum()
+        from_turned = abs(flock - at_start[::-1]).sum()
         starts_on_top = at_start[0] > at_start[-1]
         is_turned = from_turned < from_start and from_turned <= at_start.sum() // 4
         if starts_on_top and is_turned and "turns=" not in "".join(status):
             raise upside_down(rows)
-
-
-# One variant of the fox games: its tables around the kernels.
-
-
-_PLANES = 6
 
 
 class FoxGame(Rules):
@@ -293,20 +330,24 @@ class FoxGame(Rules):
     env_id = "marblegym/FoxGame-v0"
     players = SIDES
     reasons = kernels.REASONS
-    settings_type, notation_type = FoxGameSettings, FoxGameNotation
+    settings_type = FoxGameSettings
+    notation_type = FoxGameNotation
 
     def __init__(self, **settings: Unpack[FoxGameSettings]) -> None:
         given = with_defaults(options_of(FoxGameSettings), settings)
-        self.variant = variant = find_variant(given["variant"])
+        variant = find_variant(given["variant"])
+        self.variant = variant
         max_cycles = whole_number("max_cycles", given["max_cycles"], 1, MAX_CYCLES)
         self.settings = {"variant": variant.text, "max_cycles": max_cycles}
-        self.board, self.moves = variant.board, kernels.list_moves(variant)
+        self.board = variant.board
+        self.moves = kernels.list_moves(variant)
         self.marked_holes = variant.fortress + variant.fox_goal
         self.tables = kernels.build_tables(variant, max_cycles)
-        self.dtype = kernels.game_dtype(self.tables["passes"].shape[1])
-        sections = 2 if variant.captures == "none" else 3
+        words = len(self.tables[0]["passes"])  # of any set of actions
+        self.dtype = kernels.game_dtype(words)
+        boards = 2 if variant.captures == "none" else 3  # in a flat observation; the third shows a chain
         self._highs = {
-            "flat": np.ones(sections * len(self.board) + 1, np.int8),
+            "flat": np.ones(boards * len(self.board) + 1, np.int8),
             "planes": np.ones((_PLANES, *self.board.shape), np.int8),
         }
         self._images = np.array([holes for holes in self.board.symmetries if self._is_kept_by(holes)])
@@ -318,14 +359,14 @@ class FoxGame(Rules):
         return {**self.settings, "variant": self.variant.text_without_names}
 
     def _is_kept_by(self, holes: tuple[int, ...]) -> bool:
-        variant = self.variant
-        return all(
-            {holes[point] for point in own} == set(own) for own in (variant.fortress, variant.fox_goal)
-        ) and all(
-            {Move(*(None if point is None else holes[point] for point in move)) for move in moves}
-            == set(moves)
-            for moves in kernels.moves_by_side(variant)
-        )
+        """Whether a symmetry of the board is also one of the rules."""
+        for points in (self.variant.fortress, self.variant.fox_goal):
+            if {holes[point] for point in points} != set(points):
+                return False
+        for moves in kernels.moves_by_side(self.variant):
+            if {move.moved(holes) for move in moves} != set(moves):
+                return False
+        return True
 
     def with_endings(self, games: GameArray) -> GameArray:
         """Games that have only their pieces and status, with what follows from them."""
@@ -334,7 +375,8 @@ class FoxGame(Rules):
 
     def keys(self, games: GameArray, symmetric: bool) -> Keys:
         keys = np.empty(len(games), np.int64)
-        kernels.fill_keys(self.tables, self._images[1 : None if symmetric else 1], games, keys)
+        besides_identity = self._images[1:] if symmetric else self._images[:0]
+        kernels.fill_keys(self.tables, besides_identity, games, keys)
         return keys
 
     def symmetries(self) -> list[Symmetry]:
@@ -345,14 +387,15 @@ class FoxGame(Rules):
         for field in ("geese", "foxes"):
             filled = games[field][:, None] >> np.arange(len(self.board)) & 1
             images[field] = np.bitwise_or.reduce(filled << symmetry.holes, axis=1)
-        images["chain"] = np.append(symmetry.holes, kernels.NO_CHAIN)[games["chain"]]
-        images["last_action"] = np.append(symmetry.actions, -1)[games["last_action"]]
+        images["chain"] = images_of(games["chain"], symmetry.holes)
+        images["last_action"] = images_of(games["last_action"], symmetry.actions)
         return self.with_endings(images)
 
     def without_turn_limit(self, games: GameArray) -> GameArray:
         untimed = copy_games(games)
-        untimed["turns"] = -MAX_CYCLES
-        if (truncated := untimed["ending"] == kernels.TURN_LIMIT).any():
+        untimed["turns"] = -MAX_CYCLES  # the limit is in the shared table, so the count is set far back
+        truncated = untimed["ending"] == kernels.TURN_LIMIT
+        if truncated.any():
             untimed["ending"][truncated] = kernels.PLAYING
             kernels.decide_endings(self.tables, untimed)
         return untimed
@@ -363,15 +406,18 @@ class FoxGame(Rules):
     def encode(self, games: GameArray, observations: Observations, masks: Masks) -> None:
         if observations.ndim == 2:
             kernels.encode_flat(self.tables, games, observations, masks)
-            return
+        else:
+            self._encode_planes(games, observations, masks)
+
+    def _encode_planes(self, games: GameArray, observations: Observations, masks: Masks) -> None:
         points = len(self.board)
-        flats, planes = (
-            np.empty((len(games), 3 * points + 1), np.int8),
-            np.zeros((len(games), _PLANES, points), np.int8),
-        )
+        flats = np.empty((len(games), 3 * points + 1), np.int8)
         kernels.encode_flat(self.tables, games, flats, masks)
-        planes[:, :3], planes[:, 4] = flats[:, :-1].reshape(-1, 3, points), flats[:, -1:]
-        planes[:, 3], planes[:, 5, list(self.marked_holes)] = 1 - planes[:, 0] - planes[:, 1], 1
+        planes = np.zeros((len(games), _PLANES, points), np.int8)
+        planes[:, :3] = flats[:, :-1].reshape(-1, 3, points)  # geese, foxes, and the fox in a chain
+        planes[:, 3] = 1 - planes[:, 0] - planes[:, 1]  # empty points
+        planes[:, 4] = flats[:, -1:]  # whether the fox acts
+        planes[:, 5, list(self.marked_holes)] = 1
         rows, columns = np.array(self.board.cells).T
         observations[:] = 0
         observations[:, :, rows, columns] = planes
@@ -393,9 +439,11 @@ class FoxGame(Rules):
 
     def children(self, games: GameArray) -> tuple[Rows, Actions, GameArray]:
         count = int(games["choices"].sum())
-        found = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count, self.dtype)
-        kernels.expand_all(self.tables, games, *found)
-        return found
+        parents = np.empty(count, np.int64)
+        actions = np.empty(count, np.int64)
+        children = np.empty(count, self.dtype)
+        kernels.expand_all(self.tables, games, parents, actions, children)
+        return parents, actions, children
 
     def fill_samples(self, games: GameArray, streams: Seeds, actions: Actions) -> None:
         kernels.sample_all(games, streams, actions)

@@ -1,4 +1,7 @@
-"""A variant, and the TOML that declares it. docs/fox-games.md describes the keys."""
+"""A variant, and the TOML that declares it. docs/fox-games.md describes the keys.
+
+`find_variant` reads one, and `Variant.text` writes it back. Ours are the files in `variants/`.
+"""
 
 import contextlib
 import functools
@@ -11,7 +14,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from marblegym.envs.core.boards import MAX_HOLES, MAX_SIDE, Board, Cell
+from marblegym.envs.core.boards import MAX_HOLES, MAX_SIDE, MIN_HOLES, Board, Cell
 from marblegym.envs.core.rules import listed
 from marblegym.envs.support.errors import UsageError, WrongTypeError
 from marblegym.envs.support.text import STROKE, one_of, quote, tidy, unknown, whole_number
@@ -19,8 +22,16 @@ from marblegym.envs.support.text import STROKE, one_of, quote, tidy, unknown, wh
 FORMAT_VERSION = 2  # version 1 had no title and no names
 SIDES = ("geese", "fox")
 VARIANTS = (
-    *("traditional13", "traditional15", "traditional17", "halatafl", "asalto"),
-    *("hounds4", "hounds6", "hounds8", "hounds10", "hare"),
+    "traditional13",
+    "traditional15",
+    "traditional17",
+    "halatafl",
+    "asalto",
+    "hounds4",
+    "hounds6",
+    "hounds8",
+    "hounds10",
+    "hare",
 )
 STEPS = {"up": -1, "sideways": 0, "down": 1}  # the change of row
 _FAMILIES = {"rows": [(0, 1)], "columns": [(1, 0)], "diagonals": [(1, 1), (1, -1)]}
@@ -69,14 +80,23 @@ class Variant:
         board = self.board
         if board.name in VARIANTS:
             return board.name
-        marks, (height, width) = dict(zip(board.cells, self.pieces, strict=True)), board.shape
+        marks = dict(zip(board.cells, self.pieces, strict=True))
+        height, width = board.shape
+        rows = ["".join(marks.get((row, column), "-") for column in range(width)) for row in range(height)]
         table = {
-            "start": "/".join("".join(marks.get((y, x), "-") for x in range(width)) for y in range(height)),
+            "start": "/".join(rows),
             "lines": list(_longest_lines(board, itertools.chain(*_FAMILIES.values()))),
-            **{key: getattr(self, key) for key in ("captures", *_DEFAULTS)},
-            **{key: [board.names[point] for point in getattr(self, key)] for key in ("fortress", "fox_goal")},
-            **{key: name for key, name in self.names._asdict().items() if name != getattr(Names(), key)},
+            "captures": self.captures,
+            "first": self.first,
+            "geese_steps": self.geese_steps,
+            "fox_steps": self.fox_steps,
+            "too_few_geese": self.too_few_geese,
+            "fortress": [board.names[point] for point in self.fortress],
+            "fox_goal": [board.names[point] for point in self.fox_goal],
         }
+        for key, name in self.names._asdict().items():
+            if name != getattr(Names(), key):
+                table[key] = name
         entries = (f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in table.items())
         return "{" + ", ".join(entries) + "}"
 
@@ -103,6 +123,7 @@ def lines_in_words(board: Board) -> str:
 
 
 def _longest_lines(board: Board, directions: Iterable[Cell]) -> Iterator[str]:
+    """Each straight line in these directions, by its ends, such as c1-g5."""
     for direction in directions:
         following = {line[0]: line[1] for line in board.lines(2, (direction,))}
         for first in sorted(following.keys() - following.values()):
@@ -112,10 +133,162 @@ def _longest_lines(board: Board, directions: Iterable[Cell]) -> Iterator[str]:
             yield f"{board.names[first]}-{board.names[last]}"
 
 
+# Finding a variant
+
+
+def find_variant(variant: object) -> Variant:
+    """From a name, from TOML, or from a dict with the same keys."""
+    if isinstance(variant, Mapping):
+        return _ours_if_equal(_Declaration(variant).variant())
+    return _from_text(tidy(variant, "variant"))
+
+
+def declared_in(text: str) -> str:
+    """From a variant's file to the setting."""
+    return _ours_if_equal(_from_toml(text)).text
+
+
+@functools.lru_cache(maxsize=32)
+def _from_text(text: str) -> Variant:
+    if "=" in text:
+        return _ours_if_equal(_from_toml(text))
+    return _built_in(one_of("variant", text.strip().lower(), VARIANTS))
+
+
+@functools.cache
+def _built_in(name: str) -> Variant:
+    path = Path(__file__).parent / "variants" / f"{name}.toml"
+    return _named(_from_toml(path.read_text()), name)
+
+
+def _named(variant: Variant, name: str) -> Variant:
+    return replace(variant, board=replace(variant.board, name=name))
+
+
+def _ours_if_equal(variant: Variant) -> Variant:
+    for name in VARIANTS:
+        if _built_in(name) == _named(variant, name):
+            return _built_in(name)
+    return variant
+
+
+# Reading a declaration
+
+
+def _from_toml(text: str) -> Variant:
+    is_inline_table = text.lstrip().startswith("{")  # as `Variant.text` writes it
+    try:
+        table = (
+            tomllib.loads(f"variant = {text.strip()}")["variant"] if is_inline_table else tomllib.loads(text)
+        )
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"not valid TOML: {error}") from None
+    return _Declaration(table, text).variant()
+
+
+class _Declaration:
+    """A variant's keys and values. An error names its key, and that key's line in the TOML `source`."""
+
+    def __init__(self, given: Mapping[Any, Any], source: str = "") -> None:
+        self.source = source
+        self.table: dict[str, Any] = {str(key).lower(): value for key, value in given.items()}
+        if len(self.table) < len(given):
+            raise UsageError("two keys differ only in letter case")
+        self._check_keys()
+        self.table = _DEFAULTS | self.table
+
+    def variant(self) -> Variant:
+        with self._reading("start") as start:
+            marks = _drawn_points(start)
+        pieces = "".join(marks.values())
+        geese = pieces.count("G")
+        board = self._board(tuple(marks))
+        captures = self._choice("captures", ("optional", "compulsory", "none"))
+        fortress = self._points("fortress", board)
+        with self._reading("too_few_geese") as count:
+            too_few_geese = whole_number("it", count, 0, geese - 1)
+            if too_few_geese and captures == "none":
+                raise UsageError("it has no effect without captures")
+        with self._reading("fortress"):
+            if len(fortress) > geese:
+                raise UsageError(f"{geese} geese cannot fill {len(fortress)} points")
+        return Variant(
+            board=board,
+            pieces=pieces,
+            first=self._choice("first", SIDES),
+            geese_steps=self._steps("geese_steps"),
+            fox_steps=self._steps("fox_steps"),
+            captures=captures,
+            too_few_geese=too_few_geese,
+            fortress=fortress,
+            fox_goal=self._points("fox_goal", board),
+            names=self._names(),
+        )
+
+    @contextlib.contextmanager
+    def _reading(self, key: str) -> Iterator[Any]:
+        """Gives the key's value, and adds the key and its line to an error in the block."""
+        try:
+            yield self.table.get(key)
+        except (UsageError, WrongTypeError) as error:
+            found = re.search(rf"(?im)^[ \t\"']*{re.escape(key)}[ \t\"']*[=.]", self.source)
+            if found is None:
+                raise UsageError(f"{key}: {error}") from None
+            line = self.source.count("\n", 0, found.start()) + 1
+            raise UsageError(f"line {line}, {key}: {error}") from None
+
+    def _check_keys(self) -> None:
+        with self._reading("version") as version:
+            if version not in (None, *range(1, FORMAT_VERSION + 1)):
+                raise UsageError(
+                    f"this marblegym reads up to format version {FORMAT_VERSION}, not {quote(version)}"
+                )
+        for key in self.table:
+            if key not in _KEYS:
+                with self._reading(key):
+                    raise UsageError(unknown("key", key, _KEYS))
+        for key in _REQUIRED:
+            if key not in self.table:
+                raise UsageError(f"the key {key!r} is missing")
+
+    def _board(self, cells: tuple[Cell, ...]) -> Board:
+        board = Board("your variant", "square", cells, (), None)
+        with self._reading("lines") as lines:
+            joins = frozenset(pair for line in _words(lines) for pair in _joins(board, line))
+            unreached = set(range(len(board))).difference(*joins)
+            if unreached:
+                raise UsageError(f"no line reaches {board.names[min(unreached)]}")
+        return replace(board, joins=joins)
+
+    def _choice(self, key: str, choices: tuple[str, ...]) -> str:
+        with self._reading(key) as word:
+            return one_of("value", tidy(word, "it").strip().lower(), choices)
+
+    def _steps(self, key: str) -> tuple[str, ...]:
+        with self._reading(key) as words:
+            named = {one_of("direction", word, STEPS) for word in _words(words)}
+            if not named:
+                raise UsageError("it needs a direction")
+            return tuple(step for step in STEPS if step in named)
+
+    def _points(self, key: str, board: Board) -> tuple[int, ...]:
+        with self._reading(key) as names:
+            return tuple(sorted({board.hole(name) for name in _words(names)}))
+
+    def _names(self) -> Names:
+        found: dict[str, Any] = {}
+        for key, read in (("title", _name), ("geese_name", _piece_name), ("fox_name", _piece_name)):
+            if key in self.table:
+                with self._reading(key) as value:
+                    found[key] = read(value)
+        return Names(**found)
+
+
 def _drawn_points(start: object) -> dict[Cell, str]:
     rows = ["".join(row.split()).upper() for row in re.split("[\n/]", tidy(start, "it")) if row.strip()]
     for number, row in enumerate(rows, 1):
-        if stray := re.search("[^GF.#-]", row):
+        stray = re.search("[^GF.#-]", row)
+        if stray:
             raise UsageError(
                 f"row {number} holds {stray[0]!r}; use G, F, . for an empty point and # for no point"
             )
@@ -126,16 +299,36 @@ def _drawn_points(start: object) -> dict[Cell, str]:
         if not row.strip("#-"):
             raise UsageError(f"row {number} has no point")
     points = {(y, x): mark for y, row in enumerate(rows) for x, mark in enumerate(row) if mark not in "#-"}
-    if not 3 <= len(points) <= MAX_HOLES or max(len(rows), len(rows[0])) > MAX_SIDE:
+    if not MIN_HOLES <= len(points) <= MAX_HOLES or max(len(rows), len(rows[0])) > MAX_SIDE:
         raise UsageError(
-            f"a board has 3 to {MAX_HOLES} points in up to {MAX_SIDE} rows and columns, "
+            f"a board has {MIN_HOLES} to {MAX_HOLES} points in up to {MAX_SIDE} rows and columns, "
             f"and this has {len(points)} points"
         )
-    if all(column for _, column in points):
+    if min(column for _, column in points) > 0:
         raise UsageError("its first column has no point")
     if not {"G", "F"} <= set(points.values()):
         raise UsageError("it needs a goose (G) and a fox (F)")
     return points
+
+
+def _joins(board: Board, line: str) -> list[tuple[int, ...]]:
+    """The neighbours that a family of lines joins, or a straight line that is given by its ends."""
+    ends = re.split(f"{STROKE}|to", line)
+    if len(ends) != 2:
+        family = one_of("line", line, [*_FAMILIES, "a1-c3"])
+        return board.lines(2, tuple(_FAMILIES[family]))
+    first, last = sorted(board.cells[board.hole(end)] for end in ends)
+    row, column = first
+    down = last[0] - row
+    across = last[1] - column
+    length = max(down, abs(across))
+    is_straight = down == 0 or across == 0 or down == abs(across)
+    if not length or not is_straight:
+        raise UsageError(f"{line} does not run along a row, a column or a diagonal")
+    cells = [(row + down // length * step, column + across // length * step) for step in range(length + 1)]
+    if not set(cells) <= board.index.keys():
+        raise UsageError(f"{line} crosses a place that has no point")
+    return list(itertools.pairwise(board.index[cell] for cell in cells))
 
 
 def _words(value: object) -> list[str]:
@@ -158,131 +351,3 @@ def _piece_name(value: object) -> PieceName:
     if not isinstance(value, list | tuple) or len(value) != 2:
         raise UsageError(f'it names one piece and several, such as ["hound", "hounds"], not {quote(value)}')
     return PieceName(*map(_name, value))
-
-
-def _joins(board: Board, line: str) -> list[tuple[int, ...]]:
-    """The neighbours that a family of lines joins, or a straight line that is given by its ends."""
-    if len(ends := re.split(f"{STROKE}|to", line)) != 2:
-        return board.lines(2, tuple(_FAMILIES[one_of("line", line, [*_FAMILIES, "a1-c3"])]))
-    (top, left), (bottom, right) = sorted(board.cells[board.hole(end)] for end in ends)
-    length = max(bottom - top, abs(right - left))
-    if not length or {bottom - top, abs(right - left)} - {0, length}:
-        raise UsageError(f"{line} does not run along a row, a column or a diagonal")
-    cells = [
-        (top + (bottom - top) // length * n, left + (right - left) // length * n) for n in range(length + 1)
-    ]
-    if not set(cells) <= board.index.keys():
-        raise UsageError(f"{line} crosses a place that has no point")
-    return list(itertools.pairwise(board.index[cell] for cell in cells))
-
-
-def _from_table(given: Mapping[Any, Any], source: str = "") -> Variant:
-    """`source` is the TOML, in which an error's line is looked up."""
-
-    @contextlib.contextmanager
-    def reading(key: str) -> Iterator[Any]:
-        try:
-            yield table.get(key)
-        except (UsageError, WrongTypeError) as error:
-            found = re.search(rf"(?im)^[ \t\"']*{re.escape(key)}[ \t\"']*[=.]", source)
-            line = f"line {source.count(chr(10), 0, found.start()) + 1}, " if found else ""
-            raise UsageError(f"{line}{key}: {error}") from None
-
-    def chosen(key: str, options: tuple[str, ...]) -> str:
-        with reading(key) as word:
-            return one_of("value", tidy(word, "it").strip().lower(), options)
-
-    def steps(key: str) -> tuple[str, ...]:
-        with reading(key) as words:
-            if not (named := {one_of("direction", word, STEPS) for word in _words(words)}):
-                raise UsageError("it needs a direction")
-            return tuple(step for step in STEPS if step in named)
-
-    def points(key: str) -> tuple[int, ...]:
-        with reading(key) as names:
-            return tuple(sorted({board.hole(name) for name in _words(names)}))
-
-    def names() -> Names:
-        found: dict[str, Any] = {}
-        for key, read in (("title", _name), ("geese_name", _piece_name), ("fox_name", _piece_name)):
-            if key in table:
-                with reading(key) as value:
-                    found[key] = read(value)
-        return Names(**found)
-
-    table: dict[str, Any] = {str(key).lower(): value for key, value in given.items()}
-    if len(table) < len(given):
-        raise UsageError("two keys differ only in letter case")
-    with reading("version") as version:
-        if version not in (None, *range(1, FORMAT_VERSION + 1)):
-            raise UsageError(
-                f"this marblegym reads up to format version {FORMAT_VERSION}, not {quote(version)}"
-            )
-    for key in (key for key in table if key not in _KEYS):
-        with reading(key):
-            raise UsageError(unknown("key", key, _KEYS))
-    for key in (key for key in _REQUIRED if key not in table):
-        raise UsageError(f"the key {key!r} is missing")
-    table = _DEFAULTS | table
-    with reading("start") as start:
-        marks = _drawn_points(start)
-    board, pieces = Board("your variant", "square", tuple(marks), (), None), "".join(marks.values())
-    with reading("lines") as lines:
-        joins = frozenset(pair for line in _words(lines) for pair in _joins(board, line))
-        for point in sorted(set(range(len(board))).difference(*joins)):
-            raise UsageError(f"no line reaches {board.names[point]}")
-    captures, fortress = chosen("captures", ("optional", "compulsory", "none")), points("fortress")
-    with reading("too_few_geese") as count:
-        too_few = whole_number("it", count, 0, pieces.count("G") - 1)
-        if too_few and captures == "none":
-            raise UsageError("it has no effect without captures")
-    with reading("fortress"):
-        if len(fortress) > pieces.count("G"):
-            raise UsageError(f"{pieces.count('G')} geese cannot fill {len(fortress)} points")
-    sides = chosen("first", SIDES), steps("geese_steps"), steps("fox_steps")
-    return Variant(
-        replace(board, joins=joins), pieces, *sides, captures, too_few, fortress, points("fox_goal"), names()
-    )
-
-
-def _from_toml(text: str) -> Variant:
-    on_one_line = text.lstrip().startswith("{")
-    try:
-        table = tomllib.loads(f"variant = {text.strip()}")["variant"] if on_one_line else tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"not valid TOML: {error}") from None
-    return _from_table(table, text)
-
-
-def _named(variant: Variant, name: str) -> Variant:
-    return replace(variant, board=replace(variant.board, name=name))
-
-
-@functools.cache
-def _built_in(name: str) -> Variant:
-    return _named(_from_toml((Path(__file__).parent / "variants" / f"{name}.toml").read_text()), name)
-
-
-@functools.lru_cache(maxsize=32)
-def _from_text(text: str) -> Variant:
-    return (
-        _ours_if_equal(_from_toml(text))
-        if "=" in text
-        else _built_in(one_of("variant", text.strip().lower(), VARIANTS))
-    )
-
-
-def declared_in(text: str) -> str:
-    """From a variant's file to the setting."""
-    return _ours_if_equal(_from_toml(text)).text
-
-
-def _ours_if_equal(variant: Variant) -> Variant:
-    return next((_built_in(name) for name in VARIANTS if _built_in(name) == _named(variant, name)), variant)
-
-
-def find_variant(variant: object) -> Variant:
-    """From a name, from TOML, or from a dict with the same keys."""
-    if isinstance(variant, Mapping):
-        return _ours_if_equal(_from_table(variant))
-    return _from_text(tidy(variant, "variant"))

@@ -1,4 +1,4 @@
-"""A game as text, and the three render modes."""
+"""A game as text, and the `Viewer` that serves an env's three render modes."""
 
 import warnings
 from typing import Any
@@ -10,38 +10,45 @@ from marblegym.envs.core.rules import Rules
 from marblegym.envs.support.errors import require
 from marblegym.envs.support.text import one_of
 
+RENDER_MODES = ("human", "ansi", "rgb_array")
+FRAMES_PER_SECOND = 4
+
 
 def diagram(rules: Rules, game: GameRow) -> list[str]:
     """The board with its coordinates. On a hex board a letter names the line that slants down to the left."""
-    board, pieces = rules.board, rules.notation.pieces(game)
-    slant = int(board.lattice == "hex")
-    spots = {(row, 2 * column - slant * row): pieces[hole] for hole, (row, column) in enumerate(board.cells)}
+    board = rules.board
+    is_slanted = board.lattice == "hex"
+
+    def place(row: int, column: int) -> tuple[int, int]:
+        """The row, and the place in its line of text."""
+        return row, (2 * column - row if is_slanted else 2 * column)
+
+    pieces = rules.notation.pieces(game)
+    characters = {place(row, column): pieces[hole] for hole, (row, column) in enumerate(board.cells)}
     for column in {column for _, column in board.cells}:
-        above = min(row for row, other in board.cells if other == column) - 1 if slant else -1
-        spots[above, 2 * column - slant * above] = chr(ord("a") + column)
-    left, right = min(x for _, x in spots), max(x for _, x in spots)
-    return [
-        f"{row + 1 or '':>2} " + "".join(spots.get((row, x), " ") for x in range(left, right + 1)).rstrip()
-        for row in range(-1, board.shape[0])
-    ]
+        top = min(row for row, other in board.cells if other == column) if is_slanted else 0
+        characters[place(top - 1, column)] = chr(ord("a") + column)
+    left = min(x for _, x in characters)
+    right = max(x for _, x in characters)
+    lines = []
+    for row in range(-1, board.shape[0]):  # row -1 has only letters
+        number = str(row + 1) if row >= 0 else ""
+        text = "".join(characters.get((row, x), " ") for x in range(left, right + 1))
+        lines.append(f"{number:>2} {text.rstrip()}")
+    return lines
 
 
 def render_text(rules: Rules, game: GameRow) -> str:
-    last = f" (last: {rules.notation.move_names[game['last_action']]})" if game["last_action"] >= 0 else ""
-    return "\n".join([*diagram(rules, game), rules.notation.caption(game) + last, ""])
+    caption = rules.notation.caption(game)
+    if game["last_action"] >= 0:
+        caption += f" (last: {rules.notation.move_names[game['last_action']]})"
+    return "\n".join([*diagram(rules, game), caption, ""])
 
 
 def understood(rules: Rules, games: GameArray) -> str:
     """The board, the goal and the first of `games`, as they were read. It can be pasted back."""
     which = "" if len(games) == 1 else f"{len(games):,} positions, beginning with this one, on "
     return "\n".join([f"Read as {which}{rules.notation.summary()}:", render_text(rules, games[0])])
-
-
-# The three render modes.
-
-
-RENDER_MODES = ("human", "ansi", "rgb_array")
-FRAMES_PER_SECOND = 4
 
 
 def render_metadata() -> dict[str, Any]:
@@ -83,7 +90,9 @@ class Viewer:
         if self._clock is None or window is None:
             pygame.display.init()
             pygame.display.set_caption("marblegym")
-            window, self._clock = pygame.display.set_mode(frame.shape[1::-1]), pygame.time.Clock()
+            height, width, _ = frame.shape
+            window = pygame.display.set_mode((width, height))
+            self._clock = pygame.time.Clock()
         window.blit(pygame.surfarray.make_surface(frame.swapaxes(0, 1)), (0, 0))
         pygame.event.pump()
         pygame.display.flip()

@@ -1,4 +1,4 @@
-"""Marble Solitaire for Gymnasium. docs/solitaire.md lists the options."""
+"""Marble Solitaire for Gymnasium: its options, its simulator and its envs."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Unpack
@@ -50,7 +50,9 @@ class SolitaireOptions(SolitaireSettings, EnvOptions, total=False):
         Option(None, "a number or (fewest, most): random solvable starts of that size", "start"),
     ]
     held_out: Annotated[bool, Option(False, "with `marbles`: only starts that no training draws", "subset")]
-    reward: Annotated[str, Option("dense", 'a little for each jump and 1 for a win, or "sparse"', "env")]
+    reward: Annotated[
+        str, Option("dense", '"dense" pays for each jump and for a win, "sparse" only for a win', "env")
+    ]
 
 
 class SolitaireSimulator(Simulator):
@@ -61,20 +63,20 @@ class SolitaireSimulator(Simulator):
 
     def __init__(self, size: int, **options: Unpack[SolitaireOptions]) -> None:
         super().__init__(size, **options)
-        dense = one_of("reward", self.options["reward"], ("dense", "sparse")) == "dense"
-        self.jump_reward = dense / (len(self.rules.board) - 2)  # clearing a full board earns 1
+        reward = one_of("reward", self.options["reward"], ("dense", "sparse"))
+        jumps_to_clear_the_board = len(self.rules.board) - 2
+        self.jump_reward = 1 / jumps_to_clear_the_board if reward == "dense" else 0.0
 
     @classmethod
     def task_options(cls, rules: Rules, options: Mapping[str, Any]) -> dict[str, Any]:
         if options.get("marbles") is None:
             return dict(rules.settings)
-        settings = {name: value for name, value in rules.settings.items() if name != "start"}
-        vacant = [
-            name
-            for name, piece in zip(rules.board.names, rules.notation.pieces(rules.start[0]), strict=True)
-            if piece == "."
-        ]
-        return settings | {"empty": vacant[0] if len(vacant) == 1 else None, "marbles": options["marbles"]}
+        # Random starts replace the fixed one, of which only the empty hole still matters.
+        task = {name: value for name, value in rules.settings.items() if name != "start"}
+        pieces = rules.notation.pieces(rules.start[0])
+        task["empty"] = rules.board.names[pieces.index(".")] if pieces.count(".") == 1 else None
+        task["marbles"] = options["marbles"]
+        return task
 
     def make_starts(self) -> Starts | None:
         held_out = flag("held_out", self.options["held_out"])
@@ -87,7 +89,8 @@ class SolitaireSimulator(Simulator):
         return RandomSolvable(self.rules, self.options["marbles"], held_out)
 
     def advance(self, actions: Actions) -> tuple[Rewards, Flags, Flags]:
-        rewards, ended = np.empty(self.size, np.float32), np.empty(self.size, bool)
+        rewards = np.empty(self.size, np.float32)
+        ended = np.empty(self.size, bool)
         shared = (self.rules.tables, self.jump_reward)
         in_slices(self.threads, kernels.step_all, shared, self.games, actions, rewards, ended)
         return rewards, ended, np.zeros(self.size, bool)

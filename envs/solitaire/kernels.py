@@ -1,4 +1,9 @@
-"""The rules of Marble Solitaire as compiled functions: the state, the jumps and the observations."""
+"""The rules of Marble Solitaire as compiled functions: first for one game, then for a batch in one call.
+
+Bit i of `marbles` is hole i. A table, built once for each board and goal, lists the jumps. It is passed
+around as `tables`, an array of one element. The hot loops are each compiled twice: for any board, and with
+the sizes of `cross33` as constants.
+"""
 
 import functools
 from typing import NamedTuple
@@ -30,10 +35,13 @@ from marblegym.envs.core.bits import (
 from marblegym.envs.core.boards import Board
 from marblegym.envs.core.jit import inline, kernel
 
-WORDS = 5  # no board of 64 holes has more than 5 * 64 jumps
-_STANDARD_HOLES, _STANDARD_JUMPS = 33, 76
 PLAYING, STUCK, PERFECT, FORFEITED = range(4)
 REASONS = (None, "stuck", "perfect", "illegal_action")
+WORDS = 5  # of 64 actions each; no board of 64 holes has more jumps
+_STANDARD_HOLES = 33
+_STANDARD_JUMPS = 76
+_MOST_SYMMETRIES = 12  # those of a hexagon
+_ACTION_BITS = 511  # masking an index shows Numba that it is not negative, which saves a test
 
 GAME = np.dtype(
     [
@@ -41,7 +49,7 @@ GAME = np.dtype(
         ("legal", np.int64, WORDS),  # one bit for each action
         ("choices", np.int16),  # the number of legal actions
         ("last_action", np.int16),
-        ("moves", np.int16),
+        ("moves", np.int16),  # jumps in a row by one marble count as one
         ("landed", np.int8),  # where the last jump ended, or -1
         ("ending", np.int8),
     ],
@@ -59,10 +67,47 @@ TABLE = np.dtype(
         ("flips", np.int64, WORDS * 64),  # the three holes that a jump changes
         ("cell", np.int16, 64),  # where a hole is in a flattened plane
         ("fits", np.int64, (WORDS, 8, 256)),  # the jumps that one byte of the board does not rule out
-        ("images", np.int64, (12, 8, 256)),  # one byte of the board under each symmetry
+        ("images", np.int64, (_MOST_SYMMETRIES, 8, 256)),  # one byte of the board under each symmetry
     ],
     align=True,
 )
+
+# The table
+
+
+@functools.lru_cache(maxsize=32)
+def build_tables(board: Board, goal: int | None) -> Array:
+    jumps = board.lines(3)
+    symmetries = goal_symmetries(board, goal)
+    tables = np.zeros(1, TABLE)
+    table = tables[0]
+    table["holes"] = len(board)
+    table["jumps"] = len(jumps)
+    table["symmetries"] = len(symmetries)
+    table["all_holes"] = bitboard(range(len(board)))
+    table["goals"] = table["all_holes"] if goal is None else bitboard([goal])
+    table["cell"][: len(board)] = [row * board.shape[1] + column for row, column in board.cells]
+
+    is_set = (np.arange(256) >> np.arange(8)[:, None] & 1).astype(bool)  # by bit, and by value of a byte
+    fits = np.zeros((8, 256, WORDS * 64), bool)  # by byte of the board, by its value, and by action
+    for action, (origin, over, target) in enumerate(jumps):
+        table["origin"][action] = origin
+        table["target"][action] = target
+        table["flips"][action] = bitboard([origin, over, target])
+        fits[:, :, action] = True
+        for hole, needs_marble in ((origin, True), (over, True), (target, False)):
+            fits[hole // 8, :, action] &= is_set[hole % 8] == needs_marble
+    fits_as_words = np.packbits(fits, axis=2, bitorder="little").view("<i8")
+    table["fits"] = fits_as_words.transpose(2, 0, 1)
+
+    for number, holes in enumerate(symmetries):
+        for hole, moved in enumerate(holes):
+            table["images"][number, hole // 8, is_set[hole % 8]] |= bitboard([moved])
+    return tables
+
+
+def goal_symmetries(board: Board, goal: int | None) -> list[tuple[int, ...]]:
+    return [holes for holes in board.symmetries if goal is None or holes[goal] == goal]
 
 
 class JumpTable(NamedTuple):
@@ -94,34 +139,7 @@ def count_marbles(marbles: Bitboards) -> Array:
     return counts
 
 
-def goal_symmetries(board: Board, goal: int | None) -> list[tuple[int, ...]]:
-    return [holes for holes in board.symmetries if goal is None or holes[goal] == goal]
-
-
-@functools.lru_cache(maxsize=32)
-def build_tables(board: Board, goal: int | None) -> Array:
-    tables = np.zeros(1, TABLE)
-    table, jumps, symmetries = tables[0], board.lines(3), goal_symmetries(board, goal)
-    table["holes"], table["jumps"], table["symmetries"] = len(board), len(jumps), len(symmetries)
-    table["all_holes"] = bitboard(range(len(board)))
-    table["goals"] = table["all_holes"] if goal is None else bitboard([goal])
-    table["cell"][: len(board)] = [row * board.shape[1] + column for row, column in board.cells]
-    filled = (np.arange(256) >> np.arange(8)[:, None] & 1).astype(bool)  # (bit, byte value)
-    fits = np.zeros((8, 256, WORDS * 64), bool)
-    for action, (origin, over, target) in enumerate(jumps):
-        table["origin"][action], table["target"][action] = origin, target
-        table["flips"][action] = bitboard([origin, over, target])
-        fits[:, :, action] = True
-        for hole, needed in ((origin, True), (over, True), (target, False)):
-            fits[hole // 8, :, action] &= filled[hole % 8] == needed
-    table["fits"] = np.packbits(fits, axis=2, bitorder="little").view("<i8").transpose(2, 0, 1)
-    for number, holes in enumerate(symmetries):
-        for hole, moved in enumerate(holes):
-            table["images"][number, hole // 8] |= filled[hole % 8] * np.int64(bitboard([moved]))
-    return tables
-
-
-# The rules of Marble Solitaire. Bit i of `marbles` is hole i; a table describes the board.
+# One game
 
 
 @inline
@@ -149,6 +167,7 @@ def is_perfect(board: JumpTable, marbles: int) -> bool:
 
 @inline
 def image(board: JumpTable, marbles: int, symmetry: int) -> int:
+    """The position under symmetry number `symmetry`."""
     moved = 0
     for byte in range((board.holes + 7) >> 3):
         moved = opaque(moved | board.tables[0].images[symmetry, byte, marbles >> (8 * byte) & 0xFF])
@@ -182,29 +201,33 @@ def set_marbles(board: JumpTable, game: GameRow, marbles: int) -> None:
 @inline
 def play(board: JumpTable, game: GameRow, action: int) -> None:
     """Make one jump. It starts a new move unless the marble that jumped last jumps again."""
-    if not game.legal[action >> 6] >> (action & 63) & 1:
+    is_legal = game.legal[action >> 6] >> (action & 63) & 1
+    if not is_legal:
         for word in range(WORDS):
             game.legal[word] = 0
         game.choices = 0
         game.ending = FORFEITED
         return
     game.moves += game.landed != board.tables[0].origin[action]
-    game.landed, game.last_action = board.tables[0].target[action], action
+    game.landed = board.tables[0].target[action]
+    game.last_action = action
     set_marbles(board, game, game.marbles ^ board.tables[0].flips[action])
 
 
 @inline
 def random_action(board: JumpTable, game: GameRow, seed: int) -> int:
+    """A uniform legal action, or 0 if there is none. The search for its word has no branch."""
     if game.choices == 0:
         return 0
     rank = below(seed, game.choices)
-    word, legal = 0, game.legal[0]
+    word = 0
+    legal = game.legal[0]
     for _ in range(word_count(board) - 1):
         count = popcount(legal)
-        beyond = rank >= count
-        rank -= only_if(beyond, count)
-        word += beyond
-        legal = game.legal[word & 7]
+        in_later_word = rank >= count
+        rank -= only_if(in_later_word, count)
+        word += in_later_word
+        legal = game.legal[word & 7]  # the mask shows Numba that the index is not negative
     return 64 * word + nth_bit(legal, rank)
 
 
@@ -216,44 +239,29 @@ def write_mask(board: JumpTable, game: GameRow, mask: Masks) -> None:
 
 @inline
 def reward_for(game: GameRow, jump_reward: float) -> float:
-    if game.ending < PERFECT:
+    """For the action that has just been played."""
+    if game.ending < PERFECT:  # playing or stuck
         return jump_reward
     return jump_reward + 1.0 if game.ending == PERFECT else -1.0
 
 
-# Observations of Marble Solitaire. docs/solitaire.md gives their layout.
-
-
-@inline
-def _encode(board: JumpTable, games: GameArray, flats: Observations, masks: Masks) -> None:
-    for row in range(len(games)):
-        spread(games[row].marbles, board.holes, flats[row], 0)
-        write_mask(board, games[row], masks[row])
-
-
 @kernel
-def encode_flat(tables: Array, games: GameArray, flats: Observations, masks: Masks) -> None:
-    if is_standard(tables):
-        _encode(standard_table(tables), games, flats, masks)
-    else:
-        _encode(jump_table(tables), games, flats, masks)
+def step_one(
+    tables: Array, jump_reward: float, games: GameArray, action: int, flat: Observations, mask: Masks
+) -> tuple[float, bool, bool]:
+    """A whole step of a single env in one call, since a call costs more than the step.
+
+    Returns the reward, terminated and truncated.
+    """
+    board = jump_table(tables)
+    game = games[0]
+    play(board, game, action)
+    spread(game.marbles, board.holes, flat, 0)
+    write_mask(board, game, mask)
+    return reward_for(game, jump_reward), game.ending != PLAYING, False
 
 
-@kernel
-def encode_planes(tables: Array, games: GameArray, planes: Observations, masks: Masks) -> None:
-    """`planes` is (games, 3, cells): marbles, empty holes, goal."""
-    table = tables[0]
-    for row in range(len(games)):
-        for plane in range(3):
-            for cell in range(planes.shape[2]):
-                planes[row, plane, cell] = 0
-        for hole in range(table.holes):
-            planes[row, 1 - (games[row].marbles >> hole & 1), table.cell[hole]] = 1
-            planes[row, 2, table.cell[hole]] = table.goals >> hole & 1
-        write_mask(jump_table(tables), games[row], masks[row])
-
-
-_ACTION_BITS = 511  # masking an index shows Numba that it is not negative, which saves a test
+# A batch of games
 
 
 @inline
@@ -264,9 +272,11 @@ def _step(
         game = games[row]
         if game.ending == PLAYING:
             play(board, game, actions[row] & _ACTION_BITS)
-            rewards[row], ended[row] = reward_for(game, jump_reward), game.ending != PLAYING
+            rewards[row] = reward_for(game, jump_reward)
+            ended[row] = game.ending != PLAYING
         else:
-            rewards[row], ended[row] = 0.0, False
+            rewards[row] = 0.0
+            ended[row] = False
 
 
 @kernel
@@ -296,6 +306,7 @@ def sample_all(tables: Array, games: GameArray, streams: Seeds, actions: Actions
 
 @kernel
 def successors(tables: Array, games: GameArray, actions: Actions, after: GameArray) -> bool:
+    """See `Rules.fill_successors`."""
     for row in range(len(games)):
         if not 0 <= actions[row] < tables[0].jumps:
             return False
@@ -309,12 +320,14 @@ def successors(tables: Array, games: GameArray, actions: Actions, after: GameArr
 
 @kernel
 def expand_all(tables: Array, games: GameArray, parents: Rows, actions: Actions, children: GameArray) -> None:
-    board, count = jump_table(tables), 0
+    board = jump_table(tables)
+    count = 0
     for row in range(len(games)):
         for word in range(word_count(board)):
             legal = games[row].legal[word]
             while legal:
-                parents[count], actions[count] = row, 64 * word + lowest_bit(legal)
+                parents[count] = row
+                actions[count] = 64 * word + lowest_bit(legal)
                 children[count] = games[row]
                 play(board, children[count], actions[count])
                 count += 1
@@ -322,37 +335,63 @@ def expand_all(tables: Array, games: GameArray, parents: Rows, actions: Actions,
 
 
 @kernel
-def step_one(
-    tables: Array, jump_reward: float, games: GameArray, action: int, flat: Observations, mask: Masks
-) -> tuple[float, bool, bool]:
-    """A whole step of a single env in one call, since a call costs more than the step. None is truncated."""
-    board, game = jump_table(tables), games[0]
-    play(board, game, action)
-    spread(game.marbles, board.holes, flat, 0)
-    write_mask(board, game, mask)
-    return reward_for(game, jump_reward), game.ending != 0, False
-
-
-@kernel
 def load_all(tables: Array, marbles: Bitboards, games: GameArray) -> None:
     for row in range(len(games)):
-        games[row].last_action = games[row].landed = -1
+        games[row].last_action = -1
+        games[row].landed = -1
         set_marbles(jump_table(tables), games[row], marbles[row])
-
-
-@kernel
-def report_rows(
-    games: GameArray, rows: Rows, places: Rows, counts: Array, flags: Array, ranks: Array
-) -> None:
-    """In the columns `places`: marbles left and moves to `counts`, perfect and forfeited to `flags`."""
-    for index in range(len(rows)):
-        game, place = games[rows[index]], places[index]
-        counts[0, place], counts[1, place] = popcount(game.marbles), game.moves
-        flags[0, place], flags[1, place] = game.ending == PERFECT, game.ending == FORFEITED
-        ranks[index] = only_if(game.ending != PERFECT, popcount(game.marbles))
 
 
 @kernel
 def canonical_all(tables: Array, marbles: Bitboards, smallest: Array) -> None:
     for row in range(len(marbles)):
         smallest[row] = canonical(jump_table(tables), marbles[row])
+
+
+@kernel
+def report_rows(
+    games: GameArray, rows: Rows, places: Rows, counts: Array, flags: Array, ranks: Array
+) -> None:
+    """Write the results of the games in `rows` to the columns `places`, and the indices of their grades."""
+    for index in range(len(rows)):
+        game = games[rows[index]]
+        place = places[index]
+        marbles_left = popcount(game.marbles)
+        counts[0, place] = marbles_left
+        counts[1, place] = game.moves
+        flags[0, place] = game.ending == PERFECT
+        flags[1, place] = game.ending == FORFEITED
+        ranks[index] = only_if(game.ending != PERFECT, marbles_left)
+
+
+# Observations, whose layout docs/solitaire.md gives
+
+
+@inline
+def _encode(board: JumpTable, games: GameArray, flats: Observations, masks: Masks) -> None:
+    for row in range(len(games)):
+        spread(games[row].marbles, board.holes, flats[row], 0)
+        write_mask(board, games[row], masks[row])
+
+
+@kernel
+def encode_flat(tables: Array, games: GameArray, flats: Observations, masks: Masks) -> None:
+    if is_standard(tables):
+        _encode(standard_table(tables), games, flats, masks)
+    else:
+        _encode(jump_table(tables), games, flats, masks)
+
+
+@kernel
+def encode_planes(tables: Array, games: GameArray, planes: Observations, masks: Masks) -> None:
+    """`planes` is (games, 3, cells): marbles, empty holes, goal."""
+    table = tables[0]
+    for row in range(len(games)):
+        for plane in range(3):
+            for cell in range(planes.shape[2]):
+                planes[row, plane, cell] = 0
+        for hole in range(table.holes):
+            is_empty = 1 - (games[row].marbles >> hole & 1)
+            planes[row, is_empty, table.cell[hole]] = 1
+            planes[row, 2, table.cell[hole]] = table.goals >> hole & 1
+        write_mask(jump_table(tables), games[row], masks[row])

@@ -1,4 +1,4 @@
-"""Marble Solitaire on one board: its settings, its `Rules` around the kernels, and its notation."""
+"""Marble Solitaire on one board: its settings, its notation, and its `Rules` around the kernels."""
 
 import itertools
 import re
@@ -23,13 +23,20 @@ from marblegym.envs.core.arrays import (
     place_words,
 )
 from marblegym.envs.core.boards import BOARDS, CROSS33, MAX_HOLES, Move, find_board
-from marblegym.envs.core.rules import Notation, Rules, Symmetry, bitboards_of, refuse_finished, symmetry_of
+from marblegym.envs.core.rules import (
+    Notation,
+    Rules,
+    Symmetry,
+    bitboards_of,
+    images_of,
+    refuse_finished,
+    symmetry_of,
+)
 from marblegym.envs.core.settings import Option, options_of, with_defaults
 from marblegym.envs.solitaire import kernels
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import counted, tidy
 
-_BOARDS = {name: name for name in BOARDS}
 PUZZLES = {
     "cross": ".../.o./..ooo../...o.../...o.../.../...",
     "plus": ".../.o./...o.../.ooooo./...o.../.o./...",
@@ -38,10 +45,14 @@ PUZZLES = {
     "arrow": ".o./ooo/.ooooo./...o.../...o.../ooo/ooo",
     "diamond": ".o./ooo/.ooooo./ooo.ooo/.ooooo./ooo/.o.",
 }
+# Both are indexed by the marbles left, with 0 standing for one marble on the goal.
+GRADES = np.array(["perfect"] + ["excellent"] * 3 + ["good"] * 3 + ["try again"] * (MAX_HOLES - 6))
+STRICT_GRADES = np.array(["perfect", "good"] + ["fair"] * 3 + ["failure"] * (MAX_HOLES - 4))
+_BOARD_NAMES = {name: name for name in BOARDS}
 
 
 class SolitaireSettings(TypedDict, total=False):
-    board: Annotated[str, Option("cross33", "a board's name, or a drawing", "board", "board", _BOARDS)]
+    board: Annotated[str, Option("cross33", "a board's name, or a drawing", "board", "board", _BOARD_NAMES)]
     lattice: Annotated[str | None, Option(None, '"hex" gives a drawn board six directions', "board")]
     empty: Annotated[str | None, Option(None, "the hole that starts empty, if not the board's", "start")]
     goal: Annotated[str | None, Option(None, 'where the last marble must end: a hole, or "any"')]
@@ -50,21 +61,19 @@ class SolitaireSettings(TypedDict, total=False):
     ]
 
 
-# Solitaire in words: positions, puzzles, moves and grades.
-
-
-# Both are indexed by the marbles left, with 0 standing for one marble on the goal.
-GRADES = np.array(["perfect"] + ["excellent"] * 3 + ["good"] * 3 + ["try again"] * (MAX_HOLES - 6))
-STRICT_GRADES = np.array(["perfect", "good"] + ["fair"] * 3 + ["failure"] * (MAX_HOLES - 4))
+def _unsigned(marbles: np.int64) -> int:
+    return int(marbles) % (1 << 64)
 
 
 class SolitaireNotation(Notation):
     rules: "Solitaire"
-    symbols, position_names, jump_sign = "o.", PUZZLES, "-"
+    symbols = "o."
+    position_names = PUZZLES
+    jump_sign = "-"
     symbol_words: ClassVar = {"marble": "o", "peg": "o"}
 
     def pieces(self, game: GameRow) -> str:
-        digits = f"{int(game['marbles']) % (1 << 64):0{len(self.board)}b}"
+        digits = f"{_unsigned(game['marbles']):0{len(self.board)}b}"
         return digits[::-1].replace("0", ".").replace("1", "o")
 
     def position(self, pieces: str, status: list[str]) -> GameArray:
@@ -83,9 +92,14 @@ class SolitaireNotation(Notation):
                 raise UsageError(f"{jump} is not a jump: a marble moves two holes along a line")
         return [self.move_names.index(jump) for jump in jumps]
 
+    @property
+    def _goal(self) -> str:
+        return "any hole" if self.rules.goal is None else self.board.names[self.rules.goal]
+
     def summary(self) -> str:
-        goal = "any hole" if self.rules.goal is None else self.board.names[self.rules.goal]
-        return f"{self.board.label} ({len(self.board)} holes, {self.board.lattice}), with the goal {goal}"
+        return (
+            f"{self.board.label} ({len(self.board)} holes, {self.board.lattice}), with the goal {self._goal}"
+        )
 
     def how_to_play(self) -> list[str]:
         if self.board.lattice == "hex":
@@ -93,12 +107,11 @@ class SolitaireNotation(Notation):
             lines += "or letter and number rise together"
         else:
             lines = "along a row or a column, never diagonally"
-        goal = "any hole" if self.rules.goal is None else self.board.names[self.rules.goal]
         return [
             "This is Marble Solitaire, for one player. A marble is o, and an empty hole is a dot.",
             f"A marble jumps over a neighbouring marble into the empty hole directly beyond, {lines}. "
             "The marble that was jumped over is removed.",
-            f"The game ends when no jump is left. You win if a single marble is then left, on {goal}.",
+            f"The game ends when no jump is left. You win if a single marble is then left, on {self._goal}.",
             f"A jump is written from hole to hole, as in {self.move_names[0]}.",
         ]
 
@@ -108,11 +121,9 @@ class SolitaireNotation(Notation):
         return f"{progress}: {result['grade']}" if game["ending"] else progress
 
     def why_illegal(self, game: GameRow, action: int) -> str:
-        names, pieces, (origin, over, target) = (
-            self.board.names,
-            self.pieces(game),
-            self.board.lines(3)[action],
-        )
+        names = self.board.names
+        pieces = self.pieces(game)
+        origin, over, target = self.board.lines(3)[action]
         if pieces[origin] == ".":
             return f"there is no marble on {names[origin]}"
         if pieces[over] == ".":
@@ -123,24 +134,23 @@ class SolitaireNotation(Notation):
         return "no jump is possible"
 
 
-# Marble Solitaire on one board: its settings around the kernels.
-
-
 class Solitaire(Rules):
     name = "solitaire"
     title = "Marble Solitaire"
     env_id = "marblegym/Solitaire-v0"
     players = ("player",)
     reasons = kernels.REASONS
-    settings_type, notation_type = SolitaireSettings, SolitaireNotation
+    settings_type = SolitaireSettings
+    notation_type = SolitaireNotation
     may_start_finished = False
 
     def __init__(self, **settings: Unpack[SolitaireSettings]) -> None:
         given = with_defaults(options_of(SolitaireSettings), settings)
-        empty, goal, start = given["empty"], given["goal"], given["start"]
+        empty = given["empty"]
+        start = given["start"]
         self.board = find_board(given["board"], given["lattice"])
         vacant = self.board.empty if empty is None else (self.board.hole(empty),)
-        self.goal = self._find_goal(goal, vacant)
+        self.goal = self._find_goal(given["goal"], vacant)
         self.marked_holes = () if self.goal is None else (self.goal,)
         self.tables = kernels.build_tables(self.board, self.goal)
         self.moves = tuple(Move(*jump) for jump in self.board.lines(3))
@@ -175,7 +185,8 @@ class Solitaire(Rules):
     @property
     def is_centre_game(self) -> bool:
         """Whether this is `cross33` with the goal d4, whatever the start."""
-        return self.board.cells == CROSS33.cells and (self.board.lattice, self.goal) == ("square", 16)
+        is_cross33 = self.board.cells == CROSS33.cells and self.board.lattice == CROSS33.lattice
+        return is_cross33 and self.goal == CROSS33.goal
 
     def load(self, marbles: Bitboards) -> GameArray:
         """New games from int64 bitboards."""
@@ -201,10 +212,11 @@ class Solitaire(Rules):
         filled = games["marbles"][:, None] >> np.arange(len(self.board)) & 1
         images = self.load(np.bitwise_or.reduce(filled << symmetry.holes, axis=1))
         images["moves"] = games["moves"]
+        finished = games["ending"] != 0
         for field in ("legal", "choices", "ending"):  # `load` cannot see a forfeit
-            images[field][games["ending"] != 0] = games[field][games["ending"] != 0]
-        images["last_action"] = np.append(symmetry.actions, -1)[games["last_action"]]
-        images["landed"] = np.append(symmetry.holes, -1)[games["landed"]]
+            images[field][finished] = games[field][finished]
+        images["last_action"] = images_of(games["last_action"], symmetry.actions)
+        images["landed"] = images_of(games["landed"], symmetry.holes)
         return images
 
     def observation_high(self, observation: str) -> Array:
@@ -218,17 +230,20 @@ class Solitaire(Rules):
             kernels.encode_planes(self.tables, games, observations.reshape(-1, 3, cells), masks)
 
     def play(self, games: GameArray, actions: Actions) -> None:
-        count = len(games)
-        kernels.step_all(self.tables, 0.0, games, actions, np.empty(count, np.float32), np.empty(count, bool))
+        unused_rewards = np.empty(len(games), np.float32)
+        unused_flags = np.empty(len(games), bool)
+        kernels.step_all(self.tables, 0.0, games, actions, unused_rewards, unused_flags)
 
     def fill_successors(self, games: GameArray, actions: Actions, after: GameArray) -> bool:
         return kernels.successors(self.tables, games, actions, after)
 
     def children(self, games: GameArray) -> tuple[Rows, Actions, GameArray]:
         count = int(games["choices"].sum())
-        found = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count, kernels.GAME)
-        kernels.expand_all(self.tables, games, *found)
-        return found
+        parents = np.empty(count, np.int64)
+        actions = np.empty(count, np.int64)
+        children = np.empty(count, kernels.GAME)
+        kernels.expand_all(self.tables, games, parents, actions, children)
+        return parents, actions, children
 
     def winners(self, games: GameArray) -> Players:
         return np.where(games["ending"] == kernels.PERFECT, np.int8(0), np.int8(NOBODY))
@@ -237,9 +252,14 @@ class Solitaire(Rules):
         kernels.sample_all(self.tables, games, streams, actions)
 
     def result(self, game: GameRow) -> dict[str, Any]:
-        left = (int(game["marbles"]) % (1 << 64)).bit_count()
+        left = _unsigned(game["marbles"]).bit_count()
         perfect = int(game["ending"]) == kernels.PERFECT
-        rank = 0 if perfect else left or -1  # a board with no marble gets the worst grade
+        if perfect:
+            rank = 0
+        elif left:
+            rank = left
+        else:
+            rank = -1  # a board with no marble gets the worst grade
         return {
             "marbles_left": left,
             "moves": int(game["moves"]),
@@ -250,11 +270,9 @@ class Solitaire(Rules):
         }
 
     def results(self, games: GameArray, rows: Rows, places: Rows, length: int) -> dict[str, Any]:
-        counts, flags, ranks = (
-            np.zeros((2, length), np.int64),
-            np.zeros((2, length), bool),
-            np.empty_like(rows),
-        )
+        counts = np.zeros((2, length), np.int64)
+        flags = np.zeros((2, length), bool)
+        ranks = np.empty_like(rows)
         kernels.report_rows(games, rows, places, counts, flags, ranks)
         return {
             "marbles_left": counts[0],

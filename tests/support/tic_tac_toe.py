@@ -29,7 +29,7 @@ class TicTacToeNotation(Notation):
     def position(self, pieces, status):
         marks = [".XO".index(piece) for piece in pieces]
         games = np.array([(marks, np.count_nonzero(marks), -1, PLAYING)], GAME)
-        self.rules.evaluate(games[0])
+        self.rules.decide_ending(games[0])
         return games
 
 
@@ -39,7 +39,8 @@ class TicTacToe(Rules):
     env_id = "marblegym/TicTacToe-v0"
     players = ("crosses", "noughts")
     reasons = (None, "line", "full", "illegal_action")
-    settings_type, notation_type = TicTacToeSettings, TicTacToeNotation
+    settings_type = TicTacToeSettings
+    notation_type = TicTacToeNotation
     board = find_board(".../.../...")
     moves = tuple(Move(target=hole) for hole in range(9))
 
@@ -47,10 +48,13 @@ class TicTacToe(Rules):
         self.settings = with_defaults(options_of(TicTacToeSettings), settings)
         self.start = self.notation.parse_position(".../.../...")
 
-    def evaluate(self, game):
+    def decide_ending(self, game):
         lines = game["marks"][LINES if self.settings["diagonals"] else LINES[:6]]
         made = ((lines == lines[:, :1]) & (lines > 0)).all(axis=1).any()
-        game["ending"] = LINE if made else FULL if game["turns"] == 9 else PLAYING
+        if made:
+            game["ending"] = LINE
+        elif game["turns"] == 9:
+            game["ending"] = FULL
 
     def observation_high(self, observation):
         return np.full(9 if observation == "flat" else (1, 3, 3), 2, np.int8)
@@ -64,12 +68,15 @@ class TicTacToe(Rules):
 
     def play(self, games, actions):
         for game, action in zip(games, actions, strict=True):
-            if game["ending"] == PLAYING and game["marks"][action]:
+            if game["ending"] != PLAYING:
+                continue
+            if game["marks"][action]:
                 game["ending"] = FORFEITED
-            elif game["ending"] == PLAYING:
-                game["marks"][action], game["last_action"] = 1 + game["turns"] % 2, action
+            else:
+                game["marks"][action] = 1 + game["turns"] % 2
+                game["last_action"] = action
                 game["turns"] += 1
-                self.evaluate(game)
+                self.decide_ending(game)
 
     def winners(self, games):
         return np.where(np.isin(games["ending"], (LINE, FORFEITED)), 1 - self.to_act(games), NOBODY)
@@ -79,7 +86,8 @@ class TicTacToe(Rules):
 
 
 class TicTacToeSimulator(Simulator):
-    rules_type, options_type = TicTacToe, TwoPlayerOptions
+    rules_type = TicTacToe
+    options_type = TwoPlayerOptions
 
 
 class TicTacToeEnv(AecEnv):

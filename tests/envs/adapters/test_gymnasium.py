@@ -219,7 +219,7 @@ def test_vector_wrappers():
     assert [frame.shape for frame in wrapped.render()] == [(512, 480, 3)] * 3
 
 
-@pytest.mark.parametrize("context", ["fork", "spawn"])
+@pytest.mark.parametrize("context", ["fork", pytest.param("spawn", marks=pytest.mark.slow)])
 def test_worker_processes(context):
     code = f"""
         import gymnasium as gym, functools

@@ -1,14 +1,11 @@
-import shutil
-from pathlib import Path
-
 import numba
 import numpy as np
 import pytest
-from helpers import ROOT, run_python
+from helpers import run_python
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from marblegym.envs.core import bits, jit
+from marblegym.envs.core import bits
 
 nth_bit = numba.njit(lambda word, rank: bits.nth_bit(word, rank))
 
@@ -26,33 +23,6 @@ def test_spread_writes_nothing_outside_its_range(word, count):
     row = np.full(80, 7, np.int8)
     bits.spread(bits.signed(word), count, row, 3)
     assert row.tolist() == [7] * 3 + [word >> index & 1 for index in range(count)] + [7] * (77 - count)
-
-
-def test_the_cache_notices_an_edit_anywhere_in_the_package(tmp_path):
-    package = tmp_path / "marblegym"
-    sources = shutil.ignore_patterns("__pycache__", "pretrained")
-    shutil.copytree(ROOT / "app", package, ignore=sources)
-    for name in ("envs", "agents", "training"):
-        shutil.copytree(ROOT / name, package / name, ignore=sources)
-    (package / "agents/outer.py").write_text(
-        "from marblegym.envs.core.jit import kernel\nfrom marblegym.envs.deep.down import VALUE\n"
-        "@kernel\ndef f():\n    return VALUE\n"
-    )
-    (package / "envs/deep").mkdir()
-    report = "from marblegym.agents.outer import f; print(f(), sum(f.stats.cache_hits.values()))"
-    for value, hits in ((1, 0), (1, 1), (22, 0)):
-        (package / "envs/deep/down.py").write_text(f"VALUE = {value}\n")
-        assert run_python(report, tmp_path) == f"{value} {hits}"
-
-
-def test_kernels_run_where_no_cache_can_be_written(tmp_path):
-    shutil.copy(jit.__file__, tmp_path / "own_jit.py")
-    (tmp_path / "job.py").write_text("from own_jit import kernel\n@kernel\ndef f():\n    return 5\n")
-    # Files in the place of folders stop even root from writing there.
-    blocked = Path(tmp_path, "__pycache__")
-    blocked.touch()
-    homes = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocked))
-    assert run_python("from job import f; print(f(), f.stats.cache_path)", tmp_path, **homes) == "5 None"
 
 
 @pytest.mark.slow

@@ -41,6 +41,20 @@ def test_the_pieces_differ_in_outline():
     assert all((outlines[index] != outlines[index - 1]).sum() > 100 for index in range(3))
 
 
+def test_a_picture_draws_and_calls_the_pieces_as_the_variant_names_them():
+    geese = {"start": "GGG/.../.F.", "lines": ["rows", "columns"], "captures": "none"}
+    hounds = geese | {"geese_name": ["hound", "hounds"]}
+    frames = []
+    for variant in (geese, hounds):
+        env = gym.make("marblegym/FoxGame-v0", variant=variant, side="geese", render_mode="rgb_array")
+        env.reset()
+        frames.append(env.render())
+    differs = frames[0] != frames[1]
+    board, caption = differs[: picture.WIDTH], differs[picture.WIDTH :]
+    assert board.any()
+    assert caption.any()
+
+
 def test_a_gif_has_a_frame_for_each_state(tmp_path):
     game = History(Solitaire())
     game.play_move("d2-d4")

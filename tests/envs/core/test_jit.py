@@ -1,6 +1,7 @@
 import errno
 import runpy
 import shutil
+from pathlib import Path
 
 import pytest
 from helpers import ROOT, run_python
@@ -82,8 +83,37 @@ def test_an_edit_compiles_again_only_what_it_can_reach(tmp_path):
         """
         return run_python(code, cwd=tmp_path)
 
-    first = digest_after_editing("cli/judging.py")
-    assert digest_after_editing("cli/playing.py") == first != digest_after_editing("envs/core/bits.py")
+    first = digest_after_editing("envs/render/viewer.py")
+    assert digest_after_editing("envs/fox_games/kernels.py") == first
+    assert digest_after_editing("envs/core/bits.py") != first
+
+
+@pytest.mark.slow
+def test_the_cache_notices_an_edit_anywhere_in_the_package(tmp_path):
+    package = tmp_path / "marblegym"
+    sources = shutil.ignore_patterns("__pycache__", "pretrained")
+    shutil.copytree(ROOT / "app", package, ignore=sources)
+    for name in ("envs", "agents", "training"):
+        shutil.copytree(ROOT / name, package / name, ignore=sources)
+    (package / "agents/outer.py").write_text(
+        "from marblegym.envs.core.jit import kernel\nfrom marblegym.envs.deep.down import VALUE\n"
+        "@kernel\ndef f():\n    return VALUE\n"
+    )
+    (package / "envs/deep").mkdir()
+    report = "from marblegym.agents.outer import f; print(f(), sum(f.stats.cache_hits.values()))"
+    for value, hits in ((1, 0), (1, 1), (22, 0)):
+        (package / "envs/deep/down.py").write_text(f"VALUE = {value}\n")
+        assert run_python(report, tmp_path) == f"{value} {hits}"
+
+
+def test_kernels_run_where_no_cache_can_be_written(tmp_path):
+    shutil.copy(jit.__file__, tmp_path / "own_jit.py")
+    (tmp_path / "job.py").write_text("from own_jit import kernel\n@kernel\ndef f():\n    return 5\n")
+    # Files in the place of folders stop even root from writing there.
+    blocked = Path(tmp_path, "__pycache__")
+    blocked.touch()
+    homes = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocked))
+    assert run_python("from job import f; print(f(), f.stats.cache_path)", tmp_path, **homes) == "5 None"
 
 
 @pytest.mark.slow
