@@ -24,7 +24,7 @@ def hounds(model):
     return evaluate(model, opponent="solver", games=400)["sides"]["geese"]["wins"]["rate"]
 
 
-# By game: the id, its options, and the judge. No learner meets that opponent.
+# By game: the id, its options, and its score. No learner meets that opponent.
 GAMES = {
     "solitaire": ("Solitaire-v0", {}, solitaire),
     "geese": ("FoxAndGeese-v0", {"opening_turns": 4}, geese),
@@ -65,13 +65,13 @@ def main():
     print_machine("torch", "numba")
     print_header("Game", "Algorithm", "M steps", "Won, by seed", "Mean")
     for game in arguments.games:
-        env, options, judge = GAMES[game]
+        env, options, score = GAMES[game]
         for algorithm in (SelfPlayPPO, KLENT, AlphaZero):
             algorithm("MlpPolicy", env, env_kwargs=options).learn(1)  # compiles the kernels
             models = [
                 trained(algorithm, env, options, arguments.seconds, seed) for seed in range(arguments.seeds)
             ]
-            won = [judge(model) for model in models]
+            won = [score(model) for model in models]
             steps = np.mean([model.num_timesteps for model in models])
             by_seed = ", ".join(f"{share:.1%}" for share in won)
             print_row(game, algorithm.__name__, f"{steps / 1e6:.1f}", by_seed, f"{np.mean(won):.1%}")

@@ -1,11 +1,12 @@
 """The share of random small fox games in which KLENT, with its defaults, learns a proved win."""
 
 import argparse
-import time
+import functools
+import itertools
 
 import numpy as np
 import torch
-from stable_baselines3.common.callbacks import BaseCallback
+from time_to_result import Stopwatch
 from timing import print_header, print_machine, print_row
 
 from marblegym.agents import Oracle
@@ -59,25 +60,15 @@ def won_variants(seed):
             yield variant, game.players[mover if value > 0 else 1 - mover], int(actions)
 
 
-class StopWhenProved(BaseCallback):
-    def __init__(self, side):
-        super().__init__()
-        self.side, self.proved, self.tried_at = side, False, 0
+def train_until_proved(variant, side, steps):
+    """Returns the model, whether it is proved, and the seconds of learning."""
 
-    def _on_rollout_start(self):
-        if self.model.num_timesteps >= self.tried_at + STEPS_BETWEEN_PROOFS:
-            self._try_proof(budget=QUICK_BUDGET)
+    def always_wins(model, **budget):
+        return bool(exploit(model, side, progress=False, **budget)["always_wins"])
 
-    def _on_step(self):
-        return not self.proved
-
-    def _on_training_end(self):
-        if not self.proved:
-            self._try_proof()
-
-    def _try_proof(self, **budget):
-        self.tried_at = self.model.num_timesteps
-        self.proved = bool(exploit(self.model, self.side, progress=False, **budget)["always_wins"])
+    stopwatch = Stopwatch(functools.partial(always_wins, budget=QUICK_BUDGET), STEPS_BETWEEN_PROOFS)
+    model = KLENT("MlpPolicy", ENV, env_kwargs={"variant": variant}, seed=0).learn(steps, stopwatch)
+    return model, stopwatch.proved or always_wins(model), stopwatch.seconds
 
 
 def main():
@@ -89,16 +80,13 @@ def main():
     torch.set_num_threads(1)
     print_machine("torch", "numba")
     print_header("Start", "Captures", "Winner", "Actions to win", "Proved", "M steps", "CPU seconds")
-    variants, proved = won_variants(arguments.seed), 0
-    for _ in range(arguments.variants):
-        variant, winner, actions = next(variants)
-        began, proof = time.process_time(), StopWhenProved(winner)
-        model = KLENT("MlpPolicy", ENV, env_kwargs={"variant": variant}, seed=0)
-        model.learn(arguments.steps, proof)
-        proved += proof.proved
+    proved = 0
+    for variant, winner, actions in itertools.islice(won_variants(arguments.seed), arguments.variants):
+        model, is_proved, seconds = train_until_proved(variant, winner, arguments.steps)
+        proved += is_proved
         start = load_game(ENV, variant=variant).start().positions[0]
-        cost = f"{model.num_timesteps / 1e6:.1f}", f"{time.process_time() - began:.0f}"
-        print_row(start, model.games.rules.variant.captures, winner, actions, proof.proved, *cost)
+        cost = f"{model.num_timesteps / 1e6:.1f}", f"{seconds:.0f}"
+        print_row(start, model.games.rules.variant.captures, winner, actions, is_proved, *cost)
     print(f"\nProved {proved} of {arguments.variants}.")
 
 

@@ -1,7 +1,7 @@
 """CPU seconds on one core to a strong agent, from the raw board and with nothing taught.
 
-Each row is a recipe that is trained to its end, or until it is proved, and is then judged. The seconds are
-those of `learn`, without compiling and without the judging.
+Each row is a recipe that is trained to its end, or until it is proved, and is then evaluated. The seconds are
+those of `learn`, without compiling and without the evaluation.
 """
 
 import argparse
@@ -16,8 +16,6 @@ from timing import print_header, print_machine, print_row
 
 from marblegym.training import evaluate, exploit, train
 from marblegym.training.runs.recipe_files import load_recipe
-
-STEPS_BETWEEN_PROOFS = 50_000
 
 
 def geese_against_depth_6(agent):
@@ -35,7 +33,7 @@ def hounds_proved(agent):
 class Row(NamedTuple):
     result: str
     recipe: str
-    judge: object
+    score: object
     wanted: float
     seconds: int
 
@@ -54,9 +52,13 @@ ROWS = [
 class Stopwatch(BaseCallback):
     """With a `proof`, it tries that now and then, off the clock, and stops at the first that holds."""
 
-    def __init__(self, proof=None):
+    def __init__(self, proof=None, steps_between_proofs=50_000):
         super().__init__()
-        self.proof, self.proved, self.tried_at, self.seconds = proof, False, 0, 0.0
+        self.proof = proof
+        self.steps_between_proofs = steps_between_proofs
+        self.proved = False
+        self.tried_at = 0
+        self.seconds = 0.0
 
     def _on_training_start(self):
         self.resumed = time.process_time()
@@ -65,8 +67,9 @@ class Stopwatch(BaseCallback):
         if self.proved:
             return
         self.seconds += time.process_time() - self.resumed
-        if self.proof and self.num_timesteps >= self.tried_at + STEPS_BETWEEN_PROOFS:
-            self.tried_at, self.proved = self.num_timesteps, bool(self.proof(self.model))
+        if self.proof and self.num_timesteps >= self.tried_at + self.steps_between_proofs:
+            self.tried_at = self.num_timesteps
+            self.proved = bool(self.proof(self.model))
         self.resumed = time.process_time()
 
     def _on_step(self):
@@ -85,12 +88,12 @@ def compile_kernels(name):
 
 
 def measure(row, seed):
-    """The seconds, and the judge's figure."""
-    is_proof = row.judge is hounds_proved
-    stopwatch = Stopwatch(row.judge if is_proof else None)
+    """The seconds, and the score."""
+    is_proof = row.score is hounds_proved
+    stopwatch = Stopwatch(row.score if is_proof else None)
     with tempfile.TemporaryDirectory() as out:
         timed_run(row.recipe, out, seed, stopwatch)
-        return stopwatch.seconds, float(stopwatch.proved) if is_proof else row.judge(out)
+        return stopwatch.seconds, float(stopwatch.proved) if is_proof else row.score(out)
 
 
 def main():

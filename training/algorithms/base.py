@@ -1,6 +1,8 @@
 """What our algorithms share beyond SB3's: playing with masks, and playing both sides of a game."""
 
-from collections.abc import Callable, Iterable, Mapping
+import contextlib
+import gc
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -39,6 +41,22 @@ DEFAULT_CURRICULUM: dict[str, Any] = {
 }
 
 
+@contextlib.contextmanager
+def frozen_heap() -> Iterator[None]:
+    """Keep Python's garbage collector off the objects that exist by now, which are mostly PyTorch's.
+
+    Each ending makes an info dict, so the collector runs often. It took 8% of the time in solitaire.
+    """
+    if gc.get_freeze_count():  # the user has done so
+        yield
+        return
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
+
+
 class MaskedAlgorithm(OnPolicyAlgorithm):
     """An on-policy algorithm that plays legal actions only, and keeps its own rollouts."""
 
@@ -59,6 +77,8 @@ class MaskedAlgorithm(OnPolicyAlgorithm):
         super().set_random_seed(seed)
         if seed is not None and self.env is not None:
             seed_apart(self.env, seed)
+
+    learn = frozen_heap()(OnPolicyAlgorithm.learn)
 
     def predict(  # type: ignore[override]
         self,

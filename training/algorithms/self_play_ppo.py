@@ -13,7 +13,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor
 
 from marblegym.envs.core.arrays import Array, Masks
-from marblegym.training.algorithms.base import POLICIES, SelfPlayAlgorithm
+from marblegym.training.algorithms.base import POLICIES, SelfPlayAlgorithm, frozen_heap
 from marblegym.training.sb3.arguments import (
     BatchSize,
     Count,
@@ -49,6 +49,7 @@ class SelfPlayPPO(MaskablePPO, SelfPlayAlgorithm):  # type: ignore[misc]
     """PPO with action masks that plays against itself: `SelfPlayPPO("MlpPolicy", env_id).learn(steps)`."""
 
     policy_aliases = POLICIES
+    learn = frozen_heap()(MaskablePPO.learn)
 
     @checked
     def __init__(

@@ -14,11 +14,12 @@ import numpy as np
 from pydantic import Field
 from stable_baselines3.common.callbacks import BaseCallback
 
+from marblegym.agents.baselines import positions_of_random_games
 from marblegym.agents.core.afterstates import uncertainty
 from marblegym.agents.solitaire.oracle import CentreOracle, winning_layers
-from marblegym.envs.core.arrays import Array, GameArray, Seeds, join_games
+from marblegym.envs.core.arrays import Array, GameArray, Seeds
 from marblegym.envs.core.bits import random_words, scramble_all
-from marblegym.envs.core.rules import Rules, random_actions
+from marblegym.envs.core.rules import random_actions
 from marblegym.envs.core.simulator import Starts, among, pick, split
 from marblegym.envs.solitaire.kernels import count_marbles
 from marblegym.envs.solitaire.rules import Solitaire
@@ -262,15 +263,6 @@ class Curriculum(StartsCallback):
 # Exploring starts
 
 
-def random_play(rules: Rules, starts: GameArray, random: np.random.Generator) -> GameArray:
-    """Every position of one uniformly random game from each start."""
-    games, seen = starts.copy(), []
-    for _ in range(_PLAYOUT_ACTIONS):
-        seen.append(games.take(np.flatnonzero(games["ending"] == 0)))
-        rules.play(games, random_actions(rules, games, random_words(random, len(games))))
-    return join_games(seen)
-
-
 class ExploringStarts(StartsCallback):
     """An SB3 callback that begins some games away from the env's own starts. It knows no game or side."""
 
@@ -318,7 +310,7 @@ class ExploringStarts(StartsCallback):
         random = np.random.default_rng(np.random.randint(1 << 31))
         if self.random_share:
             starts = self.env_starts(random_words(random, _PLAYOUTS))
-            self._random_play = random_play(self.env.rules, starts, random)
+            self._random_play = positions_of_random_games(self.env.rules, starts, _PLAYOUT_ACTIONS, random)
         progress = 1 - self.model._current_progress_remaining
         if self.misjudged_share and progress >= self.misjudged_from:
             self._misjudged = self._find_misjudged(random)

@@ -35,7 +35,7 @@ from marblegym.envs.core.arrays import (
     copy_games,
     per_game,
 )
-from marblegym.envs.core.rules import Rules, refuse_illegal
+from marblegym.envs.core.rules import Rules, Symmetry, refuse_illegal
 from marblegym.envs.core.simulator import ListedStarts, Simulator
 from marblegym.envs.render.viewer import FRAMES_PER_SECOND, Viewer
 from marblegym.envs.support.errors import UsageError
@@ -216,6 +216,11 @@ class NativeVecEnv(BatchMethods, VecEnv):
         if isinstance(self.simulator, SingleAgentSimulator):
             self.simulator.on_opponent_turn = watch.note
         return watch
+
+    @functools.cached_property
+    def symmetries(self) -> list[Symmetry]:
+        """Kept, because a learner asks in every rollout."""
+        return self.rules.symmetries()
 
     # Playing
 
