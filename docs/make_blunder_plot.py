@@ -13,18 +13,22 @@ from marblegym.training.evaluation.statistics import rate
 
 POLICIES = {"pretrained:hounds-zero": "FoxAndHounds-v0", "pretrained:solitaire-zero": "Solitaire-v0"}
 SIMULATIONS = (0, 4, 16, 64, 256)
+POSITIONS = 200_000
 
 
 def blunder_rates(policy, env):
     """On the positions of a data set's test part in which some action is a blunder."""
     with tempfile.TemporaryDirectory() as folder:
-        dataset(env, 200_000, Path(folder, "data.npz"))
-        data = dict(np.load(Path(folder, "data.npz")))
+        path = Path(folder, "data.npz")
+        dataset(env, POSITIONS, path)
+        data = dict(np.load(path))
     rows = np.flatnonzero((data["split"] == "test") & (data["difficulty"] != "trivial"))
     states = load_game(env).parse(data["position"][rows].tolist())
     for simulations in SIMULATIONS:
-        actions = load(f"mcts:{simulations}:{policy}" if simulations else policy).act(states)
-        yield rate(data["action_values"][rows, actions] < data["value"][rows])
+        agent = load(f"mcts:{simulations}:{policy}" if simulations else policy)
+        actions = agent.act(states)
+        is_blunder = data["action_values"][rows, actions] < data["value"][rows]
+        yield rate(is_blunder)
 
 
 if __name__ == "__main__":
@@ -34,6 +38,7 @@ if __name__ == "__main__":
         print(policy, *(f"{own['rate']:.1%}" for own in rates))
         places = [str(count or "none") for count in SIMULATIONS]
         axis.plot(places, [own["rate"] for own in rates], marker="o")
-        axis.fill_between(places, *np.array([own["interval"] for own in rates]).T, alpha=0.2)
+        lows, highs = np.array([own["interval"] for own in rates]).T
+        axis.fill_between(places, lows, highs, alpha=0.2)
         axis.set(title=policy, xlabel="simulations", ylabel="share of positions", ylim=(0, None))
     Path(__file__).with_name("images").joinpath("blunders.png").write_bytes(picture(axes))

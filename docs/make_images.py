@@ -19,21 +19,27 @@ from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.training.evaluation.arena import play_games, seeds_for
 
 IMAGES = Path(__file__).with_name("images")
+SHEET_SCALE = 0.6
 
 
-def save_sheet(name, pictures, scale, rows=1):
+def save_sheet(name, pictures, rows=1):
     columns = len(pictures) // rows
     sheet = Image.new("RGB", (WIDTH * columns, HEIGHT * rows))
     for number, picture in enumerate(pictures):
-        sheet.paste(picture, (number % columns * WIDTH, number // columns * HEIGHT))
-    sheet.resize((int(sheet.width * scale), int(sheet.height * scale)), Image.Resampling.LANCZOS).save(
-        IMAGES / name
-    )
+        row, column = divmod(number, columns)
+        sheet.paste(picture, (column * WIDTH, row * HEIGHT))
+    size = int(sheet.width * SHEET_SCALE), int(sheet.height * SHEET_SCALE)
+    sheet.resize(size, Image.Resampling.LANCZOS).save(IMAGES / name)
+
+
+def picture_of_start(rules):
+    return render_picture(rules, rules.start[0])
 
 
 def film(name, rules, *players):
     """Saves one game as a GIF, and returns a picture from its first half."""
-    game = play_games(rules, rules.start, [load(player) for player in players], seeds_for(0, 1)).game(0)
+    agents = [load(player) for player in players]
+    game = play_games(rules, rules.start, agents, seeds_for(0, 1)).game(0)
     (IMAGES / name).unlink(missing_ok=True)
     save_gif(IMAGES / name, rules, [state[0] for state in game.states])
     return render_picture(rules, game.states[len(game.states) // 3][0])
@@ -74,15 +80,10 @@ def draw_sweep():
 
 
 if __name__ == "__main__":
-    save_sheet(
-        "boards.png",
-        [render_picture(rules, rules.start[0]) for rules in (Solitaire(board=name) for name in BOARDS)],
-        0.6,
-    )
-    variants = [FoxGame(variant=name) for name in VARIANTS]
-    save_sheet("fox-games.png", [render_picture(rules, rules.start[0]) for rules in variants], 0.6, rows=2)
+    save_sheet("boards.png", [picture_of_start(Solitaire(board=name)) for name in BOARDS])
+    save_sheet("fox-games.png", [picture_of_start(FoxGame(variant=name)) for name in VARIANTS], rows=2)
     solitaire = film("solitaire.gif", Solitaire(), "pretrained:solitaire-v1")
     fox_and_geese = film("fox-and-geese.gif", FoxAndGeese(), "pretrained:geese-v1", "alphabeta:2")
-    save_sheet("games.png", [solitaire, fox_and_geese], 0.6)
+    save_sheet("games.png", [solitaire, fox_and_geese])
     photograph_page()
     draw_sweep()

@@ -1,4 +1,7 @@
-"""Writes the tables and the plot of results.md from the reports in results/, making any that is missing."""
+"""Writes the tables and the plot of results.md from the reports in results/, making any that is missing.
+
+Given the names of some reports, it only makes those.
+"""
 
 import json
 import re
@@ -14,7 +17,7 @@ from marblegym.training.evaluation.plots import picture
 
 DOCS = Path(__file__).parent
 SHIPPED = sorted(path.name for path in (DOCS.parent / "agents/networks/pretrained").iterdir())
-# With the parts left out: `exploit` would ask that search about two million positions.
+# Each with the parts to skip. `exploit` would ask alphabeta:6 about two million positions.
 BASELINES = {
     "solver": (),
     "alphabeta:6": ("exploit",),
@@ -40,17 +43,23 @@ def report_path(agent):
 
 
 def marked(agent):
-    """So that no row passes for learning from the raw board alone."""
+    """A policy's name with the help that it had, so that none passes for learning from the raw board."""
     if not agent.startswith("pretrained:"):
         return agent
     about = load(agent).network.policy.description
-    is_taught = about.resolved_recipe["learner"]["algorithm"] == "imitation"
-    helps = ["features"] * (about.network == "afterstate") + ["labels"] * is_taught
-    return agent.removeprefix("pretrained:") + f" ({', '.join(helps)})" * bool(helps)
+    helps = []
+    if about.network == "afterstate":
+        helps.append("features")
+    if about.resolved_recipe["learner"]["algorithm"] == "imitation":
+        helps.append("labels")
+    name = agent.removeprefix("pretrained:")
+    return f"{name} ({', '.join(helps)})" if helps else name
 
 
 def entries(names=AGENTS):
-    found = [entry for name in names for entry in json.loads(report_path(name).read_text())["entries"]]
+    found = []
+    for name in names:
+        found += json.loads(report_path(name).read_text())["entries"]
     put_on_same_positions(found)
     for entry in found:
         entry["name"] = marked(entry["name"])
@@ -64,18 +73,26 @@ def make_report(name):
     return benchmark(agents, env, options=options, skip=set(PARTS) - {"exact"}, workers=1)
 
 
-def write_tables(marker, rows):
-    page = DOCS / "results.md"
-    between = re.compile(rf"(?<=<!-- {marker} -->\n).*?(?=\n<!-- end -->)", re.DOTALL)
-    page.write_text(between.sub(lambda _: as_markdown(tables(rows)), page.read_text("utf-8")), "utf-8")
+def write_tables(marker, shown):
+    """Replace what stands between that marker of the page and the next end marker."""
+    path = DOCS / "results.md"
+    marked_part = re.compile(rf"(?<=<!-- {marker} -->\n).*?(?=\n<!-- end -->)", re.DOTALL)
+    markdown = as_markdown(tables(shown))
+    page = marked_part.sub(lambda _: markdown, path.read_text("utf-8"))
+    path.write_text(page, "utf-8")
+
+
+def draw_picture():
+    plot = plot_benchmark("Games won against each opponent or on each suite, with 95% intervals", entries())
+    (DOCS / "images/benchmark.png").write_bytes(picture(plot))
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or [*AGENTS, *EXACT]:
+    named = sys.argv[1:]
+    for name in named or [*AGENTS, *EXACT]:
         if not report_path(name).exists():
             report_path(name).write_text(json.dumps(make_report(name), indent=1) + "\n")
-    if not sys.argv[1:]:
+    if not named:
         write_tables("tables", entries())
         write_tables("exact", entries(EXACT))
-        plot = plot_benchmark("Wins with 95% intervals", entries())
-        (DOCS / "images/benchmark.png").write_bytes(picture(plot))
+        draw_picture()

@@ -17,8 +17,11 @@ from marblegym.training.evaluation.task import choose_task
 from marblegym.training.runs.recipe_files import load_recipe
 
 MAKER = runpy.run_path(str(ROOT / "docs/make_results.py"))
-QUICK_FIGURES = {"unreachable": "suites", "alphabeta:4": "ladder"}
-SLOW_FIGURES = {"heldout": "suites", "alphabeta:2": "ladder", "alphabeta:6": "ladder", "proven": "suites"}
+# The figures that are measured again, each with its part of the protocol.
+PARTS = {
+    **dict.fromkeys(["unreachable", "heldout", "proven"], "suites"),
+    **dict.fromkeys(["alphabeta:2", "alphabeta:4", "alphabeta:6"], "ladder"),
+}
 
 
 @pytest.mark.parametrize("reports", ["AGENTS", "EXACT"])
@@ -27,6 +30,7 @@ def test_the_page_holds_the_reports(reports):
     assert as_markdown(tables(MAKER["entries"](MAKER[reports]))) in page
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MAKER["HOUNDS_POLICIES"] + MAKER["SOLITAIRE_POLICIES"])
 def test_a_shipped_policy_is_as_accurate_as_published(name):
     stored = (json.loads(MAKER["report_path"](report).read_text()) for report in MAKER["EXACT"])
@@ -37,22 +41,17 @@ def test_a_shipped_policy_is_as_accurate_as_published(name):
         assert found["value"] == pytest.approx(figures["accuracy"]["value"], abs=0.01)
 
 
-def cases():
-    for name in MAKER["SHIPPED"]:
-        yield pytest.param(name, QUICK_FIGURES, id=name)
-        yield pytest.param(name, SLOW_FIGURES, marks=pytest.mark.slow, id=f"{name}-more")
-
-
-@pytest.mark.parametrize(("name", "parts"), list(cases()))
-def test_a_shipped_policy_scores_as_published(name, parts):
+@pytest.mark.slow
+@pytest.mark.parametrize("name", MAKER["SHIPPED"])
+def test_a_shipped_policy_scores_as_published(name):
     """Another processor may round a close choice the other way, and so play some games differently."""
     (entry,) = json.loads(MAKER["report_path"](name).read_text())["entries"]
     task = choose_task(load_agent(entry["name"]), None, None)
     side, figures = next(iter(entry["runs"][0]["figures"].items()))
-    checked = parts.keys() & figures.keys()
+    checked = PARTS.keys() & figures.keys()
     assert checked
     for key in checked:
-        found = measure(task, Measurement(parts[key], side, key), FULL, 0).result
+        found = measure(task, Measurement(PARTS[key], side, key), FULL, 0).result
         assert found["value"] == pytest.approx(
             figures[key]["value"], abs=0.01 if side == "solitaire" else 0.03
         )

@@ -1,1 +1,1 @@
-"""Judging agents: suites, matches, ratings and their reports. None of it needs PyTorch."""
+"""Evaluating agents: suites, matches, ratings and their reports. None of it needs PyTorch."""

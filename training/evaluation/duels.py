@@ -1,4 +1,8 @@
-"""A game for two between two agents: an evaluation against an opponent, and a match."""
+"""Two agents in any game for two: an evaluation against an opponent, and `match`.
+
+Games begin after a few random turns, or deterministic agents would repeat one game. The same seed gives both
+sides the same openings.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -16,12 +20,13 @@ from marblegym.envs.support.blocks import displayed
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import counted, whole_number
 from marblegym.training.evaluation.arena import (
+    FOR_STARTS,
     MAX_PLAYED,
     Played,
     failures,
     find_blunders,
-    forfeit_log_in,
-    play_games,
+    forfeit_logs_of,
+    play_against,
     seeds_for,
     warn_of,
 )
@@ -35,15 +40,14 @@ from marblegym.training.evaluation.reports import (
     provenance,
 )
 from marblegym.training.evaluation.statistics import rate
-from marblegym.training.evaluation.task import Request, Task, host_of, seated_beside
+from marblegym.training.evaluation.task import DEFAULT_GAMES, Request, Task, common_task, enter_task
 
 PROTOCOL = "openings-v4"
-_OPENINGS, _PLAY = 1, 2
+_MATCH_PROTOCOL = "match-v3"
+MATCH_FORMAT_VERSION = 1
 
 
-def opening_text(task: Task) -> str:
-    start, turns = task.rules.notation.format_position(task.rules.start[0]), task.opening_turns
-    return f"{counted(turns, 'random turn')} after {start}" if turns else start
+# One side's games
 
 
 def check_even(games: int) -> None:
@@ -51,136 +55,111 @@ def check_even(games: int) -> None:
         raise UsageError(f"each opening is played from both sides, so games must be even, not {games}")
 
 
-def _play_from(task: Task, opponent: Agent, side: str, starts: GameArray, seed: int) -> Played:
-    rules, seat = task.rules, task.rules.players.index(side)
-    rival = opponent.with_observation(task.simulator.observation)
-    players = [task.agent if name == side else rival for name in rules.players]
-    for name, player in zip(rules.players, players, strict=True):
-        player.check(rules, name)
-    return play_games(rules, starts, players, seeds_for(seed, len(starts), _PLAY + seat))
+def opening_text(task: Task) -> str:
+    start = task.rules.notation.format_position(task.rules.start[0])
+    if not task.opening_turns:
+        return start
+    return f"{counted(task.opening_turns, 'random turn')} after {start}"
 
 
 def _openings(rules: Rules, count: int, seed: int, turns: int) -> GameArray:
-    return RandomOpenings(rules, turns)(seeds_for(seed, count, _OPENINGS))
+    return RandomOpenings(rules, turns)(seeds_for(seed, count, FOR_STARTS))
+
+
+def _play_from(task: Task, opponent: Agent, side: str, starts: GameArray, seed: int) -> Played:
+    opponent = opponent.with_observation(task.simulator.observation)
+    return play_against(task.rules, starts, side, task.agent, opponent, seed)
 
 
 def play_side(task: Task, opponent: Agent, side: str, count: int, seed: int, turns: int) -> Played:
-    """`count` games with the subject on one side. The same seed gives both sides the same openings."""
+    """`count` games with the task's agent on one side, each after `turns` random turns."""
     return _play_from(task, opponent, side, _openings(task.rules, count, seed, turns), seed)
 
 
-def is_sampled(rounds: Iterable[Played], turns: int) -> bool:
+def is_sampled(game_sets: Iterable[Played], turns: int) -> bool:
     """Whether chance had a part in these games, through their openings or their players."""
-    return turns > 0 or any(played.by_chance for played in rounds)
+    return turns > 0 or any(played.by_chance for played in game_sets)
+
+
+def count_endings(rules: Rules, finals: GameArray) -> dict[str, int]:
+    """The commonest first."""
+    return dict(Counter(results_of(rules, finals)["reason"]).most_common())
 
 
 def side_report(played: Played, side: str, sampled: bool, starts_differ: bool = False) -> SideFigures:
     """Games that chance repeats are fair samples. Without chance there is only one game from one start."""
     count = len(played.finals) if sampled or starts_differ else 1
-    finals, points = played.finals[:count], played.points(side)[:count]
+    finals = played.finals[:count]
+    points = played.points(side)[:count]
     return {
         "games": count,
         "repeats": len(played.finals) - count,
         "wins": rate(points == 1, sampled=sampled),
         "truncations": rate(points == 0.5, sampled=sampled),
         "losses": rate(points == 0, sampled=sampled),
-        "endings": dict(Counter(results_of(played.rules, finals)["reason"]).most_common()),
+        "endings": count_endings(played.rules, finals),
         "mean_turns": round(float(finals["turns"].mean()), 1),
         "forfeits": played.forfeit_list(),
     }
 
 
+# An evaluation
+
+
 def _choose_starts(task: Task, request: Request) -> GameArray:
-    """Each is played from every side of the subject's."""
+    """Each is played once from every side of the task."""
     if request.positions is not None:
         if request.games is not None:
             raise UsageError("give only one of games and positions: each position is played once a side")
         return given_positions(request.positions, task.rules)
-    games = request.games or 1000
+    games = request.games or DEFAULT_GAMES
     if len(task.sides) == 2:
         check_even(games)
     return _openings(task.rules, games // len(task.sides), request.seed, task.opening_turns)
 
 
-def evaluate_task(task: Task, request: Request) -> tuple[Evaluation, list[Played]]:
-    rules, sides, are_given = task.rules, task.sides, request.positions is not None
+def evaluate_duel(task: Task, request: Request) -> tuple[Evaluation, list[Played]]:
+    rules = task.rules
     if len(rules.players) != 2:
-        raise UsageError(f"{rules.title} is not a game for two, and has no judge of its own")
-    opponent, starts = request.opponent or load_agent("random"), _choose_starts(task, request)
-    rounds = {side: _play_from(task, opponent, side, starts, request.seed) for side in sides}
-    turns = 0 if are_given else task.opening_turns
-    sampled = is_sampled(rounds.values(), turns)
-    reports = {side: side_report(played, side, sampled, are_given) for side, played in rounds.items()}
-    for side, played in rounds.items():
-        if found := find_blunders(played):
-            seat, count = rules.players.index(side), reports[side]["games"]
-            reports[side]["blunders"] = found.rate(seat, count, sampled)
-            reports[side]["opponent_blunders"] = found.rate(1 - seat, count, sampled)
+        raise UsageError(f"{rules.title} is not a game for two, and has no evaluation of its own")
+    opponent = request.opponent or load_agent("random")
+    starts = _choose_starts(task, request)
+    starts_are_given = request.positions is not None
+    turns = 0 if starts_are_given else task.opening_turns
+    played_by_side = {side: _play_from(task, opponent, side, starts, request.seed) for side in task.sides}
+    sampled = is_sampled(played_by_side.values(), turns)
+
+    figures_by_side = {}
+    points_by_side = []
+    for side, played in played_by_side.items():
+        figures = side_report(played, side, sampled, starts_are_given)
+        if blunders := find_blunders(played):
+            seat = rules.players.index(side)
+            figures["blunders"] = blunders.rate(seat, figures["games"], sampled)
+            figures["opponent_blunders"] = blunders.rate(1 - seat, figures["games"], sampled)
+        figures_by_side[side] = figures
+        points_by_side.append(played.points(side)[: figures["games"]])
+
     # Both sides play the same openings, so the samples are the openings and not the games.
-    points = np.array([played.points(side)[: reports[side]["games"]] for side, played in rounds.items()])
-    start = f"the positions in {request.positions}" if are_given else opening_text(task)
-    summary = {
-        **provenance(rules, PROTOCOL, start=start, sides=sides),
+    points = np.array(points_by_side)
+    score = rate(points.mean(axis=0), sampled=sampled)
+    score["count"] = float(points.sum())
+    start_text = f"the positions in {request.positions}" if starts_are_given else opening_text(task)
+    report = {
+        **provenance(rules, PROTOCOL, start=start_text, sides=task.sides),
         "opponent": opponent.name,
         "games": points.size,
-        "repeats": len(starts) * len(sides) - points.size,
+        "repeats": len(starts) * len(task.sides) - points.size,
         "opening_turns": turns,
-        "score": {**rate(points.mean(axis=0), sampled=sampled), "count": float(points.sum())},
-        "sides": reports,
+        "score": score,
+        "sides": figures_by_side,
     }
-    if are_given:
-        summary["starts"] = str(request.positions)
-    return cast(Evaluation, summary), list(rounds.values())
+    if starts_are_given:
+        report["starts"] = str(request.positions)
+    return cast(Evaluation, report), list(played_by_side.values())
 
 
-# A match between two agents, scored in points.
-
-
-FORMAT_VERSION = 1
-
-
-def play_match(
-    agents: Sequence[Agent], games: int, env: str | None, seed: int, options: Mapping[str, Any] | None
-) -> tuple[Match, list[Played]]:
-    check_even(games)
-    host = host_of(agents, env, options)
-    task, rival = (seated_beside(host, agent, options) for agent in agents)
-    first, second, rules, turns = task.agent, rival.agent, task.rules, task.opening_turns
-    seatings = rules.players[::-1], rules.players
-    rounds = [play_side(task, second, sides[0], games // 2, seed, turns) for sides in seatings]
-    lines: list[MatchGame] = []
-    for number in range(games):
-        row, swapped = divmod(number, 2)
-        sides, played = seatings[swapped], rounds[swapped]
-        result = rules.result(played.finals[row])
-        points = [
-            result["score"][side] if "score" in result else int(result["winner"] == side) for side in sides
-        ]
-        if result["illegal_action"]:  # or a flock that forfeits at once would keep all its points
-            points[1 - sides.index(result["winner"])] = 0
-        lines.append(
-            {
-                "game": number + 1,
-                "sides": list(sides),
-                "points": points,
-                "winner": result["winner"],
-                "reason": result["reason"],
-                "forfeit": played.forfeits.get(row),
-            }
-        )
-    totals = [sum(line["points"][player] for line in lines) for player in range(2)]
-    report: Match = {
-        "version": FORMAT_VERSION,
-        **provenance(rules, "match-v3", start=opening_text(task)),
-        "players": [first.name, second.name],
-        "seed": seed,
-        "points": totals,
-        "wins": [sum(line["winner"] == line["sides"][player] for line in lines) for player in range(2)],
-        "winner": None if totals[0] == totals[1] else (first, second)[totals[1] > totals[0]].name,
-        "games": lines,
-        "failures": failures(forfeit_log_in(rounds)),
-    }
-    return report, rounds
+# A match
 
 
 def match(
@@ -208,8 +187,64 @@ def match(
     Returns:
         A dict with each player's `points` and `wins`, the `winner`, and a line for each of the `games`.
     """
-    report = play_match(Loader(move_seconds=move_seconds).rivals([first, second]), games, env, seed, options)[
-        0
-    ]
+    agents = Loader(move_seconds=move_seconds).rivals([first, second])
+    report, _ = play_match(agents, games, env, seed, options)
     warn_of(report["failures"])
     return displayed(report, describe_match)
+
+
+def play_match(
+    agents: Sequence[Agent], games: int, env: str | None, seed: int, options: Mapping[str, Any] | None
+) -> tuple[Match, list[Played]]:
+    """The report, and the games with the first agent as the fox and then as the geese."""
+    check_even(games)
+    common = common_task(agents, env, options)
+    task = enter_task(common, agents[0], options)
+    second = enter_task(common, agents[1], options).agent
+    geese, fox = task.rules.players
+    openings = games // 2
+    as_fox = play_side(task, second, fox, openings, seed, task.opening_turns)
+    as_geese = play_side(task, second, geese, openings, seed, task.opening_turns)
+
+    lines: list[MatchGame] = []
+    for opening in range(openings):
+        lines.append(_match_game(len(lines) + 1, as_fox, opening, [fox, geese]))
+        lines.append(_match_game(len(lines) + 1, as_geese, opening, [geese, fox]))
+    names = [task.agent.name, second.name]
+    points = [sum(line["points"][player] for line in lines) for player in range(2)]
+    wins = [sum(line["winner"] == line["sides"][player] for line in lines) for player in range(2)]
+    leader = points.index(max(points))
+    report: Match = {
+        "version": MATCH_FORMAT_VERSION,
+        **provenance(task.rules, _MATCH_PROTOCOL, start=opening_text(task)),
+        "players": names,
+        "seed": seed,
+        "points": points,
+        "wins": wins,
+        "winner": None if points[0] == points[1] else names[leader],
+        "games": lines,
+        "failures": failures(forfeit_logs_of([as_fox, as_geese])),
+    }
+    return report, [as_fox, as_geese]
+
+
+def _match_game(number: int, played: Played, row: int, sides: list[str]) -> MatchGame:
+    """`sides` are those of the first and the second agent."""
+    result = played.rules.result(played.finals[row])
+    points = []
+    for side in sides:
+        has_won = result["winner"] == side
+        if result["illegal_action"] and not has_won:
+            points.append(0)  # or a flock that forfeits at once would keep all its points
+        elif "score" in result:
+            points.append(result["score"][side])
+        else:
+            points.append(int(has_won))
+    return {
+        "game": number,
+        "sides": sides,
+        "points": points,
+        "winner": result["winner"],
+        "reason": result["reason"],
+        "forfeit": played.forfeits.get(row),
+    }

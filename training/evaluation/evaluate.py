@@ -1,4 +1,8 @@
-"""Evaluating one agent. The result is a plain dict, the same that `marblegym eval --json` prints."""
+"""`evaluate`: one agent's games, as the plain dict that `marblegym eval --json` prints.
+
+This module chooses the task, and lists which game has which report and suites. The games are played in
+solitaire.py, fox_and_geese.py, duels.py for any other game for two, and exact.py for the suite `exact`.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -16,22 +20,24 @@ from marblegym.envs.support.blocks import displayed
 from marblegym.envs.support.errors import UsageError, WrongTypeError
 from marblegym.envs.support.files import PathLike
 from marblegym.envs.support.text import one_of, quote, whole_number
-from marblegym.training.evaluation import duels, exact
-from marblegym.training.evaluation import fox_and_geese as fox_and_geese
-from marblegym.training.evaluation import solitaire as solitaire
-from marblegym.training.evaluation.arena import MAX_PLAYED, Played, failures, forfeit_log_in, warn_of
-from marblegym.training.evaluation.exact import EXACT, ExactSuite, candidates, exact_suite
-from marblegym.training.evaluation.fox_and_geese import proven
+from marblegym.training.evaluation.arena import MAX_PLAYED, Played, failures, forfeit_logs_of, warn_of
+from marblegym.training.evaluation.duels import evaluate_duel
+from marblegym.training.evaluation.exact import EXACT, ExactSuite, candidates, evaluate_exact, exact_suite
+from marblegym.training.evaluation.fox_and_geese import evaluate_fox_and_geese, proven
 from marblegym.training.evaluation.positions import Suite, stored_rules
 from marblegym.training.evaluation.reports import Evaluation, describe_evaluation
-from marblegym.training.evaluation.solitaire import heldout, unreachable, validation
-from marblegym.training.evaluation.task import Request, Task, choose_task, host_of, refuse_other_task
+from marblegym.training.evaluation.solitaire import evaluate_solitaire, heldout, unreachable, validation
+from marblegym.training.evaluation.task import Request, Task, choose_task, common_task, refuse_other_rules
 
-EvaluateTask = Callable[[Task, Request], tuple[Evaluation, list[Played]]]
-_JUDGES: dict[type[Rules], EvaluateTask] = {
-    Solitaire: solitaire.evaluate_task,
-    FoxAndGeese: fox_and_geese.evaluate_task,
+FORMAT_VERSION = 1
+
+# It returns a game's own part of the report, and the games that were played for it.
+GameEvaluation = Callable[[Task, Request], tuple[Evaluation, list[Played]]]
+_EVALUATIONS: dict[type[Rules], GameEvaluation] = {
+    Solitaire: evaluate_solitaire,
+    FoxAndGeese: evaluate_fox_and_geese,
 }
+# By name, each stored suite's game and the function that reads it.
 SUITES: dict[str, tuple[type[Rules], Callable[[], Suite]]] = {
     "unreachable": (Solitaire, unreachable),
     "heldout": (Solitaire, heldout),
@@ -39,24 +45,37 @@ SUITES: dict[str, tuple[type[Rules], Callable[[], Suite]]] = {
 }
 
 
-def evaluation_for(rules: Rules) -> EvaluateTask:
-    return _JUDGES.get(type(rules), duels.evaluate_task)
+# What each game has
+
+
+def evaluation_for(rules: Rules) -> GameEvaluation:
+    return _EVALUATIONS.get(type(rules), evaluate_duel)
 
 
 def suites_of(rules: Rules) -> list[Suite]:
-    """The stored suites that may grade an agent in this game. They share one `canonical_key`."""
-    if isinstance(rules, Solitaire):
-        return [heldout(), unreachable(), validation()] if rules.is_centre_game else []
-    return [proven()] if isinstance(rules, FoxAndGeese) else []
+    """The stored suites that training must keep away from in this game. They share one `canonical_key`."""
+    if isinstance(rules, Solitaire) and rules.is_centre_game:
+        return [heldout(), unreachable(), validation()]
+    if isinstance(rules, FoxAndGeese):
+        return [proven()]
+    return []
+
+
+def _may_have_exact(rules: Rules) -> bool:
+    """The printed Fox and Geese is solved only in part."""
+    return not isinstance(rules, FoxAndGeese)
 
 
 def counted_in(rules: Rules) -> list[Suite]:
-    """All whose positions training counts. The printed Fox and Geese is not solved, so it has no `exact`."""
-    return suites_of(rules) if isinstance(rules, FoxAndGeese) else [*suites_of(rules), candidates(rules)]
+    """The suites for which a run counts the positions that it meets."""
+    suites = suites_of(rules)
+    if _may_have_exact(rules):
+        suites.append(candidates(rules))
+    return suites
 
 
 def suite_for_exact(rules: Rules) -> ExactSuite:
-    if isinstance(rules, FoxAndGeese):
+    if not _may_have_exact(rules):
         raise UsageError(
             f"the suite exact needs a solved game, and the oracle knows only part of {rules.title}; "
             "use the suite proven"
@@ -65,7 +84,7 @@ def suite_for_exact(rules: Rules) -> ExactSuite:
 
 
 def load_suite(name: str, game: Game | None = None) -> Suite:
-    """One of the suites on which `evaluate` and `benchmark` judge agents.
+    """One of the suites that `evaluate` and `benchmark` use.
 
     Args:
         name: "unreachable" or "heldout" for solitaire, "proven" for Fox and Geese, or "exact".
@@ -76,99 +95,19 @@ def load_suite(name: str, game: Game | None = None) -> Suite:
     """
     if game is not None and not isinstance(game, Game):
         raise WrongTypeError(f"load_suite takes a game from load_game, not {quote(game)}")
-    if one_of("suite", name, [*SUITES, EXACT]) == EXACT:
-        return suite_for_exact(Solitaire() if game is None else unwrap(game.start(0))[0])
+    one_of("suite", name, [*SUITES, EXACT])
+    if name == EXACT:
+        if game is None:
+            return suite_for_exact(Solitaire())
+        rules, _ = unwrap(game.start(0))
+        return suite_for_exact(rules)
     if game is not None:
         raise UsageError(f"the suite {name} has its own game; only exact takes one")
-    return SUITES[name][1]()
+    _, read_suite = SUITES[name]
+    return read_suite()
 
 
-# Judging one agent. The result is a plain dict, the same that `marblegym eval --json` prints.
-
-
-FORMAT_VERSION = 1
-
-
-def _task_among(
-    agents: Sequence[Agent], env: str | None, options: Mapping[str, Any] | None, game: type[Rules] | None
-) -> Task:
-    """An agent that learnt no task is judged in its opponent's game."""
-    player, *rivals = agents
-    if env or not rivals or player.training_task():
-        return choose_task(player, env, options, game=game)
-    if rivals[0].training_task() is None:
-        return choose_task(player, None, options, players=2, game=game)
-    host = host_of(rivals, None, options)
-    return choose_task(player, host.env, host.options)
-
-
-def _play_exact(
-    player: Agent, env: str | None, seed: int, options: Mapping[str, Any]
-) -> tuple[Task, Evaluation, list[Played]]:
-    task = choose_task(player, env, options)
-    for name in options:
-        role = task.simulator.accepted_options()[name].role
-        # A start that is part of the rules, such as solitaire's empty hole, does decide the suite.
-        draws_starts = role in ("start", "subset") and name not in options_of(task.rules.settings_type)
-        if draws_starts or role == "limit":
-            raise UsageError(f"the option {name} would have no effect, because the suite exact is fixed")
-    report, rounds = exact.evaluate_task(task.agent, suite_for_exact(task.rules), task.sides, seed)
-    return task, report, rounds
-
-
-def _play_request(
-    agents: Sequence[Agent], env: str | None, options: Mapping[str, Any], request: Request
-) -> tuple[Task, Evaluation, list[Played]]:
-    fixed, positions = request.suite, request.positions
-    game = type(fixed.rules) if fixed else None
-    stored = None if positions is None else stored_rules(positions)
-    if stored and not env and not any(agent.training_task() for agent in agents):
-        task = choose_task(agents[0], stored.env_id, {**stored.settings, **options})
-    else:
-        task = _task_among(agents, env, options, game)
-    if fixed and type(task.rules) is not game:
-        raise UsageError(f"the suite {fixed.name} is for {fixed.rules.title}, not {task.rules.title}")
-    for name in options if fixed or positions else ():
-        if task.simulator.accepted_options()[name].role == "start":
-            raise UsageError(f"the option {name} would have no effect, because the positions are given")
-    opponent = request.opponent
-    if opponent is None and task.opponent is not None and fixed is None:
-        opponent = load_agent(task.opponent)
-    if opponent is not None and len(task.rules.players) == 2:
-        refuse_other_task(opponent, task.rules, options)
-    report, rounds = evaluation_for(task.rules)(task, request._replace(opponent=opponent))
-    return task, report, rounds
-
-
-def play_evaluation(
-    agents: Sequence[Agent],
-    env: str | None,
-    games: int | None,
-    seed: int,
-    suite: str | None,
-    positions: PathLike | None,
-    options: Mapping[str, Any] | None,
-) -> tuple[Evaluation, list[Played]]:
-    """The report on the first agent, and the games behind it. A second is its opponent."""
-    player, *rivals = agents
-    if suite == EXACT:
-        if rivals or games is not None or positions is not None:
-            raise UsageError("the suite exact fixes the positions and the opponent, so give no others")
-        task, report, rounds = _play_exact(player, env, seed, options or {})
-    else:
-        count = None if games is None else whole_number("games", games, 1, MAX_PLAYED)
-        fixed = None if suite is None else load_suite(suite)
-        request = Request(seed, count, rivals[0] if rivals else None, fixed, positions)
-        task, report, rounds = _play_request(agents, env, options or {}, request)
-    head: Evaluation = {"version": FORMAT_VERSION, "agent": player.name, "env": task.env, "seed": seed}
-    return {**head, **report, "failures": failures(forfeit_log_in(rounds))}, rounds
-
-
-def telling_game(report: Evaluation, played: Played) -> History:
-    """The first game that the agent did not win, or else the first."""
-    players = played.rules.players
-    side = players.index(report["task"]["sides"][0])
-    return played.game(int((played.rules.winners(played.finals) == side).argmin()))
+# Evaluating
 
 
 def evaluate(
@@ -186,7 +125,7 @@ def evaluate(
     """Let an agent play, and report on its games.
 
     An agent that raises or plays illegally forfeits that game, with a `BrokenAgentWarning`. If it never
-    makes a legal move, `UsageError` is raised. The other ways of judging an agent do the same.
+    makes a legal move, `UsageError` is raised. `match`, `exploit` and `benchmark` do the same.
 
     Args:
         agent: an `Agent`, or anything that `load` takes.
@@ -204,7 +143,95 @@ def evaluate(
         A dict: `perfect`, `grades` and `blunders` for solitaire, `score` and `sides` for a game for two,
         `accuracy`, `converted` and `by_side` for "exact", or the conversions by side in `proven`.
     """
-    agents = Loader(move_seconds=move_seconds).rivals([agent] if opponent is None else [agent, opponent])
-    report = play_evaluation(agents, env, games, seed, suite, positions, options)[0]
+    given = [agent] if opponent is None else [agent, opponent]
+    agents = Loader(move_seconds=move_seconds).rivals(given)
+    report, _ = play_evaluation(agents, env, games, seed, suite, positions, options)
     warn_of(report["failures"])
     return displayed(report, describe_evaluation)
+
+
+def play_evaluation(
+    agents: Sequence[Agent],
+    env: str | None,
+    games: int | None,
+    seed: int,
+    suite: str | None,
+    positions: PathLike | None,
+    options: Mapping[str, Any] | None,
+) -> tuple[Evaluation, list[Played]]:
+    """The report on the first agent, and the games behind it. A second agent is its opponent."""
+    agent = agents[0]
+    opponent = agents[1] if len(agents) > 1 else None
+    options = options or {}
+    if suite == EXACT:
+        if opponent is not None or games is not None or positions is not None:
+            raise UsageError("the suite exact fixes the positions and the opponent, so give no others")
+        task = choose_task(agent, env, options)
+        _refuse_options_beside_exact(task, options)
+        figures, game_sets = evaluate_exact(task.agent, suite_for_exact(task.rules), task.sides, seed)
+    else:
+        if games is not None:
+            games = whole_number("games", games, 1, MAX_PLAYED)
+        stored_suite = None if suite is None else load_suite(suite)
+        request = Request(seed, games, opponent, stored_suite, positions)
+        task = _task_of_request(agent, env, options, request)
+        _check_request(task, options, request)
+        request = request._replace(opponent=_choose_opponent(task, options, request))
+        figures, game_sets = evaluation_for(task.rules)(task, request)
+    report: Evaluation = {"version": FORMAT_VERSION, "agent": agent.name, "env": task.env, "seed": seed}
+    report.update(figures)
+    report["failures"] = failures(forfeit_logs_of(game_sets))
+    return report, game_sets
+
+
+def _refuse_options_beside_exact(task: Task, options: Mapping[str, Any]) -> None:
+    settings = options_of(task.rules.settings_type)
+    for name in options:
+        role = task.simulator.accepted_options()[name].role
+        # A start that is part of the rules, such as solitaire's empty hole, does decide the suite.
+        draws_starts = role in ("start", "subset") and name not in settings
+        if draws_starts or role == "limit":
+            raise UsageError(f"the option {name} would have no effect, because the suite exact is fixed")
+
+
+def _task_of_request(agent: Agent, env: str | None, options: Mapping[str, Any], request: Request) -> Task:
+    """An agent that learnt no task plays its opponent's game, or else that of the data set or the suite."""
+    opponent = request.opponent
+    suite_game = type(request.suite.rules) if request.suite else None
+    data_set_rules = None if request.positions is None else stored_rules(request.positions)
+    if env or agent.training_task():
+        return choose_task(agent, env, options, game=suite_game)
+    if opponent is not None and opponent.training_task():
+        common = common_task([opponent], None, options)
+        return choose_task(agent, common.env, common.options)
+    if data_set_rules:
+        return choose_task(agent, data_set_rules.env_id, {**data_set_rules.settings, **options})
+    players = None if opponent is None else 2
+    return choose_task(agent, None, options, players, suite_game)
+
+
+def _check_request(task: Task, options: Mapping[str, Any], request: Request) -> None:
+    suite = request.suite
+    if suite and type(task.rules) is not type(suite.rules):
+        raise UsageError(f"the suite {suite.name} is for {suite.rules.title}, not {task.rules.title}")
+    if suite or request.positions:
+        for name in options:
+            if task.simulator.accepted_options()[name].role == "start":
+                raise UsageError(f"the option {name} would have no effect, because the positions are given")
+
+
+def _choose_opponent(task: Task, options: Mapping[str, Any], request: Request) -> Agent | None:
+    """The one that is named, or else that of a user's id, unless a suite has its own."""
+    opponent = request.opponent
+    if opponent is None and task.opponent is not None and request.suite is None:
+        opponent = load_agent(task.opponent)
+    if opponent is not None and len(task.rules.players) == 2:
+        refuse_other_rules(opponent, task.rules, options)
+    return opponent
+
+
+def telling_game(report: Evaluation, played: Played) -> History:
+    """The first game that the agent did not win, or else the first."""
+    seat = played.rules.players.index(report["task"]["sides"][0])
+    is_won = played.rules.winners(played.finals) == seat
+    return played.game(int(is_won.argmin()))

@@ -1,7 +1,10 @@
-"""Evaluating a Fox and Geese agent: against an opponent, or on the suite `proven`."""
+"""Evaluating a Fox and Geese agent on the suite `proven`, whose positions are proved wins for it.
+
+It plays each against `solver`. The report says how many it won, how slowly, and with which move it left the
+proof. Without that suite, Fox and Geese is evaluated as any game for two is, in duels.py.
+"""
 
 import functools
-from collections import Counter
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -13,12 +16,12 @@ from marblegym.agents.fox_and_geese.solver import prove
 from marblegym.agents.names import load_agent
 from marblegym.envs.adapters.states import read_games
 from marblegym.envs.core.arrays import Array, Flags, GameArray, copy_games, join_games
-from marblegym.envs.core.rules import difference, ended_by, results_of
+from marblegym.envs.core.rules import difference, ended_by
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
 from marblegym.envs.support.errors import UsageError
-from marblegym.training.evaluation import duels
-from marblegym.training.evaluation.arena import Played, play_games, seeds_for
-from marblegym.training.evaluation.positions import SUITES, Suite
+from marblegym.training.evaluation.arena import Played, play_against
+from marblegym.training.evaluation.duels import count_endings, evaluate_duel
+from marblegym.training.evaluation.positions import SUITE_FOLDER, Suite
 from marblegym.training.evaluation.reports import (
     Conversions,
     Evaluation,
@@ -26,10 +29,10 @@ from marblegym.training.evaluation.reports import (
     UnprovedMove,
     provenance,
 )
-from marblegym.training.evaluation.statistics import never_met, rate
+from marblegym.training.evaluation.statistics import never_met, rate, rounded_mean
 from marblegym.training.evaluation.task import Request, Task
 
-SUITE_FILE = SUITES / "proven.txt"
+SUITE_FILE = SUITE_FOLDER / "proven.txt"
 SUITE_VERSION = 1
 
 
@@ -37,13 +40,20 @@ class Won(NamedTuple):
     """Positions in which the side to act has a proved win."""
 
     games: GameArray
-    rounds: Array
+    rounds: Array  # that the proof takes
 
 
 def read_suite(rules: FoxAndGeese, side: str) -> Won:
-    lines = (line.split(";") for line in SUITE_FILE.read_text().splitlines() if not line.startswith("#"))
-    own = [(position, int(rounds)) for position, winner, rounds in lines if winner == side]
-    return Won(read_games(rules, [position for position, _ in own]), np.array([rounds for _, rounds in own]))
+    positions = []
+    proof_lengths = []
+    for line in SUITE_FILE.read_text().splitlines():
+        if line.startswith("#"):
+            continue
+        position, winner, rounds = line.split(";")
+        if winner == side:
+            positions.append(position)
+            proof_lengths.append(int(rounds))
+    return Won(read_games(rules, positions), np.array(proof_lengths))
 
 
 @functools.cache
@@ -54,94 +64,99 @@ def proven() -> Suite:
     return Suite("proven", SUITE_VERSION, rules, games, piece_keys)
 
 
-# Judging a Fox and Geese agent: against an opponent, or on the suite `proven` against `solver`.
+def evaluate_fox_and_geese(task: Task, request: Request) -> tuple[Evaluation, list[Played]]:
+    suite = request.suite
+    if suite is None:
+        return evaluate_duel(task, request)
+    rules = task.rules
+    assert isinstance(rules, FoxAndGeese)
+    other_choices = request.games, request.positions, request.opponent, task.simulator.starts
+    if any(choice is not None for choice in other_choices):
+        raise UsageError("the suite proven fixes the positions and the opponent, so give no others")
+    if how := difference(suite.rules, rules):
+        raise UsageError(f"the suite proven is played {how}")
 
-
-_PLAY = 2
-
-
-def _first_unproved_moves(rules: FoxAndGeese, played: Played, seat: int) -> list[UnprovedMove]:
-    """Replays the games side by side, each for as long as its proof holds."""
-    games, rows, found = copy_games(played.starts), np.arange(len(played.starts)), list[UnprovedMove]()
-    for number in range(max(map(len, played.actions))):
-        rows = np.array([row for row in rows if number < len(played.actions[row])], np.int64)
-        now, actions = games.take(rows), np.array([played.actions[row][number] for row in rows], np.int64)
-        own = np.flatnonzero(rules.to_act(now) == seat)
-        rounds = (now["turns"] - played.starts["turns"][rows]) // 2 + 1
-        rules.play(now, actions)
-        games[rows], winners = now, prove(rules, now.take(own)).winners
-        for index, winner in zip(own[winners != seat], winners[winners != seat], strict=True):
-            found.append(
-                {
-                    "game": int(rows[index]) + 1,
-                    "round": int(rounds[index]),
-                    "move": rules.notation.move_names[actions[index]],
-                    "verdict": verdict(rules, 1, -1 if winner == 1 - seat else np.nan),
-                }
-            )
-        rows = np.delete(rows, own[winners != seat])
-    return sorted(found, key=lambda move: move["game"])
-
-
-def _mean(values: Array) -> float | None:
-    return round(float(values.mean()), 2) if len(values) else None
+    figures_by_side = {}
+    game_sets = []
+    for side in task.sides:
+        figures, played = convert(task.agent, rules, side, read_suite(rules, side), request.seed)
+        is_won = played.points(side) == 1
+        figures["never_met"] = never_met(is_won, suite.rows_of(side), task.agent.met(suite.name))
+        figures_by_side[side] = figures
+        game_sets.append(played)
+    report = {
+        **provenance(rules, suite.protocol, start=f"the suite {suite.name}", sides=task.sides),
+        "opponent": "solver",
+        "suite": suite.name,
+        "suite_version": suite.version,
+        "proven": figures_by_side,
+    }
+    return cast(Evaluation, report), game_sets
 
 
 def convert(agent: Agent, rules: FoxAndGeese, side: str, won: Won, seed: int) -> tuple[ProvenFigures, Played]:
     """Play out won positions against `solver`."""
-    agent.check(rules, side)
-    seat, solver, count = rules.players.index(side), load_agent("solver"), len(won.games)
-    played = play_games(
-        rules, won.games, (agent, solver)[:: 1 - 2 * seat], seeds_for(seed, count, _PLAY + seat)
-    )
-    converted, gave_up = rules.winners(played.finals) == seat, _first_unproved_moves(rules, played, seat)
+    seat = rules.players.index(side)
+    count = len(won.games)
+    played = play_against(rules, won.games, side, agent, load_agent("solver"), seed)
+    converted = rules.winners(played.finals) == seat
+
     # The agent acts first, and a turn in which the nest is robbed is not counted as played.
     turns = played.finals["turns"] - won.games["turns"] + ended_by(rules, played.finals, "nest_robbed")
-    wasted, unproved_at = (turns + 1) // 2 - won.rounds, np.zeros(count, np.int64)
-    for move in gave_up:
-        unproved_at[move["game"] - 1] = move["round"]
+    rounds_wasted = (turns + 1) // 2 - won.rounds
+
+    unproved_moves = _first_unproved_moves(rules, played, seat)
+    unproved_round = np.zeros(count, np.int64)
+    for move in unproved_moves:
+        unproved_round[move["game"] - 1] = move["round"]
+    left_proof = unproved_round > 0
 
     def figures(among: Flags) -> Conversions:
         return {
             "games": int(among.sum()),
             "converted": rate(converted[among]),
-            "kept_proof": rate((converted & (unproved_at == 0))[among]),
-            "mean_rounds_wasted": _mean(wasted[converted & among]),
-            "mean_first_unproved_move": _mean(unproved_at[among & (unproved_at > 0)]),
+            "kept_proof": rate(converted[among] & ~left_proof[among]),
+            "mean_rounds_wasted": rounded_mean(rounds_wasted[among & converted]),
+            "mean_first_unproved_move": rounded_mean(unproved_round[among & left_proof]),
         }
 
     report: ProvenFigures = {
         **figures(np.ones(count, bool)),
         "by_rounds": {str(rounds): figures(won.rounds == rounds) for rounds in np.unique(won.rounds)},
         "never_met": None,
-        "endings": dict(Counter(results_of(rules, played.finals)["reason"]).most_common()),
-        "gave_up": gave_up,
+        "endings": count_endings(rules, played.finals),
+        "gave_up": unproved_moves,
         "forfeits": played.forfeit_list(),
     }
     return report, played
 
 
-def evaluate_task(task: Task, request: Request) -> tuple[Evaluation, list[Played]]:
-    if request.suite is None:
-        return duels.evaluate_task(task, request)
-    agent, rules, suite = task.agent, task.rules, request.suite.name
-    assert isinstance(rules, FoxAndGeese)
-    if (request.games, request.positions, request.opponent, task.simulator.starts) != (None,) * 4:
-        raise UsageError("the suite proven fixes the positions and the opponent, so give no others")
-    if how := difference(request.suite.rules, rules):
-        raise UsageError(f"the suite proven is played {how}")
-    results = {
-        side: convert(agent, rules, side, read_suite(rules, side), request.seed) for side in task.sides
-    }
-    for side, (figures, played) in results.items():
-        first = int(np.argmax(rules.to_act(request.suite.games) == rules.players.index(side)))
-        figures["never_met"] = never_met(played.points(side) == 1, agent.met(suite), first)
-    protocol, start = f"{suite}-v{SUITE_VERSION}", f"the suite {suite}"
-    report = {
-        **provenance(rules, protocol, start=start, sides=list(results)),
-        "opponent": "solver",
-        "suite": suite,
-        "suite_version": SUITE_VERSION,
-        "proven": {side: figures for side, (figures, _) in results.items()},
-    }
-    return cast(Evaluation, report), [played for _, played in results.values()]
+def _first_unproved_moves(rules: FoxAndGeese, played: Played, seat: int) -> list[UnprovedMove]:
+    """Replays the games side by side, each for as long as its proof holds."""
+    games = copy_games(played.starts)
+    lengths = played.lengths()
+    is_proved = np.ones(len(games), bool)
+    found: list[UnprovedMove] = []
+    for number in range(lengths.max()):
+        rows = np.flatnonzero(is_proved & (lengths > number))
+        current = games.take(rows)
+        agents_rows = rows[rules.to_act(current) == seat]
+        rounds = (games["turns"] - played.starts["turns"]) // 2 + 1
+        rules.play(current, np.array([played.actions[row][number] for row in rows], np.int64))
+        games[rows] = current
+
+        winners = prove(rules, games.take(agents_rows)).winners
+        for row, winner in zip(agents_rows.tolist(), winners.tolist(), strict=True):
+            if winner == seat:
+                continue
+            is_proved[row] = False
+            value_after = -1 if winner == 1 - seat else np.nan
+            found.append(
+                {
+                    "game": row + 1,
+                    "round": int(rounds[row]),
+                    "move": rules.notation.move_names[played.actions[row][number]],
+                    "verdict": verdict(rules, 1, value_after),
+                }
+            )
+    return sorted(found, key=lambda move: move["game"])

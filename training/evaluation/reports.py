@@ -1,11 +1,25 @@
-"""The reports. They are dicts of plain values, which the commands print as JSON."""
+"""The reports: the type of each, and how it reads as sentences and tables.
+
+A report is a dict of plain values, which a command prints as JSON with `--json` and otherwise through its
+`describe_` function. `marblegym --help` imports this module, so it must not load Numba.
+"""
 
 import importlib.metadata
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
-from marblegym.envs.core.rules import Rules
 from marblegym.envs.support.blocks import Block, wrapped
+
+if TYPE_CHECKING:
+    from marblegym.envs.core.rules import Rules
+
+_AnyReport = Mapping[str, Any]  # or a part of one
+_SHOWN_FORFEITS = 5
+_NOT_COUNTED = "Nobody counted which of these positions the agent's training met."
+
+
+# What all reports share
 
 
 class Rate(TypedDict):
@@ -54,14 +68,79 @@ class Failure(TypedDict):
     cause: str  # of its first failure
 
 
-class SolitaireFigures(TypedDict, total=False):
-    """The last four need the oracle."""
+def provenance(
+    rules: "Rules", protocol: str, start: str | None = None, sides: Sequence[str] = ()
+) -> Provenance:
+    """By default the games begin at the start of the rules, and the report covers every side."""
+    return {
+        "marblegym": importlib.metadata.version("marblegym"),
+        "rules": dict(rules.settings),
+        "task": {
+            "board": rules.board.name,
+            "start": start or rules.notation.format_position(rules.start[0]),
+            "goal": rules.settings.get("goal"),
+            "sides": list(sides or rules.players),
+        },
+        "protocol": protocol,
+    }
 
+
+def task_text(task: TaskNames) -> str:
+    goal = f", with the goal {task['goal']}" if task["goal"] else ""
+    return f"Board {task['board']}{goal}, as the {' and the '.join(task['sides'])}, from {task['start']}"
+
+
+def percent_text(share: float, interval: Sequence[float] | None) -> str:
+    if interval is None:
+        return f"{share:.1%}"
+    low, high = interval
+    return f"{share:.1%} ({100 * low:.1f}-{100 * high:.1f})"
+
+
+def _percent(rate: _AnyReport | None) -> str:
+    return "-" if rate is None else percent_text(rate["rate"], rate["interval"])
+
+
+def _or_dash(number: float | None) -> float | str:
+    return "-" if number is None else number
+
+
+def _heading(name: str, figure: _AnyReport) -> str:
+    return f"{name} (95% interval)" if figure["interval"] else name
+
+
+def _tally(counts: dict[str, int]) -> str:
+    return ", ".join(f"{name} {count}" for name, count in counts.items() if count)
+
+
+def _forfeit_lines(forfeits: list[Forfeit]) -> list[str]:
+    shown = forfeits[:_SHOWN_FORFEITS]
+    lines = [f"Game {forfeit['game']} was forfeited by {forfeit['cause']}" for forfeit in shown]
+    if len(forfeits) > len(shown):
+        lines.append(f"... and {len(forfeits) - len(shown)} more forfeits; --json lists them")
+    return lines
+
+
+def _closing_lines(report: _AnyReport) -> list[str]:
+    lines = []
+    headline = report.get("perfect") or report.get("score")
+    if headline and not headline["interval"]:
+        lines.append("Nothing here is random, so there is no interval.")
+    lines.append(task_text(report["task"]))
+    lines.append(f"marblegym {report['marblegym']}, protocol {report['protocol']}; --json has the rules.")
+    return lines
+
+
+# `evaluate`
+
+
+class SolitaireFigures(TypedDict, total=False):
     games: int
     perfect: Rate
     mean_marbles_left: float
     grades: dict[str, int]
     strict_grades: dict[str, int]
+    # These need the oracle.
     lost_at_start: int
     blunders: Rate | None
     mean_first_losing_jump: float | None
@@ -127,28 +206,32 @@ class ExactSide(ExactFigures):
 
 
 class Evaluation(Provenance, SolitaireFigures, total=False):
-    """The first five keys are always there, the next six in solitaire, and the rest in a game for two."""
+    """It is one of four kinds, and the comments say which keys each has."""
 
+    # Always
     version: int
     agent: str
     env: str
     seed: int
     failures: list[Failure]
-    starts: str
+    # Solitaire, with the keys of `SolitaireFigures`
+    starts: str  # "standard", "random", a suite or a file; a game for two has it only for a file
     held_out: bool  # with random starts: whether they are those that no training draws
     start_is_lost: bool  # from the standard start: whether it is proved that no agent can win
     never_met: NeverMet | None  # with a suite; None if nobody counted
     by_marbles: dict[str, SolitaireFigures]
     forfeits: list[Forfeit]
+    # A game for two, with `games`
     opponent: str
     opening_turns: int
     score: Rate
     repeats: int  # in solitaire too
     sides: dict[str, SideFigures]
-    suite: str  # with `proven`, these three stand in place of the three above
+    # The suite `proven`, with `opponent`
+    suite: str
     suite_version: int
     proven: dict[str, ProvenFigures]  # by side
-    # With `exact`, in any game: `suite`, `suite_version`, and the keys of `ExactSide` in all and by side.
+    # The suite `exact`, with `suite` and `suite_version`: the keys of `ExactSide`, in all and by side
     positions: int
     legal: Rate
     accuracy: Rate
@@ -159,6 +242,163 @@ class Evaluation(Provenance, SolitaireFigures, total=False):
     met: int | None
     not_met: ExactFigures | None
     by_side: dict[str, ExactSide]
+
+
+def describe_evaluation(report: _AnyReport) -> list[Block]:
+    if "sides" in report:
+        lines = _duel_lines(report)
+    elif "proven" in report:
+        lines = _proven_lines(report)
+    elif "by_side" in report:
+        lines = _exact_lines(report)
+    else:
+        lines = _solitaire_lines(report)
+    return [*lines, *_closing_lines(report)]
+
+
+def _never_met_line(unmet: NeverMet | None, as_side: str = "") -> str:
+    if unmet is None:
+        return _NOT_COUNTED
+    if unmet["won"] is None:
+        return "Training met every one of these positions."
+    return (
+        f"Won{as_side}, of the {unmet['games']:,} positions that training never met: {_percent(unmet['won'])}"
+    )
+
+
+def _solitaire_lines(report: _AnyReport) -> list[Block]:
+    lines: list[Block] = [f"{report['agent']} on {report['env']}, starts: {report['starts']}"]
+    if report.get("start_is_lost"):
+        lines.append("No agent can win: it is proved that this start has no solution.")
+    if report.get("held_out"):
+        lines.append("These starts are held out: no training draws them.")
+    elif "held_out" in report:
+        lines.append("Training draws from these same starts, so the agent may have met them.")
+    if "never_met" in report:
+        lines.append(_never_met_line(report["never_met"]))
+    lines.append(_solitaire_table(report))
+    lines.append(f"Grades: {_tally(report['grades'])}. Strict grades: {_tally(report['strict_grades'])}.")
+    return [*lines, *_forfeit_lines(report["forfeits"])]
+
+
+def _solitaire_table(report: _AnyReport) -> list[list[Any]]:
+    groups = dict(report["by_marbles"])
+    if len(groups) > 1:
+        groups["all"] = report
+    head = ["marbles", "games", _heading("perfect", report["perfect"]), "left"]
+    if "blunders" in report:
+        head += ["blunder rate", "first losing jump", "lost at start"]
+    rows = [head]
+    for name, group in groups.items():
+        row = [name, group["games"], _percent(group["perfect"]), f"{group['mean_marbles_left']:.2f}"]
+        if "blunders" in report:
+            row += [
+                _percent(group["blunders"]),
+                _or_dash(group["mean_first_losing_jump"]),
+                group["lost_at_start"],
+            ]
+        rows.append(row)
+    return rows
+
+
+def _duel_lines(report: _AnyReport) -> list[Block]:
+    rows = [["as", "games", _heading("wins", report["score"]), "truncations", "losses", "endings"]]
+    blunder_lines = []
+    forfeit_lines = []
+    for side, figures in report["sides"].items():
+        shares = [_percent(figures[key]) for key in ("wins", "truncations", "losses")]
+        rows.append([side, figures["games"], *shares, _tally(figures["endings"])])
+        if "blunders" in figures:
+            blunder_lines.append(_blunder_line(side, figures))
+        forfeit_lines += _forfeit_lines(figures["forfeits"])
+    starts = (
+        f"from {report['starts']}" if "starts" in report else f"after {report['opening_turns']} random turns"
+    )
+    return [
+        f"{report['agent']} against {report['opponent']}, {starts}",
+        rows,
+        *blunder_lines,
+        f"Score, with a truncation as half: {_percent(report['score'])}",
+        *forfeit_lines,
+    ]
+
+
+def _blunder_line(side: str, figures: SideFigures) -> str:
+    own = _percent(figures["blunders"]) if figures["blunders"] else "none, as it was always lost"
+    line = f"Blunder rate as the {side}: {own}"
+    if figures["opponent_blunders"]:
+        line += f"; the opponent's: {_percent(figures['opponent_blunders'])}"
+    return line
+
+
+def _proven_lines(report: _AnyReport) -> list[Block]:
+    head = ["as", "won within", "games", "converted (95% interval)"]
+    head += ["kept the proof", "rounds wasted", "gave it up at move"]
+    rows = [head]
+    headlines = []
+    notes = []
+    for side, figures in report["proven"].items():
+        headline = _never_met_line(figures["never_met"], f" as the {side}")
+        if headline not in headlines:
+            headlines.append(headline)
+        for rounds, conversions in figures["by_rounds"].items():
+            rows.append(_proven_row(side, rounds, conversions))
+        rows.append(_proven_row(side, "all", figures))
+        if figures["gave_up"]:
+            move = figures["gave_up"][0]
+            where = f"In game {move['game']} as the {side}, move {move['round']}"
+            notes.append(f"{where}, {move['move']}, gave up the proof.")
+        notes += _forfeit_lines(figures["forfeits"])
+    title = f"{report['agent']} against solver, on the suite proven, version {report['suite_version']}"
+    return [title, *headlines, rows, *notes]
+
+
+def _proven_row(side: str, rounds: str, conversions: Conversions) -> list[Any]:
+    return [
+        side,
+        rounds,
+        conversions["games"],
+        _percent(conversions["converted"]),
+        f"{conversions['kept_proof']['rate']:.1%}",
+        _or_dash(conversions["mean_rounds_wasted"]),
+        _or_dash(conversions["mean_first_unproved_move"]),
+    ]
+
+
+def _exact_lines(report: _AnyReport) -> list[Block]:
+    head = ["as", "difficulty", "positions", "accuracy (95% interval)", "won", "converted", "actions wasted"]
+    rows = [head]
+    for side, of_side in report["by_side"].items():
+        for difficulty, figures in of_side["by_difficulty"].items():
+            rows.append(_exact_row(side, difficulty, figures))
+        rows.append(_exact_row(side, "all", of_side))
+    if len(report["by_side"]) > 1:
+        rows.append(_exact_row("both", "all", report))
+    if report["met"] and report["not_met"]:
+        rows.append(_exact_row("never met", "all", report["not_met"]))
+    lines: list[Block] = [f"{report['agent']} on the suite exact, version {report['suite_version']}", rows]
+    if report["legal"]["count"] < report["positions"]:
+        lines.append(f"Legal first actions: {_percent(report['legal'])}")
+    if report["met"] is None:
+        lines.append(_NOT_COUNTED)
+    else:
+        lines.append(f"Training met {report['met']:,} of these {report['positions']:,} positions.")
+    return lines
+
+
+def _exact_row(side: str, difficulty: str, figures: _AnyReport) -> list[Any]:
+    return [
+        side,
+        difficulty,
+        figures["positions"],
+        _percent(figures["accuracy"]),
+        figures["won_positions"],
+        _percent(figures["converted"]),
+        _or_dash(figures["mean_actions_wasted"]),
+    ]
+
+
+# `exploit`
 
 
 class Exploit(Provenance):
@@ -178,6 +418,30 @@ class Exploit(Provenance):
     reason: str | None  # why that game ended
     record: str | None  # the same game, for `marblegym replay`
     failures: list[Failure]
+
+
+def describe_exploit(report: _AnyReport) -> list[Block]:
+    who = f"{report['agent']} as the {report['side']}"
+    if report["beaten"]:
+        verdict = f"Beaten: {who} loses this game ({report['reason']})."
+    elif report["always_wins"]:
+        verdict = f"Proved: {who} wins every game from {report['position']}."
+    elif report["beaten"] is False:
+        verdict = f"Proved: {who} never loses from {report['position']}, but it does not win this game."
+    elif report["every_line_walked"]:
+        verdict = f"Unknown: {who} loses no game with the seed {report['seed']}, but it plays by its seed."
+    else:
+        verdict = f"Unknown: no win over {who} was found. A larger --budget may settle it."
+        if report["moves"]:
+            verdict += " It does not win this game."
+    lines: list[Block] = [verdict]
+    if report["moves"]:
+        lines.append(wrapped(report["moves"]))
+    lines.append(f"It was asked about {report['positions']:,} positions.")
+    return [*lines, *_closing_lines(report)]
+
+
+# `match`
 
 
 class MatchGame(TypedDict):
@@ -200,6 +464,20 @@ class Match(Provenance):
     winner: str | None
     games: list[MatchGame]
     failures: list[Failure]
+
+
+def describe_match(report: _AnyReport) -> list[Block]:
+    rows = [["game", *report["players"], "ending"]]
+    for game in report["games"]:
+        cells = [f"{points:>2} as {side}" for points, side in zip(game["points"], game["sides"], strict=True)]
+        rows.append([game["game"], *cells, game["forfeit"] or game["reason"]])
+    rows.append(["wins", *report["wins"], ""])
+    rows.append(["points", *report["points"], ""])
+    verdict = "The match is tied." if report["winner"] is None else f"{report['winner']} wins the match."
+    return [rows, verdict, *_closing_lines(report)]
+
+
+# `tournament`
 
 
 class Elo(TypedDict):
@@ -233,6 +511,32 @@ class Tournament(Provenance, Standings):
     opening_turns: int
     series: list[Pairing]
     failures: list[Failure]
+
+
+def _elo_text(rating: Elo) -> str:
+    if not rating["interval"]:
+        return str(rating["elo"])
+    low, high = rating["interval"]
+    return f"{rating['elo']} ({low} to {high})"
+
+
+def describe_tournament(report: _AnyReport) -> list[Block]:
+    names = [rating["agent"] for rating in report["ratings"]]
+    opponent_columns = [f"v {number}" for number in range(1, len(names) + 1)]
+    rows = [["", "agent", _heading("Elo", report["fox_advantage"]), *opponent_columns]]
+    for number, rating in enumerate(report["ratings"], 1):
+        shares = report["cross_table"][rating["agent"]]
+        cells = [f"{shares[other]:.1%}" if other in shares else "-" for other in names]
+        rows.append([str(number), rating["agent"], _elo_text(rating), *cells])
+    lines: list[Block] = [rows, f"Playing the fox is worth {_elo_text(report['fox_advantage'])}."]
+    lines += _forfeit_lines([forfeit for series in report["series"] for forfeit in series["forfeits"]])
+    for failure in report["failures"]:
+        if failure["agent"] not in names:
+            lines.append(f"{failure['agent']} forfeits, and is not rated: {failure['cause']}")
+    return [*lines, *_closing_lines(report)]
+
+
+# `train`
 
 
 # Keys with a slash need this form. Which of them a run has depends on its task.
@@ -274,6 +578,21 @@ class RunSummary(Provenance, _RunFigures):
     out: str
 
 
+def describe_run(summary: _AnyReport) -> list[Block]:
+    figures = {"steps": f"{summary['steps']:,}", "seconds": f"{summary['seconds']:.0f}"}
+    for key, value in summary.items():
+        if key.startswith("eval/"):
+            figures[key.removeprefix("eval/")] = f"{value:g}"
+    table = [list(figures), list(figures.values())]
+    lines: list[Block] = [table]
+    if "task" in summary:  # an earlier release's run has none
+        lines.append(task_text(summary["task"]))
+    return lines
+
+
+# `sweep`
+
+
 class SweepRun(TypedDict):
     folder: str
     seed: int
@@ -296,9 +615,24 @@ class Sweep(Provenance):
     recipe: str
     runs: list[SweepRun]
     settings: dict[str, SweepPoint]
-    baselines: dict[
-        str, dict[str, dict[str, float]]
-    ]  # by agent, then by settings: its figures in the same tests
+    # By agent and then by settings, its figures in the evaluations that the runs had.
+    baselines: dict[str, dict[str, dict[str, float]]]
+
+
+def describe_sweep(report: _AnyReport) -> list[Block]:
+    rows = [["settings", "runs", "at the end", "mean", "95% interval"]]
+    for label, point in report["settings"].items():
+        for name, figure in point["final"].items():
+            interval = "{:g} to {:g}".format(*figure["interval"]) if figure["interval"] else "-"
+            mean = f"{figure['mean']:,.0f}" if name == "steps" else f"{figure['mean']:g}"
+            rows.append([label, point["runs"], name, mean, interval])
+    statuses = Counter(run["status"] for run in report["runs"])
+    tally = ", ".join(f"{count} {status}" for status, count in statuses.items())
+    failures = [f"{run['folder']} failed: {run['error']}" for run in report["runs"] if "error" in run]
+    return [rows, task_text(report["task"]), *failures, f"Runs: {tally}."]
+
+
+# `benchmark`, whose tables are in benchmark_report.py
 
 
 class Figure(TypedDict):
@@ -308,9 +642,16 @@ class Figure(TypedDict):
     interval: list[float] | None  # at 95%, over one run's games or across runs; None if nothing is random
     games: int  # across runs, the fewest
     never_met: NotRequired[bool]  # for a suite: False if training may have met some of the positions covered
-    met: NotRequired[
-        int | None
-    ]  # for `exact`: how many training met, across runs the most; None if uncounted
+    # For `exact`: how many of them training met, and across runs the most. None if nobody counted.
+    met: NotRequired[int | None]
+
+
+class SuitePositions(TypedDict):
+    """Each text is a hexadecimal number, whose bit i stands for position i."""
+
+    games: int
+    won: str
+    met: str | None  # in training; None if nobody counted
 
 
 class Scores(TypedDict):
@@ -322,15 +663,7 @@ class BenchmarkRun(Scores):
     agent: str
     training_seed: int | None
     forfeits: int
-    suites: dict[str, dict[str, "SuitePositions"]]  # by side, then by suite
-
-
-class SuitePositions(TypedDict):
-    """Each text is a hexadecimal number, whose bit i stands for position i."""
-
-    games: int
-    won: str
-    met: str | None  # in training; None if nobody counted
+    suites: dict[str, dict[str, SuitePositions]]  # by side, then by suite
 
 
 class Difference(TypedDict):
@@ -361,6 +694,9 @@ class Benchmark(Provenance):
     failures: list[Failure]
 
 
+# `export` and `dataset`
+
+
 class Export(TypedDict):
     version: int
     agent: str
@@ -380,302 +716,3 @@ class Dataset(TypedDict):
     positions: int
     splits: dict[str, int]
     difficulties: dict[str, int]
-
-
-# The keys that every report has, so that it can be repeated and cited.
-
-
-def provenance(
-    rules: Rules, protocol: str, start: str | None = None, sides: Sequence[str] = ()
-) -> Provenance:
-    """By default the games begin at the start of the rules, and every side is judged."""
-    return {
-        "marblegym": importlib.metadata.version("marblegym"),
-        "rules": dict(rules.settings),
-        "task": {
-            "board": rules.board.name,
-            "start": start or rules.notation.format_position(rules.start[0]),
-            "goal": rules.settings.get("goal"),
-            "sides": list(sides or rules.players),
-        },
-        "protocol": protocol,
-    }
-
-
-Report = Mapping[str, Any]
-_SHOWN_FORFEITS = 5
-_NOT_COUNTED = "Nobody counted which of these positions the agent's training met."
-
-
-def task_text(task: TaskNames) -> str:
-    goal = f", with the goal {task['goal']}" if task["goal"] else ""
-    return f"Board {task['board']}{goal}, as the {' and the '.join(task['sides'])}, from {task['start']}"
-
-
-def percent(rate: Report) -> str:
-    if rate["interval"] is None:
-        return f"{rate['rate']:.1%}"
-    low, high = rate["interval"]
-    return f"{rate['rate']:.1%} ({100 * low:.1f}-{100 * high:.1f})"
-
-
-def _heading(name: str, figure: Report) -> str:
-    return f"{name} (95% interval)" if figure["interval"] else name
-
-
-def _tally(counts: dict[str, int]) -> str:
-    return ", ".join(f"{name} {count}" for name, count in counts.items() if count)
-
-
-def _forfeit_lines(forfeits: list[Report]) -> list[str]:
-    lines = [f"Game {forfeit['game']} was forfeited by {forfeit['cause']}" for forfeit in forfeits]
-    hidden = len(lines) - _SHOWN_FORFEITS
-    return lines[:_SHOWN_FORFEITS] + [f"... and {hidden} more forfeits; --json lists them"] * (hidden > 0)
-
-
-def _never_met_lines(figures: Report, who: str = "") -> list[str]:
-    if "never_met" not in figures:
-        return []
-    if (unmet := figures["never_met"]) is None:
-        return [_NOT_COUNTED]
-    if unmet["won"] is None:
-        return ["Training met every one of these positions."]
-    return [f"Won{who}, of the {unmet['games']:,} positions that training never met: {percent(unmet['won'])}"]
-
-
-def _held_out_lines(report: Report) -> list[str]:
-    if "held_out" not in report:
-        return []
-    if report["held_out"]:
-        return ["These starts are held out: no training draws them."]
-    return ["Training draws from these same starts, so the agent may have met them."]
-
-
-def _closing_lines(report: Report) -> list[str]:
-
-    rate = report.get("perfect") or report.get("score")
-    exact = ["Nothing here is random, so there is no interval."] if rate and not rate["interval"] else []
-    return [
-        *exact,
-        task_text(report["task"]),
-        f"marblegym {report['marblegym']}, protocol {report['protocol']}; --json has the rules.",
-    ]
-
-
-def _solitaire_lines(report: Report) -> list[Block]:
-    groups = report["by_marbles"] | ({"all": report} if len(report["by_marbles"]) > 1 else {})
-    rows = [["marbles", "games", _heading("perfect", report["perfect"]), "left"]]
-    rows += [
-        [name, group["games"], percent(group["perfect"]), f"{group['mean_marbles_left']:.2f}"]
-        for name, group in groups.items()
-    ]
-    if "blunders" in report:
-        rows[0] += ["blunder rate", "first losing jump", "lost at start"]
-        for row, group in zip(rows[1:], groups.values(), strict=True):
-            blunders = percent(group["blunders"]) if group["blunders"] else "-"
-            row += [blunders, group["mean_first_losing_jump"] or "-", group["lost_at_start"]]
-    return [
-        f"{report['agent']} on {report['env']}, starts: {report['starts']}",
-        *["No agent can win: it is proved that this start has no solution."]
-        * report.get("start_is_lost", False),
-        *_held_out_lines(report),
-        *_never_met_lines(report),
-        rows,
-        f"Grades: {_tally(report['grades'])}. Strict grades: {_tally(report['strict_grades'])}.",
-        *_forfeit_lines(report["forfeits"]),
-    ]
-
-
-def _duel_lines(report: Report) -> list[Block]:
-    rows = [["as", "games", _heading("wins", report["score"]), "truncations", "losses", "endings"]]
-    rows += [
-        [
-            name,
-            side["games"],
-            *(percent(side[key]) for key in ("wins", "truncations", "losses")),
-            _tally(side["endings"]),
-        ]
-        for name, side in report["sides"].items()
-    ]
-    blunders = [
-        f"Blunder rate as the {name}: "
-        + (percent(side["blunders"]) if side["blunders"] else "none, as it was always lost")
-        + (f"; the opponent's: {percent(side['opponent_blunders'])}" if side["opponent_blunders"] else "")
-        for name, side in report["sides"].items()
-        if "blunders" in side
-    ]
-    starts = (
-        f"from {report['starts']}" if "starts" in report else f"after {report['opening_turns']} random turns"
-    )
-    return [
-        f"{report['agent']} against {report['opponent']}, {starts}",
-        rows,
-        *blunders,
-        f"Score, with a truncation as half: {percent(report['score'])}",
-        *(line for side in report["sides"].values() for line in _forfeit_lines(side["forfeits"])),
-    ]
-
-
-def _proven_lines(report: Report) -> list[Block]:
-    rows = [
-        [
-            "as",
-            "won within",
-            "games",
-            "converted (95% interval)",
-            "kept the proof",
-            "rounds wasted",
-            "gave it up at move",
-        ]
-    ]
-    notes = []
-    for side, figures in report["proven"].items():
-        for rounds, group in (figures["by_rounds"] | {"all": figures}).items():
-            means = (
-                "-" if group[key] is None else group[key]
-                for key in ("mean_rounds_wasted", "mean_first_unproved_move")
-            )
-            rows.append(
-                [
-                    side,
-                    rounds,
-                    group["games"],
-                    percent(group["converted"]),
-                    f"{group['kept_proof']['rate']:.1%}",
-                    *means,
-                ]
-            )
-        notes += [
-            f"In game {move['game']} as the {side}, move {move['round']}, {move['move']}, gave up the proof."
-            for move in figures["gave_up"][:1]
-        ]
-        notes += _forfeit_lines(figures["forfeits"])
-    title = f"{report['agent']} against solver, on the suite proven, version {report['suite_version']}"
-    headlines = [
-        line for side, own in report["proven"].items() for line in _never_met_lines(own, f" as the {side}")
-    ]
-    return [title, *dict.fromkeys(headlines), rows, *notes]
-
-
-def _exact_row(side: str, difficulty: str, figures: Report) -> list[Any]:
-    converted, wasted = figures["converted"], figures["mean_actions_wasted"]
-    return [
-        side,
-        difficulty,
-        figures["positions"],
-        percent(figures["accuracy"]),
-        figures["won_positions"],
-        percent(converted) if converted else "-",
-        "-" if wasted is None else wasted,
-    ]
-
-
-def _exact_lines(report: Report) -> list[Block]:
-    rows = [
-        ["as", "difficulty", "positions", "accuracy (95% interval)", "won", "converted", "actions wasted"]
-    ]
-    for side, own in report["by_side"].items():
-        rows += [_exact_row(side, name, figures) for name, figures in own["by_difficulty"].items()]
-        rows.append(_exact_row(side, "all", own))
-    if len(report["by_side"]) > 1:
-        rows.append(_exact_row("both", "all", report))
-    if report["met"] and report["not_met"]:
-        rows.append(_exact_row("never met", "all", report["not_met"]))
-    lines: list[Block] = [f"{report['agent']} on the suite exact, version {report['suite_version']}", rows]
-    if report["legal"]["count"] < report["positions"]:
-        lines.append(f"Legal first actions: {percent(report['legal'])}")
-    if report["met"] is None:
-        return [*lines, _NOT_COUNTED]
-    return [*lines, f"Training met {report['met']:,} of these {report['positions']:,} positions."]
-
-
-def describe_exploit(report: Report) -> list[Block]:
-    who = f"{report['agent']} as the {report['side']}"
-    if report["beaten"]:
-        verdict = f"Beaten: {who} loses this game ({report['reason']})."
-    elif report["always_wins"]:
-        verdict = f"Proved: {who} wins every game from {report['position']}."
-    elif report["beaten"] is False:
-        verdict = f"Proved: {who} never loses from {report['position']}, but it does not win this game."
-    elif report["every_line_walked"]:
-        verdict = f"Unknown: {who} loses no game with the seed {report['seed']}, but it plays by its seed."
-    else:
-        verdict = f"Unknown: no win over {who} was found. A larger --budget may settle it."
-        verdict += " It does not win this game." * bool(report["moves"])
-    moves = [wrapped(report["moves"])] if report["moves"] else []
-    return [
-        verdict,
-        *moves,
-        f"It was asked about {report['positions']:,} positions.",
-        *_closing_lines(report),
-    ]
-
-
-def describe_match(report: Report) -> list[Block]:
-    rows = [["game", *report["players"], "ending"]]
-    for line in report["games"]:
-        cells = (f"{points:>2} as {side}" for points, side in zip(line["points"], line["sides"], strict=True))
-        rows.append([line["game"], *cells, line["forfeit"] or line["reason"]])
-    rows += [["wins", *report["wins"], ""], ["points", *report["points"], ""]]
-    verdict = "The match is tied." if report["winner"] is None else f"{report['winner']} wins the match."
-    return [rows, verdict, *_closing_lines(report)]
-
-
-def describe_tournament(report: Report) -> list[Block]:
-    def elo(rating: Report) -> str:
-        return str(rating["elo"]) + (" ({} to {})".format(*rating["interval"]) if rating["interval"] else "")
-
-    names = [rating["agent"] for rating in report["ratings"]]
-    rows = [
-        [
-            "",
-            "agent",
-            _heading("Elo", report["fox_advantage"]),
-            *(f"v {number}" for number in range(1, len(names) + 1)),
-        ]
-    ]
-    for number, (name, rating) in enumerate(zip(names, report["ratings"], strict=True), 1):
-        shares = report["cross_table"][name]
-        rows.append(
-            [str(number), name, elo(rating), *(f"{shares[o]:.1%}" if o in shares else "-" for o in names)]
-        )
-    forfeits = [forfeit for series in report["series"] for forfeit in series["forfeits"]]
-    return [
-        rows,
-        f"Playing the fox is worth {elo(report['fox_advantage'])}.",
-        *_forfeit_lines(forfeits),
-        *(
-            f"{own['agent']} forfeits, and is not rated: {own['cause']}"
-            for own in report["failures"]
-            if own["agent"] not in names
-        ),
-        *_closing_lines(report),
-    ]
-
-
-def describe_evaluation(report: Report) -> list[Block]:
-    by_telling_key = {"sides": _duel_lines, "proven": _proven_lines, "by_side": _exact_lines}
-    describe = next((lines for key, lines in by_telling_key.items() if key in report), _solitaire_lines)
-    return [*describe(report), *_closing_lines(report)]
-
-
-def describe_run(summary: Report) -> list[Block]:
-    tested = {
-        key.removeprefix("eval/"): f"{value:g}" for key, value in summary.items() if key.startswith("eval/")
-    }
-    figures = {"steps": f"{summary['steps']:,}", "seconds": f"{summary['seconds']:.0f}", **tested}
-    task = [task_text(summary["task"])] if "task" in summary else []  # an earlier release's run has none
-    return [[list(figures), list(figures.values())], *task]
-
-
-def describe_sweep(report: Report) -> list[Block]:
-    rows = [["settings", "runs", "at the end", "mean", "95% interval"]]
-    for label, group in report["settings"].items():
-        for name, figure in group["final"].items():
-            interval = "{:g} to {:g}".format(*figure["interval"]) if figure["interval"] else "-"
-            mean = f"{figure['mean']:,.0f}" if name == "steps" else f"{figure['mean']:g}"
-            rows.append([label, group["runs"], name, mean, interval])
-    statuses = [run["status"] for run in report["runs"]]
-    tally = ", ".join(f"{statuses.count(status)} {status}" for status in dict.fromkeys(statuses))
-    failures = [f"{run['folder']} failed: {run['error']}" for run in report["runs"] if "error" in run]
-    return [rows, task_text(report["task"]), *failures, f"Runs: {tally}."]

@@ -1,4 +1,7 @@
-"""An agent with the task that it is evaluated in, and the suites of positions that it may be asked."""
+"""Which env, options and sides an agent is evaluated in. Every report has its task chosen here.
+
+An env that the user names comes first, then the task that the agent was trained on, and then a default game.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -18,19 +21,19 @@ from marblegym.envs.support.files import PathLike
 from marblegym.envs.support.text import counted
 from marblegym.training.evaluation.positions import Suite
 
-# An agent with the game that it is judged in. Every report chooses that game here.
-
-
 OPENING_TURNS = 4
+DEFAULT_GAMES = 1000
 
 
 class Task(NamedTuple):
+    """An agent, with the env and the sides that it is to play."""
+
     agent: Agent
     env: str  # as reports name it; it may be a user's id, which a worker process lacks
     options: dict[str, Any]  # with those that the id sets
     simulator: Simulator  # of one game, with those options
     sides: list[str]  # those of the env that the agent plays; if none, all, so that its `check` says why
-    opponent: AgentLike | None = None  # that of a user's id, unless another is named
+    opponent: AgentLike | None = None  # the one that a user's id sets
 
     @property
     def rules(self) -> Rules:
@@ -41,21 +44,14 @@ class Task(NamedTuple):
         return int(self.options.get("opening_turns", OPENING_TURNS))
 
 
-def _task(agent: Agent, env_id: str, options: dict[str, Any]) -> Task:
-    own_id, options = portable_task(env_id, options)
-    opponent = options.pop("opponent", None)
-    simulator = make_simulator(own_id, 1, options)
-    agent = agent.with_observation(simulator.observation)
-    sides = [side for side in simulator.controlled if agent.plays(simulator.rules, side)]
-    return Task(agent, env_id, options, simulator, sides or list(simulator.controlled), opponent)
+class Request(NamedTuple):
+    """The arguments of `evaluate` that choose which games of a task are played."""
 
-
-def _default_task(agent: Agent, players: int | None, game: type[Rules] | None) -> TrainingTask:
-    stated = agent.training_task()
-    if stated and players in (None, len(simulator_for(stated.env)[0].rules_type.players)):
-        return stated
-    fitting = [kind for kind in (game, agent.game, *known_games().values()) if kind]
-    return TrainingTask(next(kind for kind in fitting if players in (None, len(kind.players))).env_id, {})
+    seed: int
+    games: int | None = None
+    opponent: Agent | None = None
+    suite: Suite | None = None
+    positions: PathLike | None = None
 
 
 def choose_task(
@@ -65,79 +61,95 @@ def choose_task(
     players: int | None = None,
     game: type[Rules] | None = None,
 ) -> Task:
-    """The env that is named, or else the agent's own task, or else `game` or the default game.
+    """The env that is named, or else the agent's training task, or else `game` or the default game.
 
-    A network that fits several games and names none is refused without an env.
+    With `players`, it must be a game for so many. A network that fits several games and names none is
+    refused without an env.
     """
-    env_id, own = TrainingTask(full_id(env), {}) if env else _default_task(agent, players, game)
-    if "opponent" in (options := dict(options or {})):
+    base = TrainingTask(full_id(env), {}) if env else _default_task(agent, players, game)
+    options = dict(options or {})
+    if "opponent" in options:
         raise UsageError("name the opponent as an argument of its own, not among the env's options")
-    starts = {
-        name for name, option in simulator_for(env_id)[0].accepted_options().items() if option.role == "start"
+    simulator_type, _ = simulator_for(base.env)
+    start_options = {
+        name for name, option in simulator_type.accepted_options().items() if option.role == "start"
     }
-    replaced = starts if starts & options.keys() else ()  # a start among the options replaces the agent's
-    task = _task(agent, env_id, {name: own[name] for name in own if name not in replaced} | options)
+    inherited = dict(base.options)
+    if start_options & options.keys():  # the user's starts replace those of the agent's training
+        inherited = {name: value for name, value in inherited.items() if name not in start_options}
+    task = _make_task(agent, base.env, inherited | options)
     if players and len(task.rules.players) != players:
         raise UsageError(f"this takes a game for {counted(players, 'player')}, not {task.rules.title}")
-    refuse_other_task(task.agent, task.rules, options)
+    refuse_other_rules(task.agent, task.rules, options)
     return task
 
 
-def _stated_task(agent: Agent) -> TrainingTask | None:
-    try:
-        stated = agent.training_task()
-    except UsageError:  # it fits several games
-        return None
-    return None if isinstance(stated, FittedTask) else stated
+def _default_task(agent: Agent, players: int | None, game: type[Rules] | None) -> TrainingTask:
+    def has_the_players(kind: type[Rules]) -> bool:
+        return players is None or len(kind.players) == players
+
+    trained_on = agent.training_task()
+    if trained_on:
+        simulator_type, _ = simulator_for(trained_on.env)
+        if has_the_players(simulator_type.rules_type):
+            return trained_on
+    preferred = [game, agent.game, *known_games().values()]
+    chosen = next(kind for kind in preferred if kind and has_the_players(kind))
+    return TrainingTask(chosen.env_id, {})
 
 
-def refuse_other_task(agent: Agent, rules: Rules, options: Mapping[str, Any]) -> None:
-    """A network may fit rules that it never learnt. It is judged on those only if the options ask for it."""
+def _make_task(agent: Agent, env_id: str, options: dict[str, Any]) -> Task:
+    base_id, options = portable_task(env_id, options)
+    opponent = options.pop("opponent", None)
+    simulator = make_simulator(base_id, 1, options)
+    agent = agent.with_observation(simulator.observation)
+    sides = [side for side in simulator.controlled if agent.plays(simulator.rules, side)]
+    return Task(agent, env_id, options, simulator, sides or list(simulator.controlled), opponent)
+
+
+def refuse_other_rules(agent: Agent, rules: Rules, options: Mapping[str, Any]) -> None:
+    """A network may fit rules that it never learnt. It plays by those only if the options ask for it."""
     for part in agent.parts:
-        refuse_other_task(part, rules, options)
+        refuse_other_rules(part, rules, options)
     if agent.parts or not any(agent.plays(rules, side) for side in rules.players):
         return
-    if (stated := _stated_task(agent)) is None:
+    try:
+        trained_on = agent.training_task()
+    except UsageError:  # it fits several games
         return
-    learnt = rules_of(*stated)
-    for name, option in options_of(learnt.settings_type).items():
-        own, asked = learnt.identity.get(name), rules.identity.get(name)
-        if option.role == "rule" and name not in options and own != asked:
+    if trained_on is None or isinstance(trained_on, FittedTask):  # it does not say what it learnt
+        return
+    learnt_rules = rules_of(trained_on.env, trained_on.options)
+    for name, option in options_of(learnt_rules.settings_type).items():
+        learnt = learnt_rules.identity.get(name)
+        asked = rules.identity.get(name)
+        if option.role == "rule" and name not in options and learnt != asked:
             raise UsageError(
-                f"{agent.name} was trained with {name} {own}, not {asked}; "
-                f"name no env to judge it on its own task, or give the option {name}"
+                f"{agent.name} was trained with {name} {learnt}, not {asked}; "
+                f"name no env to evaluate it on its own task, or give the option {name}"
             )
 
 
-def host_of(agents: Sequence[Agent], env: str | None, options: Mapping[str, Any] | None) -> Task:
-    """The game for two in which agents meet: the env, or else the one that all who learnt any have learnt.
+def common_task(agents: Sequence[Agent], env: str | None, options: Mapping[str, Any] | None) -> Task:
+    """The game for two in which agents meet: the env, or else the one that those who learnt any have learnt.
 
-    Nobody is seated in it yet, so no agent's misfit can stop the others.
+    Its agent is only a placeholder, so one that cannot play the game stops no other. See `enter_task`.
     """
-    if env is None and (
-        stated := shared_task({agent.name: agent.training_task() for agent in agents}, options)
-    ):
-        env, options = stated.env, {**stated.options, **(options or {})}
+    if env is None:
+        shared = shared_task({agent.name: agent.training_task() for agent in agents}, options)
+        if shared:
+            env = shared.env
+            options = {**shared.options, **(options or {})}
     return choose_task(Random(), env, options, players=2)
 
 
-def seated_beside(host: Task, agent: Agent, options: Mapping[str, Any] | None) -> Task:
-    """An agent that plays both sides of the host's game."""
-    accepted = simulator_for(host.rules.env_id)[0].accepted_options()
-    shared = dict(host.rules.settings) | {
-        key: value for key, value in host.options.items() if key in accepted
-    }
-    task = _task(agent, host.rules.env_id, shared)
-    task.agent.check(host.rules)
-    refuse_other_task(task.agent, host.rules, options or {})
+def enter_task(common: Task, agent: Agent, options: Mapping[str, Any] | None) -> Task:
+    """The game of `common_task`, with this agent on both sides. Raises if it cannot play them."""
+    rules = common.rules
+    simulator_type, _ = simulator_for(rules.env_id)
+    accepted = simulator_type.accepted_options()
+    env_options = {name: value for name, value in common.options.items() if name in accepted}
+    task = _make_task(agent, rules.env_id, {**rules.settings, **env_options})
+    task.agent.check(rules)
+    refuse_other_rules(task.agent, rules, options or {})
     return task
-
-
-class Request(NamedTuple):
-    """What `evaluate` asks of a game's judge."""
-
-    seed: int
-    games: int | None = None
-    opponent: Agent | None = None
-    suite: Suite | None = None
-    positions: PathLike | None = None

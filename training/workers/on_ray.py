@@ -1,10 +1,16 @@
-"""Running independent jobs on a Ray cluster, and bringing their runs' files back."""
+"""Running independent jobs on a Ray cluster, which need not share a disk with the user.
+
+The user's process is the driver. A job that trains works in a copy of its run's folder, and sends the changes
+back every second, so the user's copy can be resumed whichever machine dies. These messages go through one
+Ray actor, the mailbox, and the driver's answer tells the worker whether to go on.
+"""
 
 import asyncio
 import contextlib
 import logging
 import os
 import signal
+import socket
 import sys
 import tempfile
 import threading
@@ -19,9 +25,17 @@ from marblegym.envs.support.files import holding_run_folder, remove_partials, wr
 from marblegym.envs.support.processes import deferred_stops, sigterm_raises
 from marblegym.training.workers.pool import ATTEMPTS, Needs, Outcomes, Result, outcome_of
 
-Files = dict[str, bytes]
-_RUN_MARKS = ("versions.json", "config.toml")
+_RUN_MARKS = ("versions.json", "config.toml")  # they make a folder a run, so they are written first
 _FINISHED_MARK = "summary.json"
+_SECONDS_BETWEEN_MESSAGES = 1.0
+_MOST_WORKERS = 100_000
+_CONNECT_SECONDS = 10
+_HIGHEST_PORT = 65535
+
+Files = dict[str, bytes]  # by their paths within a run's folder
+
+
+# The two copies of a run's folder
 
 
 class Changes(NamedTuple):
@@ -36,11 +50,14 @@ def _names_in(folder: Path) -> list[str]:
 
 
 def _stamp(path: Path) -> tuple[int, int, int]:
+    """It changes whenever the file does."""
     status = path.stat()
     return status.st_ino, status.st_mtime_ns, status.st_size
 
 
 class WorkersCopy:
+    """The folder in which a worker trains."""
+
     def __init__(self, path: Path, files: Files) -> None:
         self.path = path
         for name, content in files.items():
@@ -55,7 +72,8 @@ class WorkersCopy:
                 return self._look()
 
     def _look(self) -> Changes:
-        stamps, written = {}, {}
+        stamps = {}
+        written = {}
         for name in _names_in(self.path):
             stamps[name] = _stamp(self.path / name)
             if stamps[name] != self._stamps.get(name):
@@ -66,17 +84,17 @@ class WorkersCopy:
 
 
 class UsersCopy:
-    """It is a run that can be resumed at every moment, because this process may be killed too."""
+    """The folder that the user named. It can be resumed at every moment, as the driver may be killed too."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self._lock = contextlib.ExitStack()
         self._is_open = False
-        self._unwritten: Files = {}
+        self._unwritten: Files = {}  # to try again with the next changes
 
     def open(self) -> Files:
         """Hold the folder, as a local run does, and return what the run has so far."""
-        if not self._is_open:  # a worker's first letter may arrive twice
+        if not self._is_open:  # a worker's first message may arrive twice
             self._lock.enter_context(holding_run_folder(self.path))
             self._is_open = True
         for folder, _, _ in os.walk(self.path):
@@ -99,7 +117,9 @@ class UsersCopy:
         if summary is not None or _FINISHED_MARK in changes.removed:  # the run has been extended
             self._remove(_FINISHED_MARK)
         self._unwritten = {}
-        for name in [mark for mark in _RUN_MARKS if mark in files] + sorted(files.keys() - _RUN_MARKS):
+        marks = [name for name in _RUN_MARKS if name in files]
+        others = sorted(files.keys() - marks)
+        for name in marks + others:
             try:
                 write_file(self.path / name, files[name], replace=True)
             except PermissionError:  # Windows does not replace a file that a spreadsheet has open
@@ -114,23 +134,19 @@ class UsersCopy:
     def _remove(self, name: str) -> None:
         path = self.path / name
         path.unlink(missing_ok=True)
-        with contextlib.suppress(OSError):  # unless it is empty now
+        with contextlib.suppress(OSError):  # the folder stays if it holds anything else
             path.parent.rmdir()
 
 
-# Running independent jobs on a Ray cluster, and bringing their runs' files back while they train.
-
-
-_SECONDS_BETWEEN_LETTERS = 1.0
-_MOST_WORKERS = 100_000
+# The messages, and the worker's end of them
 
 
 class _Attempt(NamedTuple):
-    job: int
-    number: int
+    job: int  # its index
+    number: int  # counted from 1
 
 
-class _Letter(NamedTuple):
+class _Message(NamedTuple):
     """From a worker to the driver. The first has no changes, and asks for the run's files."""
 
     sender: _Attempt
@@ -143,49 +159,50 @@ _Answer = Files | None  # None tells the worker to save and stop
 class _Mailbox:
     """An actor between the workers and the driver, because `ray://` cannot stream a task's results.
 
-    A worker waits for its answer, and Ray repeats the calls if this actor dies, so no letter is lost.
+    A worker waits for its answer, and Ray repeats the calls if this actor dies, so no message is lost.
     """
 
     def __init__(self) -> None:
-        self.unanswered: dict[str, tuple[_Letter, asyncio.Future[_Answer]]] = {}
+        self.unanswered: dict[str, tuple[_Message, asyncio.Future[_Answer]]] = {}
         self.arrival = asyncio.Event()
 
-    async def post(self, key: str, letter: _Letter) -> _Answer:
+    async def post(self, key: str, message: _Message) -> _Answer:
+        """Leave a message, and wait for its answer. A repeated call has the same key."""
         if key not in self.unanswered:
-            self.unanswered[key] = letter, asyncio.Future()
+            self.unanswered[key] = message, asyncio.Future()
         self.arrival.set()
         _, answer = self.unanswered[key]
         return await answer
 
-    async def exchange(self, answers: Mapping[str, _Answer]) -> dict[str, _Letter]:
-        """Hand out the driver's answers, and wait for more letters."""
+    async def exchange(self, answers: Mapping[str, _Answer]) -> dict[str, _Message]:
+        """Hand out the driver's answers, and wait for more messages."""
         for key in answers.keys() & self.unanswered.keys():
             _, answer = self.unanswered.pop(key)
             answer.set_result(answers[key])
         while not self.unanswered:
             self.arrival.clear()
             await self.arrival.wait()
-        return {key: letter for key, (letter, _) in self.unanswered.items()}
+        return {key: message for key, (message, _) in self.unanswered.items()}
 
 
-def _post(mailbox: Any, letter: _Letter) -> _Answer:
-    # `ray.get` would lend this task's CPUs to another run while it waits.
-    answer: _Answer = mailbox.post.remote(uuid.uuid4().hex, letter).future().result()
+def _post(mailbox: Any, message: _Message) -> _Answer:
+    # `ray.get` would lend this job's CPUs to another run while it waits.
+    answer: _Answer = mailbox.post.remote(uuid.uuid4().hex, message).future().result()
     return answer
 
 
 def _send_changes(mailbox: Any, attempt: _Attempt, copy: WorkersCopy, ended: threading.Event) -> None:
-    while not ended.wait(_SECONDS_BETWEEN_LETTERS):
-        if _post(mailbox, _Letter(attempt, copy.changes())) is None:
+    while not ended.wait(_SECONDS_BETWEEN_MESSAGES):
+        if _post(mailbox, _Message(attempt, copy.changes())) is None:
             signal.raise_signal(signal.SIGTERM)
-    _post(mailbox, _Letter(attempt, copy.changes()))
+    _post(mailbox, _Message(attempt, copy.changes()))
 
 
 def _in_copy(function: Callable[..., Result], mailbox: Any, attempt: _Attempt, *arguments: Any) -> Result:
     """On a worker: call `function` with a copy of its run's folder, whose changes a thread sends back."""
     ended = threading.Event()
     try:
-        files = _post(mailbox, _Letter(attempt, None))
+        files = _post(mailbox, _Message(attempt, None))
         if files is None:
             raise KeyboardInterrupt
         # A stop may interrupt the function, but not the sending of what it saved.
@@ -202,11 +219,14 @@ def _in_copy(function: Callable[..., Result], mailbox: Any, attempt: _Attempt, *
         os._exit(1)
 
 
+# The driver
+
+
 def resources_for(needs: Needs, nodes: Sequence[Mapping[str, float]]) -> dict[str, Any]:
-    """What a task asks for. Ray would wait for ever for more than any node has."""
-    gpus = int(
-        needs.device.startswith("cuda") or (needs.device == "auto" and any(n.get("GPU") for n in nodes))
-    )
+    """What a job asks Ray for. Ray would wait for ever for more than any node has."""
+    cluster_has_gpu = any(node.get("GPU") for node in nodes)
+    uses_gpu = needs.device.startswith("cuda") or (needs.device == "auto" and cluster_has_gpu)
+    gpus = 1 if uses_gpu else 0
     # A cluster that scales on demand has no CPUs at first.
     working = [node for node in nodes if node.get("CPU")]
     if working and not any(node["CPU"] >= needs.cpus and node.get("GPU", 0) >= gpus for node in working):
@@ -237,51 +257,55 @@ class _Driver(Generic[Result]):
         import ray
 
         self.ray: Any = ray
-        self.function, self.jobs = function, jobs
+        self.function = function
+        self.jobs = jobs
         nodes = [node["Resources"] for node in self.ray.nodes() if node["Alive"]]
         self.resources = [resources_for(need, nodes) for need in needs]
-        # A worker keeps its memory on the GPU, so it is replaced after one task. 0 sets no limit.
-        max_calls = int(any(resources["num_gpus"] for resources in self.resources))
-        self.remote = self.ray.remote(max_retries=0, max_calls=max_calls)(_in_copy if folders else function)
-        self.tasks: dict[_Attempt, Any] = {}
-        self.training: set[_Attempt] = set()
+        # A worker keeps its memory on the GPU, so it is replaced after one job. 0 sets no limit.
+        uses_gpus = any(resources["num_gpus"] for resources in self.resources)
+        make_remote = self.ray.remote(max_retries=0, max_calls=1 if uses_gpus else 0)
+        self.remote = make_remote(_in_copy if folders else function)
+        self.refs: dict[_Attempt, Any] = {}  # Ray's reference to each unfinished attempt
+        self.training: set[_Attempt] = set()  # those that hold their run's folder
         self.copies = [UsersCopy(folder) for folder in folders]
         self.mailbox: Any = None
         if folders:
-            actor = self.ray.remote(
+            make_actor = self.ray.remote(
                 num_cpus=0, max_restarts=-1, max_task_retries=-1, max_concurrency=_MOST_WORKERS
             )
-            self.mailbox = actor(_Mailbox).remote()
+            self.mailbox = make_actor(_Mailbox).remote()
 
     def outcomes(self, stops: Sequence[KeyboardInterrupt]) -> Outcomes[Result]:
-        """After a stop, it waits only for the runs that have something to save."""
+        """`stops` grows when the user interrupts. It then waits only for the runs with something to save."""
         for job in range(len(self.jobs)):
             self._submit(_Attempt(job, 1))
-        mail = [self.mailbox.exchange.remote({})] if self.copies else []
-        while self.tasks:
-            attempts = {task: attempt for attempt, task in self.tasks.items()}
+        mail = (
+            [self.mailbox.exchange.remote({})] if self.copies else []
+        )  # Ray's reference to the next messages
+        while self.refs:
+            attempts = {ref: attempt for attempt, ref in self.refs.items()}
             ready, _ = self.ray.wait([*mail, *attempts], timeout=1)  # signals are handled between waits
-            for done in ready:
-                if done in attempts:
-                    yield from self._conclude(attempts[done], stopping=bool(stops))
+            for ref in ready:
+                if ref in attempts:
+                    yield from self._conclude(attempts[ref], stopping=bool(stops))
                     continue
                 answers: dict[str, _Answer] = {}
-                for key, letter in self.ray.get(done).items():
+                for key, message in self.ray.get(ref).items():
                     try:
-                        answers[key] = self._answer(letter, stopping=bool(stops))
+                        answers[key] = self._answer(message, stopping=bool(stops))
                     except (UsageError, OSError) as error:
                         answers[key] = None
-                        self._cancel(letter.sender)
-                        yield letter.sender.job, error
+                        self._cancel(message.sender)
+                        yield message.sender.job, error
                 mail = [self.mailbox.exchange.remote(answers)]
             if stops:
-                for attempt in self.tasks.keys() - self.training:
+                for attempt in self.refs.keys() - self.training:
                     self._cancel(attempt)
         if stops:
             raise stops[0]
 
     def close(self) -> None:
-        for attempt in list(self.tasks):
+        for attempt in list(self.refs):
             self._cancel(attempt)
         if self.copies:
             self.ray.kill(self.mailbox)
@@ -290,24 +314,26 @@ class _Driver(Generic[Result]):
         arguments = self.jobs[attempt.job]
         if self.copies:
             arguments = (self.function, self.mailbox, attempt, *arguments)
-        self.tasks[attempt] = self.remote.options(**self.resources[attempt.job]).remote(*arguments)
+        with_resources = self.remote.options(**self.resources[attempt.job])
+        self.refs[attempt] = with_resources.remote(*arguments)
 
-    def _answer(self, letter: _Letter, stopping: bool) -> _Answer:
-        if letter.sender not in self.tasks:  # a later attempt may have the folder by now
+    def _answer(self, message: _Message, stopping: bool) -> _Answer:
+        if message.sender not in self.refs:  # a later attempt may have the folder by now
             return None
-        copy = self.copies[letter.sender.job]
-        if letter.changes is not None:
-            copy.apply(letter.changes)
+        copy = self.copies[message.sender.job]
+        if message.changes is not None:
+            copy.apply(message.changes)
             return None if stopping else {}
         if stopping:
             return None
-        self.training.add(letter.sender)
+        self.training.add(message.sender)
         return copy.open()
 
     def _conclude(self, attempt: _Attempt, stopping: bool) -> Outcomes[Result]:
+        """Yield the outcome of an attempt that has ended, or try its job again."""
         outcome = outcome_of(self.ray.get, self._forget(attempt))
         if not _is_death(outcome):
-            yield attempt.job, getattr(outcome, "cause", outcome)
+            yield attempt.job, getattr(outcome, "cause", outcome)  # Ray wraps the error of a job
         elif stopping:
             return
         elif attempt.number < ATTEMPTS:
@@ -321,11 +347,11 @@ class _Driver(Generic[Result]):
         self.ray.cancel(self._forget(attempt), force=True, recursive=False)
 
     def _forget(self, attempt: _Attempt) -> Any:
-        """Returns its task."""
+        """Let go of its folder. Returns Ray's reference to it."""
         if attempt in self.training:
             self.training.remove(attempt)
             self.copies[attempt.job].close()
-        return self.tasks.pop(attempt)
+        return self.refs.pop(attempt)
 
 
 def run_on_ray(
@@ -335,6 +361,7 @@ def run_on_ray(
     needs: Sequence[Needs],
     folders: Sequence[Path],
 ) -> Outcomes[Result]:
+    """`run_jobs` on the cluster at that address."""
     with (
         _connection(address, needs),
         contextlib.closing(_Driver(function, jobs, needs, folders)) as driver,
@@ -350,29 +377,28 @@ def _connection(address: str, needs: Sequence[Needs]) -> Iterator[None]:
     import ray
 
     _check_reachable(address)
-    connected = ray.is_initialized()
-    if not connected:
+    was_connected = ray.is_initialized()
+    if not was_connected:
         with contextlib.redirect_stdout(sys.stderr):
             ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
     try:
-        for name in {name for need in needs for name in need.modules}:  # the cluster need not see our disk
+        users_modules = {name for need in needs for name in need.modules}
+        for name in users_modules:  # the cluster need not see our disk
             ray.cloudpickle.register_pickle_by_value(sys.modules[name])  # type: ignore[no-untyped-call]
         yield
     finally:
-        if not connected:
+        if not was_connected:
             ray.shutdown()
 
 
 def _check_reachable(address: str) -> None:
     """Ray would go on trying a wrong address for many minutes."""
-    import socket
-
-    host, _, port = address.removeprefix("ray://").rpartition(":")
     if address == "auto":
         return
-    if not host or not port.isdecimal() or int(port) > 65535:
+    host, _, port = address.removeprefix("ray://").rpartition(":")
+    if not host or not port.isdecimal() or int(port) > _HIGHEST_PORT:
         raise UsageError(f"a Ray address is HOST:PORT, ray://HOST:PORT or auto, not {address!r}")
     try:
-        socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
+        socket.create_connection((host.strip("[]"), int(port)), timeout=_CONNECT_SECONDS).close()
     except OSError as error:
         raise UsageError(f"no Ray cluster answers at {address}: {error}") from None

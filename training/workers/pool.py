@@ -1,6 +1,7 @@
-"""Running independent jobs in this process or in local ones, or handing them to a Ray cluster."""
+"""Running independent jobs on this machine, in threads or in processes. on_ray.py shares its types."""
 
 import contextlib
+import functools
 import os
 import signal
 from collections import deque
@@ -13,37 +14,18 @@ import loky
 from marblegym.envs.support.processes import sigterm_raises, worker_pool
 
 Result = TypeVar("Result")
+# Each job's index, with its result or its error
 Outcomes = Generator[tuple[int, Result | Exception], None, None]
 ATTEMPTS = 3  # at a job whose worker dies
 MAX_WORKERS = 1024
 
 
 class Needs(NamedTuple):
-    """Of one job."""
+    """What one job needs of its worker."""
 
     cpus: int = 1
     device: str = "cpu"
     modules: Collection[str] = ()  # of the user's, which a cluster may lack
-
-
-def in_threads(
-    function: Callable[..., Result],
-    jobs: Sequence[tuple[Any, ...]],
-    size: int,
-    users: Sequence[Collection[str]],
-) -> Outcomes[Result]:
-    """For jobs that mostly wait for other processes. Two that share one of their `users` never overlap."""
-    waiting, running = list(range(len(jobs))), dict[Any, int]()
-    with ThreadPoolExecutor(size) as pool:
-        while waiting or running:
-            busy = {user for number in running.values() for user in users[number]}
-            free = next((number for number in waiting if busy.isdisjoint(users[number])), None)
-            if free is not None and len(running) < size:
-                waiting.remove(free)
-                running[pool.submit(outcome_of, function, *jobs[free])] = free
-                continue
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                yield running.pop(future), future.result()
 
 
 def outcome_of(function: Callable[..., Result], *arguments: Any) -> Result | Exception:
@@ -51,6 +33,28 @@ def outcome_of(function: Callable[..., Result], *arguments: Any) -> Result | Exc
         return function(*arguments)
     except Exception as error:
         return error
+
+
+def in_threads(
+    function: Callable[..., Result],
+    jobs: Sequence[tuple[Any, ...]],
+    size: int,
+    locks: Sequence[Collection[str]],
+) -> Outcomes[Result]:
+    """For jobs that mostly wait for other processes. Two that name the same one of `locks` never overlap."""
+    waiting = list(range(len(jobs)))
+    running: dict[Future[Result | Exception], int] = {}
+    with ThreadPoolExecutor(size) as pool:
+        while waiting or running:
+            held = {lock for number in running.values() for lock in locks[number]}
+            startable = next((number for number in waiting if held.isdisjoint(locks[number])), None)
+            if startable is not None and len(running) < size:
+                waiting.remove(startable)
+                future = pool.submit(functools.partial(outcome_of, function, *jobs[startable]))
+                running[future] = startable
+                continue
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                yield running.pop(future), future.result()
 
 
 def _stop_this_worker() -> None:
@@ -70,15 +74,15 @@ def _in_worker(function: Callable[..., Result], *arguments: Any) -> Result:
 
 class _Running(NamedTuple):
     pool: loky.ProcessPoolExecutor
-    number: int
-    attempt: int
+    number: int  # of the job
+    attempt: int  # counted from 1
 
 
 def in_processes(
     function: Callable[..., Result], jobs: Sequence[tuple[Any, ...]], size: int
 ) -> Outcomes[Result]:
     """Each worker is a pool of its own, because one death breaks a whole pool."""
-    waiting = deque((number, 1) for number in range(len(jobs)))
+    waiting = deque((number, 1) for number in range(len(jobs)))  # each job, and which attempt it is
     idle: list[loky.ProcessPoolExecutor] = []
     running: dict[Future[Result], _Running] = {}
     with sigterm_raises(), contextlib.ExitStack() as pools:
@@ -107,7 +111,10 @@ def in_processes(
 def _stop_jobs(running: dict[Future[Result], _Running]) -> None:
     """Ask each job's worker once to save and stop. loky may be replacing it just now, so look again."""
     asked: set[int] = set()
-    while unfinished := [future for future in running if not future.done()]:
+    while True:
+        unfinished = [future for future in running if not future.done()]
+        if not unfinished:
+            return
         for future in unfinished:
             workers = set(running[future].pool._processes)  # no public call gives their ids
             for worker in workers - asked:

@@ -150,10 +150,19 @@ def test_the_interval_of_a_difference_covers_it(seeds, spread):
     assert 0.93 <= np.mean(covered) <= (0.97 if seeds == 1 else 1)
 
 
-def test_an_agent_has_one_colour_in_every_panel():
-    entries = benchmark(["pretrained:geese", "pretrained:fox", "greedy"], quick=True, skip=["exploit"])[
-        "entries"
-    ]
-    geese, fox = ([bars[0].get_color() for bars in axis.containers] for axis in plot_benchmark("", entries))
-    assert geese[-1] == fox[-1]
-    assert len({*geese, *fox}) == 3
+def test_the_plot_names_each_bar_and_has_only_the_agents_that_were_measured():
+    report = benchmark(["random", "pretrained:geese", "pretrained:fox"], quick=True, skip=["exploit"])
+    figures = {entry["name"]: entry["figures"] for entry in report["entries"]}
+    axes = plot_benchmark("", report["entries"])
+    assert [axis.get_title("left") for axis in axes] == ["greedy", "alphabeta:2"] * 2
+    for side, axis in [("geese", axes[0]), ("fox", axes[2])]:
+        names = [label.get_text() for label in axis.get_yticklabels()]
+        assert names == [f"pretrained:{side}", "random"]  # the best first
+        bars = axis.patches[1::2]  # each lies on a track
+        assert [bar.get_width() for bar in bars] == [figures[name][side]["greedy"]["value"] for name in names]
+
+
+def test_a_report_with_only_verdicts_is_saved(tmp_path):
+    benchmark("random", "Geese-v0", quick=True, skip=["ladder"], out=tmp_path)
+    assert "beaten" in (tmp_path / "benchmark.md").read_text()
+    assert Image.open(tmp_path / "benchmark.png").width > 500

@@ -103,6 +103,7 @@ def results(tmp_path_factory):
     return folder, out, status, json.loads((out / "tournament.json").read_text())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BROKEN)
 def test_a_broken_entrant_forfeits_and_is_named_with_the_cause(results, name):
     folder, out, status, report = results
@@ -114,6 +115,7 @@ def test_a_broken_entrant_forfeits_and_is_named_with_the_cause(results, name):
     assert (rows[agent]["elo"], rows[agent]["failure"]) == ("", failure["cause"])
 
 
+@pytest.mark.slow
 def test_the_others_are_rated_as_if_they_were_alone_and_in_one_process(results):
     folder, _, _, report = results
     alone = tournament([*(folder / name for name in SOUND), "greedy"], 4, env="FoxAndHounds-v0")
@@ -330,13 +332,13 @@ def test_a_module_in_the_current_folder_is_not_run(tmp_path):
         "tournament(['random', 'greedy'], 2, env='FoxAndHounds-v0', workers=2)\n"
     )
     # Like the `marblegym` command, a script elsewhere does not have that folder on its path.
-    script = hand_in(tmp_path, {"bin/judge.py": program}) / "bin/judge.py"
+    script = hand_in(tmp_path, {"bin/marking.py": program}) / "bin/marking.py"
     finished = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
     assert not (tmp_path / "ran").exists()
     assert finished.returncode == 0, finished.stderr
 
 
-def test_eval_judges_each_agent_of_a_folder(command, tmp_path):
+def test_eval_evaluates_each_agent_of_a_folder(command, tmp_path):
     folder = hand_in(tmp_path, SOUND | {"empty.py": ""})
     status, out, errors = command("eval", folder, *SETTINGS[:-1], "inf", "--json")
     assert [report["agent"] for report in json.loads(out)] == [str(folder / name) for name in SOUND]

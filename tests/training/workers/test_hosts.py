@@ -56,6 +56,7 @@ def launch(tmp_path):
 
 
 @on_linux
+@pytest.mark.slow
 def test_sigterm_saves_and_says_how_to_go_on(launch, tmp_path):
     process = launch(1, "train", "fox")
     process.terminate()

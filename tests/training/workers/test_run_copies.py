@@ -27,10 +27,21 @@ def test_only_changes_travel_and_only_the_workers_removals_are_repeated(copies):
     assert changes == ({"metrics.csv": b"new"}, {"latest/policy.json"})
     assert worker.changes() == ({}, set())
     user.apply(changes)
-    user.apply(changes)  # a letter may arrive twice
+    user.apply(changes)  # a message may arrive twice
     assert (user.path / "metrics.csv").read_text() == "new"
     assert (user.path / "notes.txt").exists()
     assert not (user.path / "latest").exists()
+
+
+def test_the_folder_is_held_until_it_is_closed_however_often_it_was_opened(copies):
+    user, _ = copies
+    user.open()
+    other = UsersCopy(user.path)
+    with pytest.raises(ValueError, match="another process is training"):
+        other.open()
+    user.close()
+    assert "config.toml" in other.open()
+    other.close()
 
 
 def test_a_checkpoint_that_is_replaced_during_a_look_is_not_missed(copies, monkeypatch):

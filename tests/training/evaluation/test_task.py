@@ -1,4 +1,4 @@
-"""The game in which agents are judged is stated by someone or is the only one that fits, never a guess."""
+"""The game in which agents are evaluated is stated by someone or is the only one that fits."""
 
 import json
 
@@ -36,7 +36,7 @@ def rated(agents, **keywords):
 
 
 @pytest.mark.parametrize(
-    "judge",
+    "way",
     [
         evaluate,
         lambda agent: evaluate("random", opponent=agent),
@@ -46,9 +46,9 @@ def rated(agents, **keywords):
         lambda agent: benchmark(agent, quick=True, progress=False),
     ],
 )
-def test_where_two_games_fit_the_env_is_asked_for(judge):
+def test_where_two_games_fit_the_env_is_asked_for(way):
     with pytest.raises(UsageError, match=r"fits marblegym/Asalto-v0 and marblegym/Halatafl-v0.*--env"):
-        judge(torch.nn.Linear(*FORTRESS))
+        way(torch.nn.Linear(*FORTRESS))
 
 
 def test_a_named_env_settles_it_and_nothing_is_exported_without_one(tmp_path):

@@ -12,7 +12,7 @@ from marblegym.training import BrokenAgentWarning, benchmark, evaluate, exploit,
 from marblegym.training.evaluation.arena import play_games, seeds_for
 
 SHORT = {"max_cycles": 6}
-JUDGES = {
+EVALUATIONS = {
     "evaluate": lambda agent: evaluate(agent, "Geese-v0", games=4, options=SHORT),
     "opponent": lambda agent: evaluate("random", "Fox-v0", opponent=agent, games=4, options=SHORT),
     "guide": lambda agent: evaluate(load("mcts:1", guide=agent), "Geese-v0", games=4, options=SHORT),
@@ -46,26 +46,26 @@ def _importable(monkeypatch):
     monkeypatch.setitem(sys.modules, "mine", sys.modules[__name__])
 
 
-@pytest.mark.parametrize("judge", [name for name in JUDGES if name != "tournament"])
-def test_an_agent_that_never_moves_raises_with_its_traceback(judge):
+@pytest.mark.parametrize("way", [name for name in EVALUATIONS if name != "tournament"])
+def test_an_agent_that_never_moves_raises_with_its_traceback(way):
     with pytest.raises(ValueError, match="crashing never made a legal move: RuntimeError: out of") as caught:
-        JUDGES[judge](crashing)
+        EVALUATIONS[way](crashing)
     assert "in crashing" in caught.value.__notes__[0]
 
 
-@pytest.mark.parametrize("judge", JUDGES)
-def test_an_agent_that_fails_at_times_warns_once_at_the_caller(judge):
+@pytest.mark.parametrize("way", EVALUATIONS)
+def test_an_agent_that_fails_at_times_warns_once_at_the_caller(way):
     with pytest.warns(BrokenAgentWarning, match="homesick failed.*RuntimeError: out of") as caught:
-        (failure,) = JUDGES[judge](homesick)["failures"]
+        (failure,) = EVALUATIONS[way](homesick)["failures"]
     assert [warning.filename for warning in caught] == [__file__]
     assert "\x1b" not in str(caught[0].message)
     assert 0 < failure["forfeits"] <= failure["games"]
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("judge", [name for name in JUDGES if name != "guide"])
-def test_a_sound_agent_is_quiet(judge):
-    assert JUDGES[judge](first_legal)["failures"] == []
+@pytest.mark.parametrize("way", [name for name in EVALUATIONS if name != "guide"])
+def test_a_sound_agent_is_quiet(way):
+    assert EVALUATIONS[way](first_legal)["failures"] == []
 
 
 class Slips:
@@ -93,10 +93,10 @@ def as_subclass(function):
 
 def forfeited_games(agent, games=10):
     """Numbered from 0."""
-    task = load_agent(agent)
+    player = load_agent(agent)
     rules = rules_of("marblegym/FoxAndHounds-v0")
-    played = play_games(rules, rules.start.repeat(games), [task, task], seeds_for(0, games))
-    assert sum(forfeit_log.forfeits for forfeit_log in played.forfeit_log) == len(played.forfeits)
+    played = play_games(rules, rules.start.repeat(games), [player, player], seeds_for(0, games))
+    assert sum(log.forfeits for log in played.forfeit_logs) == len(played.forfeits)
     return sorted(played.forfeits)
 
 
