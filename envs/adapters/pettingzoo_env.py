@@ -78,7 +78,7 @@ class TwoPlayerEnv(SingleEnvMethods):
         simulator.reset(seed, self._read(position_option(options)))
         simulator.rules.encode(simulator.games, self._flat[None], self._mask[None])
         self.agents = list(self._agent_names)
-        side = simulator.rules.to_act(simulator.games)[0]
+        side = int(simulator.rules.to_act(simulator.games)[0])
         self._acting = self._agent_names[side]
         if self.render_mode == "human":
             self.render()
@@ -181,13 +181,14 @@ class ParallelEnv(TwoPlayerEnv, pettingzoo.ParallelEnv):  # type: ignore[misc]  
 
     def step(self, actions: dict[str, Any]) -> tuple[Any, Any, Any, Any, Any]:
         """Play the active agent's entry of `actions`. Returns PettingZoo's five dicts by agent."""
-        if self._acting is None:
+        mover = self._acting
+        if mover is None:
             raise error.ResetNeeded("the game is over or has not begun; call reset()")
         if not isinstance(actions, dict):
             raise WrongTypeError(f"actions must be a dict by agent, not {type(actions).__name__}")
-        if self._acting not in actions:
-            raise UsageError(f"{self._acting} is to act, but actions has no entry for it")
-        self._play(actions[self._acting])
+        if mover not in actions:
+            raise UsageError(f"{mover} is to act, but actions has no entry for it")
+        self._play(actions[mover])
         infos: dict[str, dict[str, Any]]
         if self._acting is None:
             self.agents = []

@@ -200,7 +200,7 @@ def find_board(name: str, lattice: object = None) -> Board:
     if name not in BOARDS:
         if name.strip("o.#/"):
             raise UsageError(unknown("board", name, BOARDS))
-        marks = {}
+        marks: dict[Cell, str] = {}
         for row, line in enumerate(name.split("/")):
             marks |= {(row, column): mark for column, mark in enumerate(line) if mark != "#"}
         return board_of(marks, one_of("lattice", lattice or "square", DIRECTIONS))

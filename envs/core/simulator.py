@@ -11,7 +11,7 @@ import itertools
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Annotated, Any, ClassVar, NamedTuple, Self, TypeAlias, TypedDict
+from typing import Annotated, Any, ClassVar, NamedTuple, Self, TypeAlias, TypedDict, TypeGuard
 
 import numpy as np
 
@@ -180,7 +180,7 @@ class Simulator:
         if seed is None:
             return
         rows = self.every_row if rows is None else rows
-        if isinstance(seed, Sequence) and not isinstance(seed, str):
+        if _is_list_of_seeds(seed):
             if len(seed) != self.size:
                 raise UsageError(f"got {len(seed)} seeds for {self.size} games")
             rows = np.array([row for row in rows if seed[row] is not None], np.int64)
@@ -263,6 +263,11 @@ class Simulator:
         restart = restart or self.restart
         restart(rows)
         return ended
+
+
+def _is_list_of_seeds(seed: object) -> TypeGuard[Sequence[object]]:
+    """A text is one wrong seed, and not a list of them."""
+    return isinstance(seed, Sequence) and not isinstance(seed, str)
 
 
 def _seed_word(seed: object) -> int:
