@@ -234,7 +234,7 @@ def test_worker_processes_do_not_need_it():
     ],
 )
 def test_a_command_takes_it_with_its_module(words, shown, command, monkeypatch):
-    monkeypatch.setattr("marblegym.cli.playing._WATCHING_PAUSE", 0)
+    monkeypatch.setattr("marblegym.cli.terminal._WATCHING_PAUSE", 0)
     status, output, _ = command(*words.split(), "my_ids:Tiny-v0")
     assert status == 0
     assert shown in output
