@@ -474,7 +474,8 @@ def _measure_all(
 
 def _training_seed(agent: Agent) -> int | None:
     if isinstance(agent, NetworkAgent) and agent.network.policy:
-        return agent.network.policy.description.seed
+        seed: int | None = agent.network.policy.description.seed
+        return seed
     return None
 
 

@@ -29,6 +29,7 @@ def test_every_report_says_how_to_repeat_it():
         assert "-v" in report["protocol"]
 
 
+@pytest.mark.slow
 def test_a_sweep_gets_intervals_across_its_seeds(tmp_path, command):
     sweep("fox", tmp_path / "sweep", [0, 1, 2], overrides=QUICK | {"evaluation.games": 2}, progress=False)
     arguments = (
@@ -151,13 +152,14 @@ def test_the_interval_of_a_difference_covers_it(seeds, spread):
 
 
 def test_the_plot_names_each_bar_and_has_only_the_agents_that_were_measured():
-    report = benchmark(["random", "pretrained:geese", "pretrained:fox"], quick=True, skip=["exploit"])
+    policies = {"geese": "pretrained:geese-taught", "fox": "pretrained:fox"}
+    report = benchmark(["random", *policies.values()], quick=True, skip=["exploit"])
     figures = {entry["name"]: entry["figures"] for entry in report["entries"]}
     axes = plot_benchmark("", report["entries"])
     assert [axis.get_title("left") for axis in axes] == ["greedy", "alphabeta:2"] * 2
     for side, axis in [("geese", axes[0]), ("fox", axes[2])]:
         names = [label.get_text() for label in axis.get_yticklabels()]
-        assert names == [f"pretrained:{side}", "random"]  # the best first
+        assert names == [policies[side], "random"]  # the best first
         bars = axis.patches[1::2]  # each lies on a track
         assert [bar.get_width() for bar in bars] == [figures[name][side]["greedy"]["value"] for name in names]
 

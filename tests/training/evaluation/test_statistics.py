@@ -102,6 +102,7 @@ def test_a_start_beside_a_suite_is_refused():
         evaluate("random", suite="heldout", options={"marbles": 5})
 
 
+@pytest.mark.slow
 def test_every_report_names_its_task(command):
     options = {"board": "triangle15", "empty": "a3", "goal": "a3"}
     task = {"board": "triangle15", "start": "o/oo/.oo/oooo/ooooo", "goal": "a3", "sides": ["player"]}

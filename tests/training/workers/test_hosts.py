@@ -87,6 +87,7 @@ def test_a_hosts_own_files_do_not_fill_a_folder(tmp_path):
     assert train("solitaire", tmp_path, overrides=QUICK, progress=False)["steps"] == 2048
 
 
+@pytest.mark.slow
 def test_training_goes_on_while_the_metrics_are_open_elsewhere(tmp_path, monkeypatch, caplog):
     replace = Path.replace
 
