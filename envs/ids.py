@@ -1,4 +1,7 @@
-"""From an env id and options, as users give them, to a game."""
+"""From an env id and options, as users give them, to a game's rules or its simulator, and back to an id.
+
+An id may set options of its own, called its preset. The user's options replace those.
+"""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -18,28 +21,32 @@ from marblegym.envs.text.positions import read_settings
 
 def rules_of(env_id: str, options: Mapping[str, Any] | None = None) -> Rules:
     simulator_type, preset = simulator_for(env_id)
-    return simulator_type.make_rules(read_settings(simulator_type.rules_type, {**preset, **(options or {})}))
+    exact = read_settings(simulator_type.rules_type, {**preset, **(options or {})})
+    return simulator_type.make_rules(exact)
 
 
 def make_simulator(env_id: str, size: int, options: Mapping[str, Any]) -> Simulator:
     simulator_type, preset = simulator_for(env_id, options)
     try:
-        return simulator_type(size, **read_settings(simulator_type.rules_type, {**preset, **options}))
+        exact = read_settings(simulator_type.rules_type, {**preset, **options})
+        return simulator_type(size, **exact)
     except WrongTypeError as error:  # in files and flags, a wrong type is a wrong value
         raise UsageError(str(error)) from None
 
 
 def id_for(game: str, options: Mapping[str, Any]) -> str:
     """The id of ours that says most about a task: `Simulator.task_options`, and perhaps a side."""
+    fitting = []
+    for env_id, simulator_type, preset in own_ids():
+        if simulator_type.rules_type.name == game:
+            settings = rules_of(env_id).settings  # in which a named start is spelled out, as in `options`
+            if _all_among({name: settings.get(name, value) for name, value in preset.items()}, options):
+                fitting.append(env_id)
+    return fitting[-1]  # the ids that set the most options come last
 
-    def fits(env_id: str, preset: dict[str, Any]) -> bool:
-        settings = rules_of(env_id).settings
-        return all(np.array_equal(settings.get(key, preset[key]), options.get(key, ())) for key in preset)
 
-    fitting = [
-        name for name, kind, preset in own_ids() if kind.rules_type.name == game and fits(name, preset)
-    ]
-    return fitting[-1]
+def _all_among(preset: Mapping[str, Any], options: Mapping[str, Any]) -> bool:
+    return all(np.array_equal(value, options.get(name, ())) for name, value in preset.items())
 
 
 def portable_task(env_id: str, options: Mapping[str, Any] | None = None) -> tuple[str, dict[str, Any]]:
@@ -47,7 +54,8 @@ def portable_task(env_id: str, options: Mapping[str, Any] | None = None) -> tupl
 
     The options hold the id's own too, and the content of any variant file in place of its name.
     """
-    env_id, options = full_id(env_id), options or {}
+    env_id = full_id(env_id)
+    options = options or {}
     simulator_type, preset = simulator_for(env_id, options)
     merged = with_files_read(simulator_type.rules_type, {**preset, **options})
     if is_own(env_id):
@@ -57,11 +65,11 @@ def portable_task(env_id: str, options: Mapping[str, Any] | None = None) -> tupl
     fitting = [
         own_id
         for own_id, _, own_preset in own_ids()
-        if simulator_for(own_id, merged)[0] is simulator_type
-        and all(np.array_equal(value, merged.get(name, ())) for name, value in own_preset.items())
+        if simulator_for(own_id, merged)[0] is simulator_type and _all_among(own_preset, merged)
     ]
     # Where none fits, an option is wrong, and making the env says which.
-    return fitting[-1] if fitting else simulator_type.rules_type.env_id, merged
+    own_id = fitting[-1] if fitting else simulator_type.rules_type.env_id
+    return own_id, merged
 
 
 def described_ids(modules: Iterable[str] = ()) -> dict[str, str]:
@@ -79,7 +87,7 @@ def load_game(env_id: str, **options: Any) -> Game:
     """The game behind an env, for planning with `States`.
 
     Args:
-        env_id: any marblegym id, or your own. One that seats an opponent gives the game for both sides.
+        env_id: any marblegym id, or your own. One with a built-in opponent gives the game for both sides.
         **options: the env's options that set the rules or the start. For solitaire they are `board`,
             `lattice`, `empty`, `goal`, `start` and `marbles`, and for Fox and Geese `layout`, `nest_egg`,
             `huffing`, `max_cycles` and `opening_turns`. A fox game has `variant` and the last two.

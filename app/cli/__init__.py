@@ -14,7 +14,9 @@ from marblegym.cli import evaluating, exporting, learning, playing, solving
 from marblegym.envs.support.errors import MissingExtraError, UsageError, WrongTypeError
 from marblegym.envs.support.terminal import printable
 
-USAGE_ERROR, INTERRUPTED = 2, 130
+# Exit statuses
+USAGE_ERROR = 2
+INTERRUPTED = 130
 
 
 def _status_of(interrupt: KeyboardInterrupt) -> int:
@@ -65,9 +67,9 @@ def _cause(error: Exception) -> str | None:
         return str(error.format_message())
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    return (
-        str(error) if isinstance(error, UsageError | WrongTypeError | OSError | MissingExtraError) else None
-    )
+    if isinstance(error, UsageError | WrongTypeError | OSError | MissingExtraError):
+        return str(error)
+    return None
 
 
 class _LogLine(logging.Formatter):

@@ -1,15 +1,16 @@
-"""Flags and output that the commands share."""
+"""What the commands share: flags, reading their values, and printing results and games."""
 
 import contextlib
 import itertools
 import json
+import math
 import os
 import re
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -19,12 +20,22 @@ from marblegym.envs.support.terminal import printable
 from marblegym.envs.support.text import MAX_TEXT_LENGTH
 
 if TYPE_CHECKING:
+    from marblegym.agents.core.solver import Solver
     from marblegym.envs.core.arrays import GameArray
+    from marblegym.envs.core.history import History
     from marblegym.envs.core.rules import Rules
 
-Result = TypeVar("Result")
 Report = Mapping[str, Any]
+
+FAILED = 1  # the exit status if an agent forfeited, or a sweep's run failed
 MOVE_SECONDS = 5.0
+_MOST_BYTES_PER_CHARACTER = 4
+_MOVE_COLUMNS = 4  # of an annotated game
+_SHORTEST_COLUMN = 8
+
+
+# Flags
+
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Seed = Annotated[int, typer.Option(min=0, help="The random seed.")]
 Options = Annotated[
@@ -65,7 +76,7 @@ def typed_or_file(value: str | None) -> str | None:
     # Rows of holes have dots and slashes too, but no other letters.
     names_a_file = re.fullmatch(r"[^\n=]*\.[A-Za-z]{2,4}", value) and not is_row(value)
     if names_a_file or os.path.isfile(value):  # noqa: PTH113  (`Path` raises for a long drawing)
-        text = read_text(value, 4 * MAX_TEXT_LENGTH)
+        text = read_text(value, _MOST_BYTES_PER_CHARACTER * MAX_TEXT_LENGTH)
         if not text.strip():
             raise UsageError(f"{value} is empty")
         return text
@@ -80,9 +91,22 @@ def board_settings(
 
 
 def assignments(texts: list[str] | None) -> dict[str, Any]:
+    """From flags of the form KEY=VALUE."""
     from marblegym.training.runs.recipe_files import parse_assignment
 
     return dict(parse_assignment(text) for text in texts or [])
+
+
+def is_drawn(value: object) -> bool:
+    """Whether a value is a text that may have been misread, as a name cannot be."""
+    return isinstance(value, str) and not value.strip().isidentifier()
+
+
+def has_drawing(settings: Mapping[str, Any]) -> bool:
+    return any(is_drawn(settings.get(name)) for name in ("board", "layout", "start"))
+
+
+# Output
 
 
 @contextlib.contextmanager
@@ -111,18 +135,33 @@ def tell(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
-def show(result: Result, as_json: bool, as_text: Callable[[Result], str]) -> None:
-    print(json.dumps(result, indent=2) if as_json else printable(as_text(result)))
+def show(result: object, as_json: bool, text: str) -> None:
+    """Print a command's result, as JSON or else as `text`."""
+    print(json.dumps(result, indent=2) if as_json else printable(text))
+
+
+def show_understood(rules: "Rules", games: "GameArray") -> None:
+    """Show on standard error what was made of a user's board and positions, so that a misread is seen."""
+    from marblegym.envs.render.viewer import understood
+
+    tell(understood(rules, games))
+
+
+# One game, as a text that reads back or as a GIF
+
+
+def _options_but_start(rules: "Rules") -> dict[str, Any]:
+    settings = {name: value for name, value in rules.settings.items() if name != "start"}
+    return {"game": rules.name, **settings}
 
 
 def stated_options(rules: "Rules") -> dict[str, Any]:
     """What a list of moves needs besides its start to read back. The usual game needs nothing."""
     from marblegym.envs.core.registry import DEFAULT_GAME, make_rules
 
-    def options_of(own: "Rules") -> dict[str, Any]:
-        return {"game": own.name} | {name: value for name, value in own.settings.items() if name != "start"}
-
-    return {} if options_of(rules) == options_of(make_rules(DEFAULT_GAME, {})) else options_of(rules)
+    options = _options_but_start(rules)
+    usual = _options_but_start(make_rules(DEFAULT_GAME, {}))
+    return {} if options == usual else options
 
 
 def start_lines(options: Mapping[str, Any], position: str) -> list[str]:
@@ -134,22 +173,8 @@ def start_lines(options: Mapping[str, Any], position: str) -> list[str]:
     return [f"{name}: {format_setting(value)}" for name, value in {**options, "start": position}.items()]
 
 
-def show_understood(rules: "Rules", games: "GameArray") -> None:
-    """Show on standard error what was made of a user's board and positions, so that a misread is seen."""
-    from marblegym.envs.render.viewer import understood
-
-    tell(understood(rules, games))
-
-
-# One game as text or as a GIF.
-
-
-if TYPE_CHECKING:
-    from marblegym.agents.core.solver import Solver
-    from marblegym.envs.core.history import History
-
-
 def describe_game(game: "History", solver: "Solver | None") -> dict[str, Any]:
+    """With a solver, each action gets its verdict."""
     from marblegym.envs.render.viewer import render_text
 
     return {
@@ -158,27 +183,26 @@ def describe_game(game: "History", solver: "Solver | None") -> dict[str, Any]:
         "moves": game.written_moves(),
         "actions": [game.rules.notation.move_names[action] for action in game.actions],
         "move_numbers": game.move_numbers(),
-        "verdicts": solver and solver.verdicts(game),
+        "verdicts": None if solver is None else solver.verdicts(game),
         "board": render_text(game.rules, game.now[0]),
     }
 
 
-def game_text(game: Report) -> str:
+def _annotated_moves(game: Report) -> str:
+    """In columns, with the mistakes in capitals."""
     from marblegym.agents.core.oracle import MISTAKES
 
-    moves = wrapped(game["moves"])
-    if game["verdicts"]:
-        marked = zip(game["move_numbers"], game["actions"], game["verdicts"], strict=True)
-        cells = [
-            f"{number:>2}. {jump} ({verdict.upper() if verdict in MISTAKES else verdict})"
-            for number, jump, verdict in marked
-        ]
-        height = max(8, -(-len(cells) // 4))
-        moves = table(
-            itertools.zip_longest(
-                *(cells[top : top + height] for top in range(0, len(cells), height)), fillvalue=""
-            )
-        )
+    cells = []
+    for number, action, verdict in zip(game["move_numbers"], game["actions"], game["verdicts"], strict=True):
+        cells.append(f"{number:>2}. {action} ({verdict.upper() if verdict in MISTAKES else verdict})")
+    height = max(_SHORTEST_COLUMN, math.ceil(len(cells) / _MOVE_COLUMNS))
+    columns = [cells[top : top + height] for top in range(0, len(cells), height)]
+    return table(itertools.zip_longest(*columns, fillvalue=""))
+
+
+def game_text(game: Report) -> str:
+    """From what `describe_game` gives."""
+    moves = _annotated_moves(game) if game["verdicts"] else wrapped(game["moves"])
     return "\n".join([*start_lines(game["options"], game["start"]), moves, "", game["board"]])
 
 
@@ -187,8 +211,3 @@ def write_gif(path: Path, game: "History") -> None:
 
     save_gif(path, game.rules, [state[0] for state in game.states])
     tell(f"Saved {path}")
-
-
-def record_text(report: Report) -> str:
-    notes = [f"{name}: {text}" for name, text in report["notes"].items()]
-    return "\n".join([*notes, game_text(report).rstrip(), "Every move is legal."])

@@ -1,4 +1,4 @@
-"""`eval`, `exploit`, `match`, `tournament` and `benchmark`."""
+"""The commands that play agents and report on them: eval, exploit, match, tournament and benchmark."""
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from marblegym.cli import common
 from marblegym.cli.common import (
+    FAILED,
     MOVE_SECONDS,
     Env,
     Json,
@@ -21,86 +21,19 @@ from marblegym.cli.common import (
     Trust,
     Workers,
     assignments,
+    describe_game,
+    game_text,
+    has_drawing,
     show,
     show_understood,
     tell,
     users_code_running,
+    write_gif,
 )
-from marblegym.envs.support.blocks import Block, as_markdown, as_text
+from marblegym.envs.support.blocks import as_markdown, as_text
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.files import require_new, write_file
 from marblegym.envs.support.text import quote
-from marblegym.training.evaluation.reports import (
-    describe_evaluation,
-    describe_exploit,
-    describe_match,
-    describe_tournament,
-)
-
-if TYPE_CHECKING:
-    from marblegym.training.evaluation.arena import Played
-
-AGENT_FAILED = 1  # the exit status
-
-
-@contextlib.contextmanager
-def showing(
-    report: Report,
-    as_json: bool,
-    describe: Callable[[Any], list[Block]],
-    written: Callable[[list[Block]], str] = as_text,
-) -> Iterator[None]:
-    """Name any agent that failed, show the report, let the caller save its files, and then fail too."""
-    from marblegym.training.evaluation.arena import failure_text
-
-    for failure in report["failures"]:
-        tell(f"marblegym: {failure_text(failure)}")
-    show(report, as_json, lambda _: written(describe(report)))
-    yield
-    if report["failures"]:
-        raise typer.Exit(AGENT_FAILED)
-
-
-def show_each(agents: Iterable[Any], evaluate_one: Callable[[Any], Report], as_json: bool) -> None:
-    """An evaluation of each agent. One that is refused does not stop the others."""
-    from marblegym.training.evaluation.arena import failure_text
-
-    found, faults = list[Report](), list[str]()
-    for agent in agents:
-        try:
-            found.append(evaluate_one(agent))
-            faults += map(failure_text, found[-1]["failures"])
-        except UsageError as error:
-            faults.append(f"{agent} is not judged: {error}")
-    for fault in faults:
-        tell(f"marblegym: {fault}")
-    show(found, as_json, lambda _: "\n\n".join(as_text(describe_evaluation(report)) for report in found))
-    if faults:
-        raise typer.Exit(AGENT_FAILED)
-
-
-def check_records_folder(folder: Path | None) -> None:
-    if folder and (folder.is_file() or any(folder.glob("game-*.txt"))):
-        raise UsageError(f"{folder} is a file or already holds game records; choose another folder")
-
-
-def write_records(folder: Path, rounds: list["Played"]) -> None:
-    """The games of one opening get consecutive numbers, as in a match."""
-    import numpy as np
-
-    from marblegym.envs.core.history import format_record
-    from marblegym.envs.support.files import write_file
-
-    games = [(row, played) for played in rounds for row in range(len(played.starts))]
-    if all(np.array_equal(played.starts, rounds[0].starts) for played in rounds):
-        games.sort(key=lambda game: game[0])
-    for number, (row, played) in enumerate(games, 1):
-        write_file(folder / f"game-{number:04d}.txt", format_record(played.record(row)))
-    tell(f"Saved the records in {folder}")
-
-
-# `eval`, `exploit`, `match` and `tournament`.
-
 
 if TYPE_CHECKING:
     from marblegym.agents.names import AgentLike
@@ -113,13 +46,67 @@ Records = Annotated[Path | None, typer.Option(metavar="DIR", help="Save a record
 AgentName = Annotated[str, typer.Argument(help="A name from `marblegym list`, or a run folder.")]
 
 
+@contextlib.contextmanager
+def _reporting(report: Report, as_json: bool, text: str) -> Iterator[None]:
+    """Name any agent that failed, show the report, let the caller save its files, and then fail too."""
+    from marblegym.training.evaluation.arena import failure_text
+
+    for failure in report["failures"]:
+        tell(f"marblegym: {failure_text(failure)}")
+    show(report, as_json, text)
+    yield
+    if report["failures"]:
+        raise typer.Exit(FAILED)
+
+
 def _show_what_was_drawn(
     rules: "Rules", settings: dict[str, Any], positions: "GameArray | None" = None
 ) -> None:
-    """A board, a layout or positions that the user drew may have been misread. Names cannot be."""
-    texts = (settings.get(name) for name in ("board", "layout", "start"))
-    if positions is not None or any(isinstance(text, str) and not text.isidentifier() for text in texts):
-        show_understood(rules, rules.start if positions is None else positions)
+    if positions is not None:
+        show_understood(rules, positions)
+    elif has_drawing(settings):
+        show_understood(rules, rules.start)
+
+
+def _check_records_folder(folder: Path | None) -> None:
+    if folder and (folder.is_file() or any(folder.glob("game-*.txt"))):
+        raise UsageError(f"{folder} is a file or already holds game records; choose another folder")
+
+
+def _write_records(folder: Path, rounds: list["Played"]) -> None:
+    """If all rounds have the same starts, as in a match, the games of one start are numbered together."""
+    import numpy as np
+
+    from marblegym.envs.core.history import format_record
+
+    games = [(row, played) for played in rounds for row in range(len(played.starts))]
+    if all(np.array_equal(played.starts, rounds[0].starts) for played in rounds):
+        games.sort(key=lambda game: game[0])
+    for number, (row, played) in enumerate(games, 1):
+        write_file(folder / f"game-{number:04d}.txt", format_record(played.record(row)))
+    tell(f"Saved the records in {folder}")
+
+
+def _evaluate_each(agents: Iterable[Any], evaluate_one: Callable[[Any], Report], as_json: bool) -> None:
+    """An agent that is refused does not stop the others."""
+    from marblegym.training.evaluation.arena import failure_text
+    from marblegym.training.evaluation.reports import describe_evaluation
+
+    reports = []
+    faults = []
+    for agent in agents:
+        try:
+            report = evaluate_one(agent)
+        except UsageError as error:
+            faults.append(f"{agent} is not judged: {error}")
+        else:
+            reports.append(report)
+            faults += map(failure_text, report["failures"])
+    for fault in faults:
+        tell(f"marblegym: {fault}")
+    show(reports, as_json, "\n\n".join(as_text(describe_evaluation(report)) for report in reports))
+    if faults:
+        raise typer.Exit(FAILED)
 
 
 def evaluate(
@@ -145,15 +132,17 @@ def evaluate(
     mask: Mask = False,
     as_json: Json = False,
 ) -> None:
-    """Judge one agent, or each in a folder."""
+    """Evaluate one agent, or each in a folder."""
     from marblegym.agents.by_game import solver_for
     from marblegym.agents.entrants import Loader, agents_in
     from marblegym.training.evaluation.evaluate import play_evaluation, telling_game
     from marblegym.training.evaluation.positions import is_data_set
+    from marblegym.training.evaluation.reports import describe_evaluation
 
-    check_records_folder(records)
+    _check_records_folder(records)
     require_new(gif)
-    settings, loader = assignments(options), Loader(trust, mask, move_seconds)
+    settings = assignments(options)
+    loader = Loader(trust, mask, move_seconds)
 
     def evaluate_one(player: "AgentLike") -> "tuple[Evaluation, list[Played]]":
         with users_code_running():
@@ -165,24 +154,23 @@ def evaluate(
             raise UsageError(
                 f"--show, --gif and --records are for one agent, and {agent} is a folder of them"
             )
-        show_each(several, lambda player: evaluate_one(player)[0], as_json)
+        _evaluate_each(several, lambda player: evaluate_one(player)[0], as_json)
         return
     report, rounds = evaluate_one(agent)
-    _show_what_was_drawn(
-        rounds[0].rules, settings, rounds[0].starts if positions and not is_data_set(positions) else None
-    )
-    game = telling_game(report, rounds[0])
-    shown = (
-        {"game": common.describe_game(game, solver_for(game.rules, build=suite is not None))}
-        if show_game
-        else {}
-    )
-    lines = [*map(common.game_text, shown.values()), *describe_evaluation(report)]
-    with showing({**report, **shown}, as_json, lambda _: lines):
+    played = rounds[0]
+    has_typed_positions = positions is not None and not is_data_set(positions)
+    _show_what_was_drawn(played.rules, settings, played.starts if has_typed_positions else None)
+    game = telling_game(report, played)
+    printed: dict[str, Any] = dict(report)
+    blocks = describe_evaluation(report)
+    if show_game:
+        printed["game"] = describe_game(game, solver_for(game.rules, build=suite is not None))
+        blocks = [game_text(printed["game"]), *blocks]
+    with _reporting(printed, as_json, as_text(blocks)):
         if records:
-            write_records(records, rounds)
+            _write_records(records, rounds)
         if gif:
-            common.write_gif(gif, game)
+            write_gif(gif, game)
 
 
 def exploit(
@@ -203,6 +191,7 @@ def exploit(
     from marblegym.agents.entrants import Loader
     from marblegym.envs.core.registry import make_rules
     from marblegym.envs.text.positions import read_unfinished
+    from marblegym.training.evaluation.reports import describe_exploit
 
     require_new(save)
     settings = assignments(options)
@@ -212,8 +201,9 @@ def exploit(
             player, side, env=env, position=position, budget=budget, seed=seed, options=settings
         )
     rules = make_rules(report["game"], report["rules"])
-    _show_what_was_drawn(rules, settings, None if position is None else read_unfinished(rules, position))
-    with showing(report, as_json, describe_exploit):
+    start = None if position is None else read_unfinished(rules, position)
+    _show_what_was_drawn(rules, settings, start)
+    with _reporting(report, as_json, as_text(describe_exploit(report))):
         if save and report["record"]:
             write_file(save, report["record"])
             tell(f"Saved {save}")
@@ -235,16 +225,17 @@ def match(
     """Play a match for points. The first agent begins as the fox."""
     from marblegym.agents.entrants import Loader
     from marblegym.training.evaluation.duels import play_match
+    from marblegym.training.evaluation.reports import describe_match
 
-    check_records_folder(records)
+    _check_records_folder(records)
     settings = assignments(options)
     with users_code_running():
         players = Loader(trust, mask, move_seconds).rivals([first, second])
         report, rounds = play_match(players, games, env, seed, settings)
     _show_what_was_drawn(rounds[0].rules, settings)
-    with showing(report, as_json, describe_match):
+    with _reporting(report, as_json, as_text(describe_match(report))):
         if records:
-            write_records(records, rounds)
+            _write_records(records, rounds)
 
 
 def tournament(
@@ -264,9 +255,10 @@ def tournament(
     """Rate agents in a round robin. One that hangs or crashes forfeits. This is no sandbox."""
     from marblegym.envs.core.registry import make_rules
     from marblegym.training.evaluation import tournaments
+    from marblegym.training.evaluation.reports import describe_tournament
 
-    require_new(*(out / name for name in tournaments.FILES if out))
-
+    if out:
+        require_new(*(out / name for name in tournaments.FILES))
     settings = assignments(options)
     with users_code_running():
         report = tournaments.tournament(
@@ -282,20 +274,17 @@ def tournament(
             mask=mask,
         )
     _show_what_was_drawn(make_rules(report["game"], report["rules"]), settings)
-    with showing(report, as_json, describe_tournament):
+    with _reporting(report, as_json, as_text(describe_tournament(report))):
         if out:
             tournaments.save_tournament(out, report)
             tell(f"Saved {out}")
 
 
-# `benchmark`.
-
-
 def _group(text: str) -> dict[str, list[str]]:
-    name, _, members = (part.strip() for part in text.partition("="))
-    if not (name and members):
+    name, _, members = text.partition("=")
+    if not (name.strip() and members.strip()):
         raise UsageError(f"a group looks like NAME=A,B,C, not {quote(text)}")
-    return {name: [member.strip() for member in members.split(",") if member.strip()]}
+    return {name.strip(): [member.strip() for member in members.split(",") if member.strip()]}
 
 
 def benchmark(
@@ -328,7 +317,6 @@ def benchmark(
     from marblegym.training.evaluation.benchmark_report import describe_benchmark
 
     methods: list[Any] = [*map(_group, groups or ()), *(agents or ())]
-
     with users_code_running():
         report = training.benchmark(
             methods,
@@ -343,6 +331,6 @@ def benchmark(
             trust=trust,
             mask=mask,
         )
-    with showing(report, as_json, describe_benchmark, as_markdown):
+    with _reporting(report, as_json, as_markdown(describe_benchmark(report))):
         if out:
             tell(f"Saved {out}")

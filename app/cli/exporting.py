@@ -1,4 +1,4 @@
-"""`export` and `dataset`."""
+"""The commands that write files for other programs: export and dataset."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -20,14 +20,20 @@ from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import quote
 
 
-def _text(report: Report) -> str:
-    def ports(shapes: Report) -> str:
-        return ", ".join(f"{name} ({', '.join(map(str, ['N', *shape]))})" for name, shape in shapes.items())
+def _shapes_text(shapes: Report) -> str:
+    """As in "observation (N, 33)"."""
+    texts = []
+    for name, shape in shapes.items():
+        sizes = ", ".join(["N", *map(str, shape)])
+        texts.append(f"{name} ({sizes})")
+    return ", ".join(texts)
 
-    ties = "; the rest are ties, within rounding" * (report["agreed"] < report["positions"])
+
+def _export_text(report: Report) -> str:
+    ties = "; the rest are ties, within rounding" if report["agreed"] < report["positions"] else ""
     return (
         f"Saved {report['out']}, {report['bytes']:,} bytes, for {report['env']}.\n"
-        f"From {ports(report['inputs'])} to {ports(report['outputs'])}.\n"
+        f"From {_shapes_text(report['inputs'])} to {_shapes_text(report['outputs'])}.\n"
         f"It plays as {report['agent']} does in {report['agreed']:,} of {report['positions']:,} "
         f"positions tried{ties}."
     )
@@ -49,17 +55,16 @@ def export(
     from marblegym.agents.entrants import Loader
 
     with users_code_running():
-        report = training.export(Loader(trust, mask).one(model), out, env, options=assignments(options))
-    show(report, as_json, _text)
+        agent = Loader(trust, mask).one(model)
+        report = training.export(agent, out, env, options=assignments(options))
+    show(report, as_json, _export_text(report))
 
 
 def _dataset_text(report: Report) -> str:
-    counts = (
-        ", ".join(f"{n:,} {name}" for name, n in report[key].items()) for key in ("splits", "difficulties")
-    )
-    return "\n".join(
-        [f"Saved {report['positions']:,} positions of {report['env']} in {report['out']}.", *counts]
-    )
+    lines = [f"Saved {report['positions']:,} positions of {report['env']} in {report['out']}."]
+    for counts in (report["splits"], report["difficulties"]):
+        lines.append(", ".join(f"{count:,} {name}" for name, count in counts.items()))
+    return "\n".join(lines)
 
 
 def _count(text: str) -> int | Literal["all"]:
@@ -99,4 +104,4 @@ def dataset(
         options=assignments(options),
         large_table=large_table,
     )
-    show(report, as_json, _dataset_text)
+    show(report, as_json, _dataset_text(report))

@@ -1,4 +1,4 @@
-"""`list`, `train` and `sweep`."""
+"""The commands around recipes: list, train and sweep."""
 
 import itertools
 import re
@@ -7,13 +7,12 @@ from typing import Annotated, Any
 
 import typer
 
-from marblegym.cli.common import Json, Ray, Workers, assignments, show, tell, users_code_running
+from marblegym.cli.common import FAILED, Json, Ray, Workers, assignments, show, tell, users_code_running
 from marblegym.envs.support.blocks import as_text, table
-from marblegym.envs.support.errors import UsageError
+from marblegym.envs.support.errors import UsageError, require
 from marblegym.envs.support.processes import sigterm_raises
 from marblegym.envs.support.terminal import command_line
 from marblegym.envs.support.text import STROKE
-from marblegym.training.evaluation.reports import describe_run, describe_sweep
 
 _MOST_SEEDS = 10_000
 RecipeName = Annotated[
@@ -22,7 +21,6 @@ RecipeName = Annotated[
 Settings = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting of the recipe.")
 ]
-
 Trust = Annotated[
     bool, typer.Option("--trust", help="Allow the code that the recipe names, and SB3 zips as opponents.")
 ]
@@ -42,8 +40,11 @@ def list_everything(
         "recipes": described_recipes(),
         "agents": AGENTS,
     }
-    blocks = (f"{title}\n{table(('', *row) for row in rows.items())}" for title, rows in everything.items())
-    show(everything, as_json, lambda _: "\n\n".join(blocks))
+    sections = []
+    for title, descriptions in everything.items():
+        indented = [("", name, description) for name, description in descriptions.items()]
+        sections.append(f"{title}\n{table(indented)}")
+    show(everything, as_json, "\n\n".join(sections))
 
 
 def _free_folder(name: str) -> Path:
@@ -63,7 +64,7 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Train an agent from a recipe."""
-    from marblegym.envs.support.errors import require
+    from marblegym.training.evaluation.reports import describe_run
     from marblegym.training.runs.recipe_files import combined, load_recipe
 
     if resume and out is None:
@@ -79,14 +80,15 @@ def train(
 
             summary = run_recipe(loaded, out, resume, progress=True)
     except KeyboardInterrupt:
-        again = command_line(
-            "marblegym", "train", out / "config.toml", "--out", out, "--resume", *["--trust"] * trust
-        )
-        if (out / "config.toml").exists():
-            tell(f"Stopped. To go on from the last checkpoint: {again}")
+        config = out / "config.toml"
+        if config.exists():
+            words = ["marblegym", "train", config, "--out", out, "--resume"]
+            if trust:
+                words.append("--trust")
+            tell(f"Stopped. To go on from the last checkpoint: {command_line(*words)}")
         raise
-    saved = f"Saved. To judge it: {command_line('marblegym', 'eval', summary['out'])}"
-    show(summary, as_json, lambda _: as_text([*describe_run(summary), saved]))
+    saved = f"Saved. To evaluate it: {command_line('marblegym', 'eval', summary['out'])}"
+    show(summary, as_json, as_text([*describe_run(summary), saved]))
 
 
 def _parse_seeds(text: str) -> list[int]:
@@ -96,7 +98,8 @@ def _parse_seeds(text: str) -> list[int]:
         span = re.fullmatch(r"(\d{1,10})(?:-(\d{1,10}))?", part)
         if not span:
             raise UsageError(f"seeds look like 0 1 2, 0,1,2 or 0-9, not {part!r}")
-        first, last = int(span[1]), int(span[2] or span[1])
+        first = int(span[1])
+        last = int(span[2]) if span[2] else first
         if last < first:
             raise UsageError(f"the seeds {part} count down; write {last}-{first}")
         if last - first >= _MOST_SEEDS:
@@ -111,14 +114,12 @@ def _parse_grid(texts: list[str]) -> dict[str, list[Any]]:
     grid = {}
     for text in texts:
         key, listed = split_assignment(text)
-        values = parse_assignment(f"{key}=[{listed}]")[1]
+        _, values = parse_assignment(f"{key}=[{listed}]")
         if key in grid:
             raise UsageError(f"{key} is given twice; list its values once, as in {key}=A,B")
-        grid[key] = (
-            values
-            if isinstance(values, list)
-            else [parse_assignment(f"{key}={v}")[1] for v in listed.split(",")]
-        )
+        if not isinstance(values, list):  # as with words that have no quotes
+            values = [parse_assignment(f"{key}={value}")[1] for value in listed.split(",")]
+        grid[key] = values
     return grid
 
 
@@ -141,16 +142,19 @@ def sweep(
 ) -> None:
     """Train many seeds and settings, and report across them. Run it again to finish what is left."""
     from marblegym import training
+    from marblegym.training.evaluation.reports import describe_sweep
 
     out = out or Path("runs", f"{Path(recipe).stem}-sweep")
-    numbers, points = _parse_seeds(" ".join([seeds, *context.args])), _parse_grid(grid or [])
+    seed_words = [seeds, *context.args]  # in `--seeds 0 1 2`, the parser gives the flag only the first
+    seed_numbers = _parse_seeds(" ".join(seed_words))
+    grid_values = _parse_grid(grid or [])
     try:
         with sigterm_raises(), users_code_running():
             report = training.sweep(
                 recipe,
                 out,
-                numbers,
-                grid=points,
+                seed_numbers,
+                grid=grid_values,
                 overrides=assignments(settings),
                 baselines=baselines or (),
                 workers=workers,
@@ -158,18 +162,18 @@ def sweep(
                 trust=trust,
             )
     except KeyboardInterrupt:
-        flags = [
-            ("--seeds", ",".join([seeds, *context.args])),
-            ("--out", out),
-            ("--workers", workers),
-            ("--ray", ray),
-        ]
-        flags += [("--grid", text) for text in grid or []] + [("--set", text) for text in settings or []]
-        flags += [("--baseline", name) for name in baselines or []]
-        words = [word for flag in flags if flag[1] is not None for word in flag] + ["--trust"] * trust
-        tell(f"Stopped. To finish what is left: {command_line('marblegym', 'sweep', recipe, *words)}")
+        words = ["marblegym", "sweep", recipe, "--seeds", ",".join(seed_words), "--out", out]
+        for flag, value in {"--workers": workers, "--ray": ray}.items():
+            if value is not None:
+                words += [flag, str(value)]
+        for flag, texts in {"--grid": grid, "--set": settings, "--baseline": baselines}.items():
+            for text in texts or []:
+                words += [flag, text]
+        if trust:
+            words.append("--trust")
+        tell(f"Stopped. To finish what is left: {command_line(*words)}")
         raise
     lines = [*describe_sweep(report), f"The table, the curves and their plots are in {out}."]
-    show({**report, "out": str(out)}, as_json, lambda _: as_text(lines))
+    show({**report, "out": str(out)}, as_json, as_text(lines))
     if any(run["status"] == "failed" for run in report["runs"]):
-        raise typer.Exit(1)
+        raise typer.Exit(FAILED)

@@ -1,4 +1,4 @@
-"""`play`, `replay` and `serve`."""
+"""The commands for people who play or look through a game: play, replay and serve."""
 
 import re
 from pathlib import Path
@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
-from marblegym.cli import common
 from marblegym.cli.common import (
     BoardName,
     Empty,
@@ -15,19 +14,27 @@ from marblegym.cli.common import (
     Lattice,
     Mask,
     Options,
+    Report,
     Trust,
     assignments,
     board_settings,
+    describe_game,
+    game_text,
     show,
     show_understood,
     typed_or_file,
+    write_gif,
 )
-from marblegym.envs.support.errors import UsageError
+from marblegym.envs.support.errors import UsageError, require
 from marblegym.envs.support.files import read_text, require_new
+from marblegym.envs.support.text import one_of
 
 if TYPE_CHECKING:
+    from marblegym.agents.core.agent import Agent
+    from marblegym.agents.entrants import Loader
     from marblegym.agents.names import AgentLike
     from marblegym.envs.core.history import History
+    from marblegym.envs.core.rules import Rules
 
 Position = Annotated[
     str | None, typer.Option(help="Start from this position or puzzle, or from a file with one.")
@@ -35,41 +42,43 @@ Position = Annotated[
 _DEFAULT_OPPONENT = "alphabeta:4"
 
 
-class _Table(NamedTuple):
+class _Setup(NamedTuple):
     """What `play` was asked for."""
 
     game: str
-    side: str | None  # None for two people
+    side: str | None  # the person's; None if a game was named, which people play on every side
     settings: dict[str, Any]
-    opponent: "AgentLike | None" = None
+    opponent: "AgentLike | None" = None  # which an env id sets
 
 
-def _table_of_env(env_id: str, settings: dict[str, Any]) -> _Table:
-    """An id's rules, side and opponent. Where it has no side, the player takes the last one."""
+def _setup_of_env(env_id: str, settings: dict[str, Any]) -> _Setup:
+    """An id's rules, side and opponent. Where it has no side, the person takes the last one."""
     from marblegym.envs.core.registry import simulator_for
     from marblegym.envs.core.settings import options_of
 
     simulator_type, preset = simulator_for(env_id)
     game = simulator_type.rules_type
-    own = {name: value for name, value in preset.items() if name in options_of(game.settings_type)}
-    return _Table(game.name, preset.get("side", game.players[-1]), own | settings, preset.get("opponent"))
+    preset_rules = {name: value for name, value in preset.items() if name in options_of(game.settings_type)}
+    side = preset.get("side", game.players[-1])
+    return _Setup(game.name, side, preset_rules | settings, preset.get("opponent"))
 
 
-def _table(choice: str, settings: dict[str, Any]) -> _Table:
+def _setup(choice: str, settings: dict[str, Any]) -> _Setup:
     """`play` takes a game's name, an env id, or a side, whose game is the first that has those settings."""
     from marblegym.envs.core.registry import known_games, native_ids
     from marblegym.envs.core.settings import options_of
-    from marblegym.envs.support.text import one_of
 
     if re.search(r":|-v\d+$", choice) or any(choice == env_id for env_id, _, _ in native_ids()):
-        return _table_of_env(choice, settings)
+        return _setup_of_env(choice, settings)
     games = {name.replace("_", "-"): game for name, game in known_games().items()}
     sides = dict.fromkeys(side for game in games.values() if len(game.players) > 1 for side in game.players)
-    if (kind := one_of("game", choice.lower().replace("_", "-"), [*games, *sides])) in games:
-        return _Table(games[kind].name, None, settings)
-    having = [game for game in games.values() if kind in game.players]
-    fitting = (game for game in having if settings.keys() <= options_of(game.settings_type).keys())
-    return _Table(next(fitting, having[0]).name, kind, settings)
+    name = one_of("game", choice.lower().replace("_", "-"), [*games, *sides])
+    if name in games:
+        return _Setup(games[name].name, None, settings)
+    with_side = [game for game in games.values() if name in game.players]
+    fitting = [game for game in with_side if settings.keys() <= options_of(game.settings_type).keys()]
+    game = fitting[0] if fitting else with_side[0]  # whose rules will then name the wrong setting
+    return _Setup(game.name, name, settings)
 
 
 def _new_game(name: str, settings: dict[str, Any], position: str | None) -> "History":
@@ -78,7 +87,36 @@ def _new_game(name: str, settings: dict[str, Any], position: str | None) -> "His
     from marblegym.envs.text.positions import read_rules, read_unfinished
 
     rules = read_rules(name, with_files_read(find_game(name), settings))
-    return History(rules, None if position is None else read_unfinished(rules, position))
+    start = None if position is None else read_unfinished(rules, position)
+    return History(rules, start)
+
+
+def _loaded_game(path: Path, choice: str, setup: _Setup, position: str | None) -> "History":
+    """A side may go on with a record of any game that has that side."""
+    from marblegym.envs.text.records import read_record
+
+    settings = setup.settings | {"start": position} if position else setup.settings
+    game = read_record(path, settings, _new_game(setup.game, {}, None)).game
+    if game.rules.name != setup.game and setup.side not in game.rules.players:
+        raise UsageError(f"{path} is not a game of {choice}; play {game.rules.name.replace('_', '-')}")
+    return game
+
+
+def _agents_by_side(
+    rules: "Rules", setup: _Setup, watched: str | None, opponent: str | None, loader: "Loader"
+) -> "dict[str, Agent]":
+    """For each side that no person plays."""
+    from marblegym.training.evaluation.arena import seat_agents
+
+    usual_opponent = setup.opponent or (_DEFAULT_OPPONENT if setup.side else None)
+    seat = rules.players.index(setup.side or rules.players[-1])
+    names: list[AgentLike | None] = seat_agents(rules, seat, watched, opponent or usual_opponent)
+    agents = {}
+    for side, name in zip(rules.players, names, strict=True):
+        if name and str(name).lower() != "human":
+            agents[side] = loader.one(name)
+            agents[side].check(rules, side)
+    return agents
 
 
 def play(
@@ -108,42 +146,28 @@ def play(
     mask: Mask = False,
 ) -> None:
     """Play in the terminal."""
+    from marblegym.agents.entrants import Loader
     from marblegym.cli.terminal import TerminalGame
-    from marblegym.envs.text.records import read_record
 
-    given = board_settings(board, lattice, empty, goal) | assignments(options)
-    name, side, settings, usual_opponent = _table(game, given)
+    settings = board_settings(board, lattice, empty, goal) | assignments(options)
+    setup = _setup(game, settings)
     position = typed_or_file(position)
     if load_from:
-        start = {"start": position} if position else {}
-        current = read_record(load_from, settings | start, _new_game(name, {}, None)).game
+        history = _loaded_game(load_from, game, setup, position)
     else:
-        current = _new_game(name, settings, position)
-    if current.rules.name != name and side not in current.rules.players:
-        raise UsageError(f"{load_from} is not a game of {game}; play {current.rules.name.replace('_', '-')}")
+        history = _new_game(setup.game, setup.settings, position)
     # A game may be saved over the record that it goes on from, but not over a list that someone typed.
-    goes_on = save is not None and save == load_from and read_text(save).startswith("marblegym record ")
-    require_new(None if goes_on else save)
-    mine = side or current.rules.players[-1]
-    others = [player for player in current.rules.players if player != mine]
-    if opponent and not others:
+    replaceable = set()
+    if save and save == load_from and read_text(save).startswith("marblegym record "):
+        replaceable.add(save)
+    else:
+        require_new(save)
+    if opponent and len(history.rules.players) == 1:
         raise UsageError(f"{game} has no opponent; to watch an agent, use --watch")
-    rival = opponent or usual_opponent or (side and _DEFAULT_OPPONENT)
-    seats = {mine: watch, **dict.fromkeys(others, rival)}
-    from marblegym.agents.entrants import Loader
-
-    agents = {
-        side: Loader(trust, mask).one(name)
-        for side, name in seats.items()
-        if name and str(name).lower() != "human"
-    }
-    for side, agent in agents.items():
-        agent.check(current.rules, side)
-    if given or position:
-        show_understood(current.rules, current.states[0])
-    terminal = TerminalGame(current, agents, seed)
-    if save and goes_on:
-        terminal.saved_as.add(save)
+    agents = _agents_by_side(history.rules, setup, watch, opponent, Loader(trust, mask))
+    if settings or position:
+        show_understood(history.rules, history.states[0])
+    terminal = TerminalGame(history, agents, seed, replaceable)
     try:
         terminal.run()
     finally:
@@ -151,21 +175,9 @@ def play(
             terminal.save(save)
 
 
-def _step_through(game: "History", marks: list[str] | None) -> None:
-    from marblegym.cli.terminal import plain_console, show_board
-    from marblegym.envs.core.history import History
-
-    console, shown, pausing = plain_console(), History(game.rules, game.states[0]), True
-    for index, (number, action) in enumerate(zip(game.move_numbers(), game.actions, strict=True)):
-        show_board(console, shown)
-        try:
-            if pausing and input("Enter for the next move, q to stop> ").strip().lower().startswith("q"):
-                return
-        except EOFError:
-            pausing = False
-        console.print(f"\n{number}. {game.rules.notation.move_names[action]}", marks[index] if marks else "")
-        shown.play(action)
-    show_board(console, shown)
+def _record_text(report: Report) -> str:
+    notes = [f"{name}: {text}" for name, text in report["notes"].items()]
+    return "\n".join([*notes, game_text(report).rstrip(), "Every move is legal."])
 
 
 def replay(
@@ -184,28 +196,33 @@ def replay(
 ) -> None:
     """Check a game record, and show it."""
     from marblegym.agents.by_game import solver_for
+    from marblegym.cli.terminal import step_through
     from marblegym.envs.text.records import read_record
 
     if step and as_json:
         raise UsageError("give either --step or --json, not both")
     require_new(gif)
     settings = board_settings(board, lattice, empty, goal)
-    record = read_record(file, settings | ({"start": typed_or_file(position)} if position else {}))
+    if position:
+        settings["start"] = typed_or_file(position)
+    record = read_record(file, settings)
     game = record.game
     solver = solver_for(game.rules, build=True) if annotate else None
-    report: dict[str, Any] = common.describe_game(game, solver) | {
+    report = {
+        **describe_game(game, solver),
         "game": game.rules.name,
         "notes": record.notes,
+        "position": game.position,
+        "finished": game.is_over,
+        "result": game.rules.result(game.now[0]) if game.is_over else None,
     }
-    report |= {"position": game.position, "finished": game.is_over}
-    report["result"] = game.rules.result(game.now[0]) if game.is_over else None
     show_understood(game.rules, game.states[0])
     if step:
-        _step_through(game, report["verdicts"])
+        step_through(game, report["verdicts"])
     else:
-        show(report, as_json, common.record_text)
+        show(report, as_json, _record_text(report))
     if gif:
-        common.write_gif(gif, game)
+        write_gif(gif, game)
 
 
 def serve(
@@ -218,10 +235,9 @@ def serve(
     mask: Mask = False,
 ) -> None:
     """Play and watch in the browser."""
-    from marblegym.envs.support.errors import require
-
     require("web", "marblegym serve")
     from marblegym.agents.entrants import Loader
     from marblegym.web.server import run_server
 
-    run_server([Loader(trust, mask).one(run) for run in runs or []], host, port)
+    agents = [Loader(trust, mask).one(run) for run in runs or []]
+    run_server(agents, host, port)

@@ -1,6 +1,5 @@
-"""`solve`."""
+"""The command solve, and its answer in words."""
 
-import contextlib
 from typing import Annotated, Any
 
 import typer
@@ -15,6 +14,8 @@ from marblegym.cli.common import (
     Report,
     assignments,
     board_settings,
+    has_drawing,
+    is_drawn,
     show,
     show_understood,
     start_lines,
@@ -23,6 +24,8 @@ from marblegym.cli.common import (
 )
 from marblegym.envs.support.blocks import wrapped
 from marblegym.envs.support.errors import UsageError
+from marblegym.envs.support.terminal import collected_notices
+from marblegym.envs.support.text import counted
 
 
 def _winner_text(report: Report) -> str:
@@ -41,7 +44,8 @@ def _winner_text(report: Report) -> str:
 def _impossible_text(report: Report, only_start_moved: bool) -> str:
     lines = [f"Impossible, proved by {report['method'].replace('oracle', 'the oracle')}."]
     if "can_end_on" in report:
-        found, unsettled = (", ".join(report[key]) for key in ("can_end_on", "might_end_on"))
+        found = ", ".join(report["can_end_on"])
+        unsettled = ", ".join(report["might_end_on"])
         lines[0] += f" The goal is {'still ' if only_start_moved else ''}{report['goal']}."
         if found:
             lines.append(f"This game can end on {found}; try --goal {report['can_end_on'][0]} or --goal any.")
@@ -52,9 +56,7 @@ def _impossible_text(report: Report, only_start_moved: bool) -> str:
     return "\n".join(lines)
 
 
-def solution_text(report: Report, fewest_moves: bool = False, only_start_moved: bool = False) -> str:
-    from marblegym.envs.support.text import counted
-
+def _solution_text(report: Report, fewest_moves: bool, only_start_moved: bool) -> str:
     if "winner" in report:
         return _winner_text(report)
     if report["solvable"] is None:
@@ -70,11 +72,6 @@ def solution_text(report: Report, fewest_moves: bool = False, only_start_moved: 
     elif fewest_moves:
         lines.append("Not proved shortest. A larger --budget may find a shorter solution, or the proof.")
     return "\n".join(lines)
-
-
-def _is_drawn(text: str) -> bool:
-    """Whether it may have been misread, as a name cannot be."""
-    return not text.strip().isidentifier()
 
 
 def solve(
@@ -97,26 +94,24 @@ def solve(
     as_json: Json = False,
 ) -> None:
     """Solve a position: a perfect game of solitaire, or the winner of a game for two."""
-    from marblegym.agents import solver
+    from marblegym.agents import solving
     from marblegym.agents.by_game import solver_for
-    from marblegym.envs.support.terminal import collected_notices
 
     settings = board_settings(board, lattice, empty, goal) | assignments(options)
-    for name in settings.keys() & {"position", "env", "budget", "fewest_moves"}:
-        raise UsageError(f"{name} is an argument of its own, and not an option of the rules")
+    for name in ("position", "env", "budget", "fewest_moves"):
+        if name in settings:
+            raise UsageError(f"{name} is an argument of its own, and not an option of the rules")
     position = typed_or_file(position)
-    texts = position, *(settings.get(name) for name in ("board", "layout", "start"))
-    drawn = any(isinstance(text, str) and _is_drawn(text) for text in texts)
-    if drawn:
-        show_understood(*solver.understood_problem(position, settings, env))
-    with collected_notices() if drawn else contextlib.nullcontext():  # the first reading gave them
-        solution = solver.solve(position, env=env, budget=budget, fewest_moves=fewest_moves, **settings)
-        rules, game = solver.understood_problem(position, settings, env)
-        report: dict[str, Any] = {**solution, "options": stated_options(rules)}
-        if solution.get("solvable") is False:
-            report |= solver_for(rules).other_endings(game, budget) or {}
+    rules, game = solving.understood_problem(position, settings, env)
+    if is_drawn(position) or has_drawing(settings):
+        show_understood(rules, game)
+    with collected_notices():  # the first reading has told them
+        solution = solving.solve(position, env=env, budget=budget, fewest_moves=fewest_moves, **settings)
+    report: dict[str, Any] = {**solution, "options": stated_options(rules)}
+    if solution.get("solvable") is False:
+        report |= solver_for(rules).other_endings(game, budget) or {}
+
+    lines = start_lines(report["options"], report["position"]) if report["moves"] else []
     only_start_moved = "empty" in settings and "goal" not in settings
-    start = start_lines(report["options"], report["position"]) if report["moves"] else []
-    show(
-        report, as_json, lambda _: "\n".join([*start, solution_text(report, fewest_moves, only_start_moved)])
-    )
+    lines.append(_solution_text(report, fewest_moves, only_start_moved))
+    show(report, as_json, "\n".join(lines))

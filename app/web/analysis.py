@@ -2,24 +2,40 @@
 
 import functools
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from marblegym.agents.by_game import solver_for
-from marblegym.agents.core import oracle as a
 from marblegym.agents.core.agent import Agent
-from marblegym.agents.core.oracle import GameOracle, Verdicts
+from marblegym.agents.core.oracle import (
+    DRAWN,
+    GIVES_UP_THE_PROOF,
+    GIVES_UP_THE_WIN,
+    LOSING,
+    MISTAKES,
+    SAFE,
+    UNKNOWN,
+    Annotations,
+    Choice,
+    GameOracle,
+    Outlook,
+    Verdicts,
+    annotate_game,
+    outlook,
+)
 from marblegym.agents.core.solver import outlook_text
-from marblegym.agents.search.guides import gives_probabilities
+from marblegym.agents.search.search_agent import gives_probabilities
 from marblegym.envs.core.arrays import Array, GameArray
 from marblegym.envs.core.history import History
+from marblegym.envs.core.rules import Rules
 from marblegym.envs.support.terminal import progress_bar
-from marblegym.web.by_game import teacher_for
+from marblegym.web.by_game import page_for
 
 _MOST_REMEMBERED = 50_000
 # A move that is yet to be played is listed by where it leads.
-_LISTED_AS = {a.GIVES_UP_THE_PROOF: a.UNKNOWN, a.GIVES_UP_THE_WIN: a.DRAWN}
+_LISTED_AS = {GIVES_UP_THE_PROOF: UNKNOWN, GIVES_UP_THE_WIN: DRAWN}
+_NO_VERDICT = {"verdict": None, "rounds": None, "safe": None}
 
 
 @functools.lru_cache(maxsize=8)
@@ -28,14 +44,15 @@ def _memory(game: str) -> dict[int, tuple[float, float]]:
     return {}
 
 
-class _Remembering(GameOracle):
-    """Around an oracle that searches, because each request asks about the whole history."""
+class _RememberingOracle(GameOracle):
+    """Keeps the answers of an oracle that searches, because each request asks about the whole history."""
 
     is_complete = False
 
     def __init__(self, oracle: GameOracle) -> None:
         super().__init__(oracle.rules)
-        self.oracle, self.known = oracle, _memory(repr((self.rules.name, self.rules.identity)))
+        self.oracle = oracle
+        self.known = _memory(repr((self.rules.name, self.rules.identity)))
         if len(self.known) > _MOST_REMEMBERED:
             _memory.cache_clear()
 
@@ -44,10 +61,11 @@ class _Remembering(GameOracle):
         new_rows = [row for row, key in enumerate(keys) if key not in self.known]
         with progress_bar("Looking for proofs", len(new_rows), shown=False) as report:
             for done, row in enumerate(new_rows, 1):
-                (value,), (distance,) = self.oracle.evaluate(games[row : row + 1])
-                self.known[keys[row]] = value, distance
+                values, distances = self.oracle.evaluate(games[row : row + 1])
+                self.known[keys[row]] = values[0], distances[0]
                 report(done, "")
-        return Verdicts(*np.array([self.known[key] for key in keys]).T)
+        values, distances = np.array([self.known[key] for key in keys]).T
+        return Verdicts(values, distances)
 
     def _lengths(self, before: GameArray, after: GameArray) -> Array | int:
         return self.oracle._lengths(before, after)
@@ -57,42 +75,44 @@ def _oracle(game: History, prove: bool, large_table: bool) -> GameOracle | None:
     oracle = solver_for(game.rules, build=large_table).oracle_from(game.states[0])
     if oracle.is_complete:
         return oracle
-    return _Remembering(oracle) if prove else None
+    return _RememberingOracle(oracle) if prove else None
 
 
 def _move_name(game: History, ply: int) -> str:
     return f"{game.move_numbers()[ply]}, {game.rules.notation.move_names[game.actions[ply]]}"
 
 
-def _slip_text(game: History, ply: int, played: a.Annotations) -> str:
-    move, had_win = _move_name(game, ply), played.before[ply] == 1
+def _mistake_text(game: History, ply: int, played: Annotations) -> str:
+    """About the action at index `ply`, which was a mistake."""
+    move = _move_name(game, ply)
+    had_win = played.before[ply] == 1
     if len(game.rules.players) == 1:
         return f"The game was lost at move {move}." if had_win else f"The game was lost by move {move}."
     mover = game.sides()[ply]
-    if played.verdicts[ply] == a.GIVES_UP_THE_PROOF:
+    if played.verdicts[ply] == GIVES_UP_THE_PROOF:
         return f"Move {move}, gave up the {mover}'s proof. That alone is not a loss."
-    if played.verdicts[ply] == a.GIVES_UP_THE_WIN:
+    if played.verdicts[ply] == GIVES_UP_THE_WIN:
         return f"Move {move}, gave up the win."
     (other,) = set(game.rules.players) - {mover}
     return f"Move {move}, {'gave up the win and ' if had_win else ''}handed the {other} a proved win."
 
 
-def _solitaire_claim(game: History, value: float, played: a.Annotations) -> str:
+def _solitaire_claim(game: History, value: float, played: Annotations) -> str:
     if math.isnan(value):
         return "Unknown: a short search found no perfect game, and ruled none out."
     if value == 1:
         return "Every jump was safe." if game.is_over else "A perfect game is still possible."
-    return "No perfect game is left." if a.LOSING in played.verdicts else "This game was lost from its start."
+    return "No perfect game is left." if LOSING in played.verdicts else "This game was lost from its start."
 
 
-def _proved(game: History, oracle: GameOracle) -> tuple[dict[str, Any], list[a.Choice]]:
+def _proved(game: History, oracle: GameOracle) -> tuple[dict[str, Any], list[Choice]]:
     """What is known of the game so far, and of each legal action."""
     in_own_words = game.rules.notation.in_own_words
-    played, settled_later = a.annotate_game(oracle, game)
+    played, settled_later = annotate_game(oracle, game)
     if game.is_over:
-        found = a.Outlook(float(oracle.evaluate(game.now).values[0]), [])
+        found = Outlook(float(oracle.evaluate(game.now).values[0]), [])
     else:
-        found = a.outlook(oracle, game.now)
+        found = outlook(oracle, game.now)
     winnable = None
     if len(game.rules.players) == 1:
         claim = _solitaire_claim(game, found.value, played)
@@ -103,16 +123,21 @@ def _proved(game: History, oracle: GameOracle) -> tuple[dict[str, Any], list[a.C
         last = game.rules.notation.move_names[game.actions[-1]]
         claim += f" A deeper look found this proof after {last}, which was listed as unknown."
     slips = [
-        {"ply": ply, "text": in_own_words(_slip_text(game, ply, played))}
+        {"ply": ply, "text": in_own_words(_mistake_text(game, ply, played))}
         for ply, verdict in enumerate(played.verdicts)
-        if verdict in a.MISTAKES
+        if verdict in MISTAKES
     ]
     known = {"verdicts": played.verdicts, "settled_later": settled_later, "slips": slips}
     return known | {"claim": in_own_words(claim), "winnable": winnable}, found.choices
 
 
-def _opinion(game: History, analyst: Agent | None) -> tuple[Array, float] | None:
-    """A network's probability for each action, and its value."""
+class _Opinion(NamedTuple):
+    probabilities: Array  # of each action
+    value: float
+
+
+def _opinion(game: History, analyst: Agent | None) -> _Opinion | None:
+    """What the analyst's network, if it has one, makes of the position."""
     rules = game.rules
     side = rules.players.index(game.side)
     network = None if analyst is None or game.is_over else analyst.evaluator(side)
@@ -122,12 +147,26 @@ def _opinion(game: History, analyst: Agent | None) -> tuple[Array, float] | None
     if gives_probabilities(network, rules, side):
         legal = np.where(rules.masks(game.now), network(rules, game.now).logits, 0)
         priors = legal / legal.sum()
-    return priors[0], values[0]
+    return _Opinion(priors[0], values[0])
 
 
 def _figure(number: float) -> float | None:
     """JSON has no NaN, which a network may give."""
     return float(number) if math.isfinite(number) else None
+
+
+def describe_action(rules: Rules, action: int) -> dict[str, Any]:
+    """Its number, its name, and the holes that it touches."""
+    return {"action": action, "name": rules.notation.move_names[action], **rules.moves[action]._asdict()}
+
+
+def _verdict(choice: Choice, has_safety: bool) -> dict[str, Any]:
+    """A move is safe or not only in solitaire, and only where the position's value is known."""
+    return {
+        "verdict": _LISTED_AS.get(choice.verdict, choice.verdict),
+        "rounds": choice.rounds,
+        "safe": choice.verdict == SAFE if has_safety else None,
+    }
 
 
 def analysis(
@@ -138,7 +177,8 @@ def analysis(
     With `prove` it searches, which in Fox and Geese builds tables. With `large_table` it builds the one
     that an earlier analysis offered.
     """
-    rules, opinion = game.rules, _opinion(game, analyst)
+    rules = game.rules
+    opinion = _opinion(game, analyst)
     known: dict[str, Any] = {
         "verdicts": None,
         "settled_later": [],
@@ -146,21 +186,18 @@ def analysis(
         "claim": "",
         "winnable": None,
     }
-    choices: dict[int, a.Choice | None] = dict.fromkeys(np.flatnonzero(rules.masks(game.now)[0]).tolist())
-    if oracle := _oracle(game, prove, large_table):
-        known, ranked = _proved(game, oracle)
-        choices = {choice.action: choice for choice in ranked}
-    moves = [
-        {
-            "action": action,
-            "name": rules.notation.move_names[action],
-            **rules.moves[action]._asdict(),
-            "probability": opinion and _figure(opinion[0][action]),
-            "verdict": choice and _LISTED_AS.get(choice.verdict, choice.verdict),
-            "rounds": choice and choice.rounds,
-            "safe": None if choice is None or known["winnable"] is None else choice.verdict == a.SAFE,
-        }
-        for action, choice in choices.items()
-    ]
-    offer = teacher_for(rules).table_offer() if prove and not large_table else None
-    return known | {"value": opinion and _figure(opinion[1]), "moves": moves, "table_offer": offer}
+    oracle = _oracle(game, prove, large_table)
+    if oracle is None:
+        actions = np.flatnonzero(rules.masks(game.now)[0]).tolist()
+        moves = [describe_action(rules, action) | _NO_VERDICT for action in actions]
+    else:
+        known, choices = _proved(game, oracle)
+        has_safety = known["winnable"] is not None
+        moves = [describe_action(rules, choice.action) | _verdict(choice, has_safety) for choice in choices]
+    for move in moves:
+        move["probability"] = None if opinion is None else _figure(opinion.probabilities[move["action"]])
+    return known | {
+        "value": None if opinion is None else _figure(opinion.value),
+        "moves": moves,
+        "table_offer": page_for(rules).table_offer() if prove and not large_table else None,
+    }

@@ -1,4 +1,4 @@
-"""The routes. A request carries the whole game, so the server keeps nothing."""
+"""The page's requests and their answers. Each carries the whole game, so the server keeps none."""
 
 import contextlib
 import functools
@@ -26,83 +26,18 @@ from marblegym.envs.support.text import one_of
 from marblegym.envs.text.moves import read_move
 from marblegym.envs.text.positions import read_rules, read_unfinished
 from marblegym.envs.text.records import read_game, to_copy
-from marblegym.web.analysis import analysis
-from marblegym.web.by_game import TEACHERS, Level, teacher_for
+from marblegym.web.analysis import analysis, describe_action
+from marblegym.web.by_game import PAGES, Level, page_for
 from marblegym.web.roster import Roster
-
-
-def _board(rules: Rules) -> dict[str, Any]:
-    """Lengths are in hundredths of the board's width."""
-    board, scale = rules.board, 100 / WIDTH
-    pitch, centres, labels = layout(board)
-    return {
-        "pitch": pitch * scale,
-        "holes": [
-            {"name": n, "x": x * scale, "y": y * scale}
-            for n, (x, y) in zip(board.names, centres, strict=True)
-        ],
-        "labels": [{"name": name, "x": x * scale, "y": y * scale} for name, (x, y) in labels],
-        "lines": [line for line in board.lines(2) if line[0] < line[1]],
-        "goals": rules.marked_holes,
-    }
-
-
-def _move(rules: Rules, action: int) -> dict[str, Any]:
-    return {"action": action, "name": rules.notation.move_names[action], **rules.moves[action]._asdict()}
-
-
-def view(game: History) -> dict[str, Any]:
-    rules, state = game.rules, game.now[0]
-    teacher, pieces, winner = (
-        teacher_for(rules),
-        rules.notation.pieces(state),
-        int(rules.winners(game.now)[0]),
-    )
-    legal = np.flatnonzero(rules.masks(game.now)[0]).tolist()
-    movable = {rules.moves[action].origin for action in legal}
-    in_own_words = rules.notation.in_own_words
-    return {
-        "game": {
-            "kind": rules.name,
-            "settings": rules.settings,
-            "start": game.start_position,
-            "actions": game.actions,
-        },
-        "board": _board(rules),
-        "start_name": teacher.start_name(game.states[0]),
-        "terms": teacher.terms(),
-        "how_to_play": rules.notation.how_to_play(),
-        "piece_names": teacher.piece_names(),
-        "side_labels": teacher.side_labels(),
-        "use_of_pass": teacher.use_of_pass(),
-        "pieces": pieces,
-        "position": game.position,
-        "side": game.side,
-        "caption": in_own_words(game.caption()),
-        "puzzle_caption": in_own_words(teacher.puzzle_caption(game)),
-        "notices": [in_own_words(notice) for notice in game.notices()],
-        "legal": [_move(rules, action) for action in legal],
-        "stuck": {
-            hole: in_own_words(teacher.why_stuck(game.now, hole))
-            for hole, piece in enumerate(pieces)
-            if legal and piece != "." and hole not in movable
-        },
-        "history": [
-            {**_move(rules, action), "side": side, "number": number, "event": rules.notation.event(action)}
-            for action, side, number in zip(game.actions, game.sides(), game.move_numbers(), strict=True)
-        ],
-        "result": rules.result(state) if game.is_over else None,
-        "winner": None if winner == NOBODY else rules.players[winner],
-    }
-
-
-# The routes. A request carries the whole game, so the server keeps nothing between requests.
-
 
 MAX_ACTIONS = 5000
 _SEARCHES_AT_ONCE = 4
+_SPRITE_PIXELS = 192
 Side = Literal["player", "fox", "geese"]
 Name = Annotated[str, Field(max_length=500)]
+
+
+# Requests
 
 
 class Body(BaseModel):
@@ -117,9 +52,8 @@ class GameSpec(Body):
 
     def replay(self) -> History:
         rules = read_rules(self.kind, self.settings)
-        return History(
-            rules, None if self.start is None else read_unfinished(rules, self.start), self.actions
-        )
+        start = None if self.start is None else read_unfinished(rules, self.start)
+        return History(rules, start, self.actions)
 
 
 class ViewRequest(Body):
@@ -159,6 +93,76 @@ class LoadRequest(Body):
     game: GameSpec | None = None  # the one on screen, whose start bare moves are played from
 
 
+# The view of a game, from which the page draws it
+
+
+def _board(rules: Rules) -> dict[str, Any]:
+    """Lengths are in hundredths of the board's width."""
+    board = rules.board
+    scale = 100 / WIDTH
+    pitch, centres, labels = layout(board)
+    holes = dict(zip(board.names, centres, strict=True))
+    return {
+        "pitch": pitch * scale,
+        "holes": [{"name": name, "x": x * scale, "y": y * scale} for name, (x, y) in holes.items()],
+        "labels": [{"name": name, "x": x * scale, "y": y * scale} for name, (x, y) in labels],
+        "lines": [line for line in board.lines(2) if line[0] < line[1]],
+        "goals": rules.marked_holes,
+    }
+
+
+def view(game: History) -> dict[str, Any]:
+    rules = game.rules
+    state = game.now[0]
+    page = page_for(rules)
+    pieces = rules.notation.pieces(state)
+    winner = int(rules.winners(game.now)[0])
+    legal = np.flatnonzero(rules.masks(game.now)[0]).tolist()
+    movable = {rules.moves[action].origin for action in legal}
+    in_own_words = rules.notation.in_own_words
+    return {
+        "game": {
+            "kind": rules.name,
+            "settings": rules.settings,
+            "start": game.start_position,
+            "actions": game.actions,
+        },
+        "board": _board(rules),
+        "start_name": page.start_name(game.states[0]),
+        "terms": page.terms(),
+        "how_to_play": rules.notation.how_to_play(),
+        "piece_names": page.piece_names(),
+        "side_labels": page.side_labels(),
+        "use_of_pass": page.use_of_pass(),
+        "pieces": pieces,
+        "position": game.position,
+        "side": game.side,
+        "caption": in_own_words(game.caption()),
+        "puzzle_caption": in_own_words(page.puzzle_caption(game)),
+        "notices": [in_own_words(notice) for notice in game.notices()],
+        "legal": [describe_action(rules, action) for action in legal],
+        "stuck": {
+            hole: in_own_words(page.why_stuck(game.now, hole))
+            for hole, piece in enumerate(pieces)
+            if legal and piece != "." and hole not in movable
+        },
+        "history": [
+            {
+                **describe_action(rules, action),
+                "side": side,
+                "number": number,
+                "event": rules.notation.event(action),
+            }
+            for action, side, number in zip(game.actions, game.sides(), game.move_numbers(), strict=True)
+        ],
+        "result": rules.result(state) if game.is_over else None,
+        "winner": None if winner == NOBODY else rules.players[winner],
+    }
+
+
+# The routes
+
+
 @contextlib.contextmanager
 def _blamed_on(agent: Agent | None) -> Iterator[None]:
     """The failure of a user's own agent is theirs to see, and no fault of the server."""
@@ -173,14 +177,16 @@ def _blamed_on(agent: Agent | None) -> Iterator[None]:
 @functools.cache
 def _sprite(symbol: str, name: str) -> bytes:
     image = io.BytesIO()
-    picture.piece(symbol, 192, name).save(image, "PNG")
+    picture.piece(symbol, _SPRITE_PIXELS, name).save(image, "PNG")
     return image.getvalue()
 
 
 def make_router(extra_agents: Sequence[Agent]) -> APIRouter:
-    router, roster = APIRouter(prefix="/api"), Roster(extra_agents)
+    router = APIRouter(prefix="/api")
+    roster = Roster(extra_agents)
     # Work that may take long queues for its own few threads, so it never starves the other routes.
-    searches, proofs = anyio.CapacityLimiter(_SEARCHES_AT_ONCE), anyio.CapacityLimiter(_SEARCHES_AT_ONCE)
+    searches = anyio.CapacityLimiter(_SEARCHES_AT_ONCE)
+    proofs = anyio.CapacityLimiter(_SEARCHES_AT_ONCE)
 
     def full_view(game: History) -> dict[str, Any]:
         return view(game) | roster.offers(game.rules)
@@ -189,33 +195,30 @@ def make_router(extra_agents: Sequence[Agent]) -> APIRouter:
         game = request.game.replay()
         if game.is_over:
             raise UsageError("the game is over")
-        agent, seeds = roster.seat(request.agent, game), random_words(np.random.default_rng(), 1)
+        agent = roster.agent_to_act(request.agent, game)
+        seeds = random_words(np.random.default_rng(), 1)
         with _blamed_on(agent):
             game.play(agent.choose(game.rules, game.now, seeds)[0])
         return full_view(game)
 
     def analyse(request: AnalysisRequest) -> dict[str, Any]:
         game = request.game.replay()
-        analyst = None if request.agent is None else roster.seat(request.agent, game)
+        analyst = None if request.agent is None else roster.agent_to_act(request.agent, game)
         with _blamed_on(analyst):
             return analysis(game, analyst, request.prove, request.large_table)
 
     def deal(request: PuzzleRequest) -> dict[str, Any]:
         rules = request.game.replay().rules
         side = one_of("side", request.side or rules.players[0], rules.players)
-        puzzle = teacher_for(rules).deal(request.level, side, np.random.default_rng(request.seed))
+        puzzle = page_for(rules).deal(request.level, side, np.random.default_rng(request.seed))
         about = {"side": side, "task": rules.notation.in_own_words(puzzle.task), "opponent": puzzle.opponent}
         return full_view(History(rules, puzzle.start)) | {"puzzle": about}
 
     @router.get("/catalog")
     def catalog() -> dict[str, Any]:
-        starts = {
-            kind: [
-                {"name": name, "label": label, "settings": given}
-                for name, (label, given) in teacher.starts.items()
-            ]
-            for kind, teacher in TEACHERS.items()
-        }
+        starts = {}
+        for kind, page in PAGES.items():
+            starts[kind] = [{"name": name, **start._asdict()} for name, start in page.starts.items()]
         return {"boards": list(BOARDS), "puzzles": list(PUZZLES), "starts": starts}
 
     @router.get("/progress")
@@ -257,7 +260,8 @@ def make_router(extra_agents: Sequence[Agent]) -> APIRouter:
     @router.post("/save")
     def save(request: SaveRequest) -> dict[str, str]:
         notes: dict[str, str] = dict(request.players.items())
-        notes |= {"task": request.task} if request.task else {}
+        if request.task:
+            notes["task"] = request.task
         return {"text": format_record(GameRecord(request.game.replay(), notes))}
 
     @router.post("/copy")

@@ -28,6 +28,9 @@ _SAFETY_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
     "X-Content-Type-Options": "nosniff",
 }
+# Python asks the host for these, and a Windows registry may call a script text/plain, which no browser runs.
+_CONTENT_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
+_LONGEST_ERROR = 1000
 
 
 def _is_address(name: str) -> bool:
@@ -39,13 +42,18 @@ def _is_address(name: str) -> bool:
 
 
 class Guard:
+    """Middleware that refuses requests from other sites and large bodies, and adds the safety headers."""
+
     def __init__(self, app: ASGIApp, host: str) -> None:
-        self.app, self.names = app, {*_LOOPBACK, host.lower()}
+        self.app = app
+        self.names = {*_LOOPBACK, host.lower()}
         # A server on every interface is reached by its addresses. Only a name can be rebound by a stranger.
         self.any_address = host in ("0.0.0.0", "::")
 
     def _foreign(self, headers: Headers) -> str | None:
-        host, origin = headers.get("host", "").lower(), headers.get("origin")
+        """Why the request is not from our own page, if it is not."""
+        host = headers.get("host", "").lower()
+        origin = headers.get("origin")
         before, _, port = host.rpartition(":")
         name = (before if port.isdecimal() else host).strip("[]")
         if name not in self.names and not (self.any_address and _is_address(name)):
@@ -67,10 +75,13 @@ class Guard:
         if cause := self._foreign(Headers(scope=scope)):
             await JSONResponse({"error": cause}, 403)(scope, receive, send_safely)
             return
-        body, more = b"", True
+        # The body is read here to count it, and then handed on as one message.
+        body = b""
+        more = True
         while more:
             message = await receive()
-            body, more = body + message.get("body", b""), message.get("more_body", False)
+            body += message.get("body", b"")
+            more = message.get("more_body", False)
             if len(body) > MAX_BODY_BYTES:
                 cause = f"the request is larger than the limit of {MAX_BODY_BYTES:,} bytes"
                 await JSONResponse({"error": cause}, 413)(scope, receive, send_safely)
@@ -83,13 +94,6 @@ class Guard:
         await self.app(scope, replay, send_safely)
 
 
-# The application, and the server around it.
-
-
-# Python asks the host for these, and a Windows registry may call a script text/plain, which no browser runs.
-_CONTENT_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
-
-
 class _PageFiles(StaticFiles):
     def file_response(self, full_path: PathLike, *args: Any, **kwargs: Any) -> Response:
         response = super().file_response(full_path, *args, **kwargs)
@@ -100,13 +104,18 @@ class _PageFiles(StaticFiles):
 
 
 def _refuse(request: Request, error: Exception) -> JSONResponse:
-    status, cause = 400, for_the_page(str(error))
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
-        status, cause = 422, f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+        status = 422
+        cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
     elif isinstance(error, HTTPException):
-        status, cause = error.status_code, error.detail
-    return JSONResponse({"error": cause.encode(errors="replace").decode()[:1000]}, status)
+        status = error.status_code
+        cause = error.detail
+    else:
+        status = 400
+        cause = for_the_page(str(error))
+    encodable = cause.encode(errors="replace").decode()  # a request may hold half a surrogate pair
+    return JSONResponse({"error": encodable[:_LONGEST_ERROR]}, status)
 
 
 def make_app(agents: Sequence[Agent] = (), host: str = "127.0.0.1") -> FastAPI:
@@ -120,10 +129,9 @@ def make_app(agents: Sequence[Agent] = (), host: str = "127.0.0.1") -> FastAPI:
 
 
 def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
+        listener = socket.create_server((host, port), family=family)
     except OSError as error:
         raise UsageError(f"cannot listen on {host}:{port}: {error.strerror}; try another --port") from None
     # Connections inherit this. Without it, each reply waits 40 ms for the browser's acknowledgement.

@@ -1,1 +1,1 @@
-"""Files, progress bars and optional imports. Nothing here knows a game."""
+"""Errors, files, processes, and text for the terminal and for reports. Nothing here knows a game."""

@@ -9,7 +9,8 @@ from typing import Any, TypeVar, cast
 from marblegym.envs.support.terminal import printable, printable_line
 
 Report = TypeVar("Report", bound=Mapping[str, Any])
-Block = str | list[list[Any]]  # a table's first row is its head
+Block = str | list[list[Any]]  # a sentence, or a table whose first row is its head
+_LINE_WIDTH = 100
 
 
 class Heading(str):
@@ -17,7 +18,7 @@ class Heading(str):
 
 
 def wrapped(moves: list[str]) -> str:
-    return textwrap.fill(" ".join(moves), 100, break_on_hyphens=False)
+    return textwrap.fill(" ".join(moves), _LINE_WIDTH, break_on_hyphens=False)
 
 
 def _printable_cells(rows: Iterable[Sequence[object]]) -> list[list[str]]:
@@ -39,14 +40,18 @@ def _without_markup(text: object) -> str:
     return re.sub(r"([\\`*_\[\]<>|&~$])", r"\\\1", shown)
 
 
-def as_markdown(blocks: Iterable[Block]) -> str:
-    def written(block: Block) -> str:
-        if isinstance(block, str):
-            return "### " * isinstance(block, Heading) + _without_markup(block)
-        head, *rows = ([_without_markup(cell) for cell in row] for row in block)
-        return "\n".join(f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *rows))
+def _markdown_of(block: Block) -> str:
+    if isinstance(block, Heading):
+        return f"### {_without_markup(block)}"
+    if isinstance(block, str):
+        return _without_markup(block)
+    rows = [[_without_markup(cell) for cell in row] for row in block]
+    rows.insert(1, ["---"] * len(rows[0]))
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
-    return "\n\n".join(map(written, blocks))
+
+def as_markdown(blocks: Iterable[Block]) -> str:
+    return "\n\n".join(map(_markdown_of, blocks))
 
 
 def as_html(blocks: Iterable[Block]) -> str:

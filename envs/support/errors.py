@@ -1,6 +1,18 @@
-"""What a user can get wrong, as opposed to our own faults, which keep their traceback."""
+"""What a user can get wrong, a missing extra included. Our own faults are other errors, with a traceback."""
 
 import importlib.util
+
+# What each of the package's extras installs.
+_TRAIN = ("torch", "stable_baselines3", "sb3_contrib", "tensorboard", "matplotlib", "tomli_w")
+_ONNX = ("onnx", "onnxruntime")
+_MODULES = {
+    "train": _TRAIN,
+    "window": ("pygame",),
+    "web": ("fastapi", "uvicorn"),
+    "ray": ("ray",),
+    "onnx": _ONNX,
+    "export": (*_TRAIN, *_ONNX, "onnxscript"),
+}
 
 
 class UsageError(ValueError):
@@ -23,11 +35,11 @@ class RemoteError(UsageError):
 
 
 class DroppedOutError(RemoteError):
-    """That agent ran out of time, or its process ended."""
+    """An agent in its own process ran out of time, or that process ended."""
 
 
 class WrongTypeError(TypeError):
-    """The same for a value of the wrong type."""
+    """Like `UsageError`, for a value of the wrong type."""
 
 
 class Terminated(KeyboardInterrupt):
@@ -36,21 +48,8 @@ class Terminated(KeyboardInterrupt):
     exit_status = 143
 
 
-# Optional dependencies.
-
-
-_MODULES = {
-    "train": ("torch", "stable_baselines3", "sb3_contrib", "tensorboard", "matplotlib", "tomli_w"),
-    "window": ("pygame",),
-    "web": ("fastapi", "uvicorn"),
-    "ray": ("ray",),
-    "onnx": ("onnx", "onnxruntime"),
-}
-_MODULES["export"] = (*_MODULES["train"], *_MODULES["onnx"], "onnxscript")
-
-
 class MissingExtraError(ImportError):
-    pass
+    """An optional dependency is not installed. The message says how to get it."""
 
 
 def is_installed(extra: str) -> bool:

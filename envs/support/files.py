@@ -1,4 +1,4 @@
-"""Reading text as people save it, and writing files so that a crash leaves the old one whole."""
+"""Reading text as people save it and JSON as we store it, and writing files that are whole or absent."""
 
 import contextlib
 import csv
@@ -15,7 +15,12 @@ from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.terminal import printable_line
 
 PathLike: TypeAlias = str | os.PathLike[str]
+Stored = TypeVar("Stored", bound=BaseModel)
 MAX_TEXT_BYTES = 10_000_000
+_DOS_END_OF_FILE = "\x1a"
+
+
+# Reading
 
 
 def read_text(path: PathLike, limit: int = MAX_TEXT_BYTES) -> str:
@@ -29,7 +34,33 @@ def read_text(path: PathLike, limit: int = MAX_TEXT_BYTES) -> str:
     text = ftfy.guess_bytes(data)[0].removeprefix("\ufeff")
     if "\0" in text:
         raise UsageError(f"{path} is not a text file; save it as UTF-8")
-    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\u00a0", " ").removesuffix("\x1a")
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\u00a0", " ").removesuffix(_DOS_END_OF_FILE)
+
+
+def readable_version(newest: int) -> AfterValidator:
+    """For a format's field `version`, which must come first so that its error is the one shown."""
+
+    def check(version: int) -> int:
+        if not 1 <= version <= newest:
+            raise ValueError(
+                f"this is format version {version}, and this marblegym reads up to version {newest}"
+            )
+        return version
+
+    return AfterValidator(check)
+
+
+def read_json(model: type[Stored], text: str, source: str) -> Stored:
+    try:
+        return model.model_validate_json(text)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"])) or "not JSON of the right form"
+        raise UsageError(f"{source}: {where}: {first['msg'].removeprefix('Value error, ')}") from None
+
+
+# Writing
 
 
 def require_new(*paths: PathLike | None) -> None:
@@ -37,11 +68,13 @@ def require_new(*paths: PathLike | None) -> None:
 
     Commands call this before their work, so that a refusal wastes none of it.
     """
-    for path in (Path(path) for path in paths if path is not None):
+    wanted = [Path(path) for path in paths if path is not None]
+    for path in wanted:
         if os.path.lexists(path):
             raise UsageError(f"{path} exists already; choose another name")
-        if file := next((folder for folder in path.parents if folder.is_file()), None):
-            raise UsageError(f"{file} is a file, not a folder")
+        for folder in path.parents:
+            if folder.is_file():
+                raise UsageError(f"{folder} is a file, not a folder")
 
 
 @contextlib.contextmanager
@@ -103,33 +136,7 @@ def _csv_cell(cell: object) -> object:
 
 def csv_text(rows: Sequence[Sequence[object]]) -> str:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([_csv_cell(cell) for cell in row] for row in rows)
+    writer = csv.writer(text, lineterminator="\n")
+    for row in rows:
+        writer.writerow([_csv_cell(cell) for cell in row])
     return text.getvalue()
-
-
-# Reading the JSON that a release stored.
-
-
-Stored = TypeVar("Stored", bound=BaseModel)
-
-
-def readable_version(newest: int) -> AfterValidator:
-    """For a format's field `version`, which must come first so that its error is the one shown."""
-
-    def check(version: int) -> int:
-        if not 1 <= version <= newest:
-            raise ValueError(
-                f"this is format version {version}, and this marblegym reads up to version {newest}"
-            )
-        return version
-
-    return AfterValidator(check)
-
-
-def read_json(model: type[Stored], text: str, source: str) -> Stored:
-    try:
-        return model.model_validate_json(text)
-    except ValidationError as error:
-        first = error.errors()[0]
-        where = ".".join(map(str, first["loc"])) or "not JSON of the right form"
-        raise UsageError(f"{source}: {where}: {first['msg'].removeprefix('Value error, ')}") from None

@@ -21,6 +21,7 @@ import psutil
 
 _CHECK_SECONDS = 0.05
 _CHECKS_PER_LISTING = 20  # to list descendants is to read every process of the machine
+_KILL_ROUNDS = 100
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 
@@ -71,7 +72,8 @@ def _watch(
             family -= {process for process in family if not is_alive(process)}
             family.update(psutil.Process().children(recursive=True))
         with contextlib.suppress(subprocess.TimeoutExpired):
-            return f"its process ended with the status {child.wait(_CHECK_SECONDS)}"
+            status = child.wait(_CHECK_SECONDS)
+            return f"its process ended with the status {status}"
         if _memory_of(family) > memory_limit:
             return f"it used more than {memory_limit / 1e9:g} GB of memory"
         if not is_alive(parent):
@@ -84,7 +86,7 @@ def _end(child: subprocess.Popen[bytes], family: set[psutil.Process]) -> None:
         with contextlib.suppress(OSError):
             os.killpg(child.pid, signal.SIGKILL)
     # One that has left the group may start another while it is being killed.
-    for _ in range(100):
+    for _ in range(_KILL_ROUNDS):
         family.update(psutil.Process().children(recursive=True))
         living = [process for process in family if is_alive(process)]
         kill_all(living)

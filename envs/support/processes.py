@@ -1,4 +1,4 @@
-"""Starting processes, and stopping long jobs without losing their work."""
+"""Stopping long jobs without losing their work, and starting processes that end with their parent."""
 
 import contextlib
 import multiprocessing.resource_tracker
@@ -17,6 +17,15 @@ from marblegym.envs.support import guard
 from marblegym.envs.support.errors import Terminated, UsageError
 from marblegym.envs.support.text import quote
 
+# Without it, `python -m` and `python -c` take a random.py in the current folder for the standard library's.
+_SAFE_PATH = "PYTHONSAFEPATH"
+_MEMORY_VARIABLE = "MARBLEGYM_AGENT_GB"
+_DEFAULT_AGENT_GB = "4"
+_KILL_ROUNDS = 100
+
+
+# Signals
+
 
 @contextlib.contextmanager
 def _handled(number: int, handler: Callable[[], None]) -> Iterator[None]:
@@ -32,12 +41,14 @@ def _handled(number: int, handler: Callable[[], None]) -> Iterator[None]:
 
 
 def sigterm_raises() -> contextlib.AbstractContextManager[None]:
-    """`Terminated`, and only once: a scheduler and a parent may both send it, and cleaning up must go on."""
-    errors = [Terminated()]
+    """SIGTERM raises `Terminated`, but only once: a second one must not cut the cleaning up short."""
+    has_raised = False
 
     def stop() -> None:
-        if errors:
-            raise errors.pop()
+        nonlocal has_raised
+        if not has_raised:
+            has_raised = True
+            raise Terminated
 
     return _handled(signal.SIGTERM, stop)
 
@@ -56,20 +67,16 @@ def deferred_stops() -> Iterator[list[KeyboardInterrupt]]:
         yield asked
 
 
-# What the processes that we start have in common.
-
-
-# Without it, `python -m` and `python -c` take a random.py in the current folder for the standard library's.
-_SAFE_PATH = "PYTHONSAFEPATH"
-_MEMORY_VARIABLE = "MARBLEGYM_AGENT_GB"
+# Starting workers and agents
 
 
 def agent_memory_limit() -> int:
     """In bytes."""
-    text = os.environ.get(_MEMORY_VARIABLE) or "4"
+    text = os.environ.get(_MEMORY_VARIABLE) or _DEFAULT_AGENT_GB
     with contextlib.suppress(ValueError):
-        if 0 < float(text) <= 1e6:
-            return round(float(text) * 1e9)
+        gigabytes = float(text)
+        if 0 < gigabytes <= 1e6:
+            return round(gigabytes * 1e9)
     raise UsageError(f"{_MEMORY_VARIABLE} must be a number above 0 and up to a million, not {quote(text)}")
 
 
@@ -121,7 +128,8 @@ def _start_worker(parent_id: int, when_orphaned: Callable[[], None], safe_path: 
 def start_guarded(function: Callable[[], None], memory_limit: int) -> subprocess.Popen[bytes]:
     """Call a module's function in a new Python, under `guard`, with pipes as its input and output."""
     search_path = sorted(map(str, sys.path), key=lambda entry: entry == "")  # the current folder comes last
-    module, name = function.__module__, function.__name__
+    module = function.__module__
+    name = function.__name__
     program = f"import sys; sys.path[:] = sys.argv[1:]; del sys.argv[1:]; import {module}; {module}.{name}()"
     python = [sys.executable, "-P"]
     command = [*python, "-c", program, *search_path]
@@ -136,7 +144,7 @@ def start_guarded(function: Callable[[], None], memory_limit: int) -> subprocess
 
 def end_guarded(process: subprocess.Popen[bytes]) -> None:
     """Once its command is dead, the guard clears up and exits. It may not have started that command yet."""
-    for _ in range(100):
+    for _ in range(_KILL_ROUNDS):
         if process.poll() is not None:
             return
         with contextlib.suppress(psutil.NoSuchProcess, subprocess.TimeoutExpired):

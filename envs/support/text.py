@@ -1,4 +1,4 @@
-"""Tidying typed text, and naming wrong choices."""
+"""Tidying typed text, checking a user's values, and the words with which messages refuse them."""
 
 import difflib
 import numbers
@@ -9,9 +9,11 @@ from collections.abc import Collection
 from marblegym.envs.support.errors import UsageError, WrongTypeError
 
 MAX_TEXT_LENGTH = 10_000
+_LONGEST_QUOTE = 70
 QUOTES = "\"'`\u2018\u2019\u201c\u201d"
-_STROKES, _ARROWS = r"\u2010-\u2015\u2212", r"\u2192\u21d2\u21e8\u27f6\u2794\u279c\u27a1"
-STROKE = rf"(?:[-={_STROKES}]{{1,9}}>|[-{_STROKES}]+|[>{_ARROWS}])"  # a dash or an arrow between two holes
+_DASHES = r"\u2010-\u2015\u2212"
+_ARROWS = r"\u2192\u21d2\u21e8\u27f6\u2794\u279c\u27a1"
+STROKE = rf"(?:[-={_DASHES}]{{1,9}}>|[-{_DASHES}]+|[>{_ARROWS}])"  # a dash or an arrow between two holes
 _INVISIBLE = re.compile(r"[\ufeff\u200b-\u200f\u2060\ufe0e\ufe0f]")
 
 
@@ -28,13 +30,14 @@ def tidy(text: object, what: str) -> str:
 
 def tidy_move(text: object) -> str:
     """A move in lower case, without spaces, and with `-` for any dash or arrow."""
-    return re.sub(f"{STROKE}|to", "-", "".join(tidy(text, "a move").lower().split())).rstrip(".,;")
+    unspaced = "".join(tidy(text, "a move").lower().split())
+    return re.sub(f"{STROKE}|to", "-", unspaced).rstrip(".,;")
 
 
 def quote(value: object) -> str:
     """A user's value, short enough for a one-line message."""
     text = repr(value)
-    return text if len(text) <= 70 else text[:67] + "..."
+    return text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 3] + "..."
 
 
 def unknown(what: str, value: object, options: Collection[str]) -> str:
@@ -69,4 +72,4 @@ def check_seed(seed: object) -> int:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"

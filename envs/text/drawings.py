@@ -503,7 +503,7 @@ def _refuse_shifted_row(drawing: Drawing, rows: list[Row], board: Board, columns
 
 
 def _overlays(board: Board, marks: Grid) -> Iterator[tuple[Grid, str]]:
-    """Wherever the board can be laid on the marks: those on its holes, and the padding around them, if any."""
+    """For each way to lay the board on the marks: those on its holes, and any padding around them."""
     ys, xs = _extent(marks)
     is_rectangle = len(marks) == len(ys) * len(xs)
     for top, left in itertools.product(ys[: _WIDEST_PADDING + 1], xs[: _WIDEST_PADDING + 1]):

@@ -1,4 +1,4 @@
-"""The lines of a user's text: which are rows of holes or comments, and how to get them from a table or JSON."""
+"""The lines of a user's text: which are rows of holes or comments, and those of a table or of JSON."""
 
 import csv
 import itertools
@@ -107,7 +107,7 @@ def json_in(text: str) -> Any:
 
 
 def field_of(item: object, names: Collection[str]) -> Any:
-    """The first of these fields of a JSON object, in any case, singular or plural; or else the item itself."""
+    """The first of these fields of a JSON object, in any case, singular or plural; or else the item."""
     if not isinstance(item, dict):
         return item
     fields = {key.lower().rstrip("s"): value for key, value in item.items()}

@@ -17,7 +17,7 @@ from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.envs.text.records import read_game
 from marblegym.web.analysis import analysis
 from marblegym.web.api import view
-from marblegym.web.by_game import teacher_for
+from marblegym.web.by_game import page_for
 from marblegym.web.server import make_app
 
 MANUALS_VARIANT = {
@@ -146,7 +146,7 @@ def test_the_turn_limit_is_blamed_on_no_move():
 
 def test_a_puzzle_on_a_board_without_a_table_is_analysed():
     rules = Solitaire(board="european37")
-    game = History(rules, teacher_for(rules).deal("easy", "player", np.random.default_rng(0)).start)
+    game = History(rules, page_for(rules).deal("easy", "player", np.random.default_rng(0)).start)
     found = analysed(game)
     assert (found["winnable"], game.position.count("o")) == (True, 7)
     assert [move["verdict"] for move in found["moves"]][:4] == ["safe", "safe", "safe", "losing"]
@@ -172,7 +172,7 @@ def test_a_piece_that_cannot_move_gives_the_real_cause(text, hole, cause):
 def test_the_fox_in_asalto_is_always_dealt_a_puzzle():
     rules = FoxGame(variant="asalto")
     for seed, level in itertools.product(range(8), ("easy", "hard")):
-        puzzle = teacher_for(rules).deal(level, "fox", np.random.default_rng(seed))
+        puzzle = page_for(rules).deal(level, "fox", np.random.default_rng(seed))
         assert analysed(History(rules, puzzle.start))["claim"] in puzzle.task
         assert "Proved: the fox wins" in puzzle.task
 

@@ -1,12 +1,15 @@
 import io
 import json
+import re
 
 import pytest
 from helpers import ROOT, SOLITAIRE_CASES
 
-from marblegym.envs.core.history import format_record
+from marblegym.envs.core.history import History, format_record
+from marblegym.envs.core.registry import make_rules
 from marblegym.envs.render.viewer import render_text
 from marblegym.envs.support.blocks import table
+from marblegym.envs.text.positions import read_position
 from marblegym.envs.text.records import read_record
 
 
@@ -150,3 +153,14 @@ def test_a_position_in_a_file_and_moves_as_numbers(typing, tmp_path):
 def test_help_gives_the_rules_of_this_game(typing):
     assert "on c1" not in typing(["quit"], "play", "--option", "goal=c1")
     assert "left, on c1." in " ".join(typing(["help"], "play", "--option", "goal=c1").split())
+
+
+def test_the_terminal_calls_the_pieces_as_the_variant_does_and_its_diagrams_read_back(typing):
+    game = History(make_rules("fox_game", {"variant": "hare"}))
+    game.play(game.rules.masks(game.now)[0].argmax())
+    out = typing([game.written_moves()[0]], "play", "fox-game", "--option", "variant=hare")
+    assert "Hounds to move\nhounds> " in out
+    assert "Hare to move\nhare> " in out
+    _, start, after, *_ = re.split(r"quit\.\n|\w+> ", out)
+    assert read_position(game.rules, start).tobytes() == game.states[0].tobytes()
+    assert game.rules.to_act(read_position(game.rules, after)) == game.rules.to_act(game.now)

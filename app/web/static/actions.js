@@ -31,11 +31,11 @@ function replaced(state, label, view, changes, { repeatable = false, news = [] }
   const blank = { credits: [], puzzle: null, line: null, seats: before.puzzle?.seats ?? before.seats };
   const next = withDesk(changed(state, label, view, { ...blank, ...changes }, repeatable), { hold: null });
   const kept = tableOf(next);
-  const lost = [
-    ...(before.game.actions.length && kept !== before ? ["game"] : []),
-    ...(before.match.played && !kept.match.played ? ["match"] : []),
-  ];
-  const way = lost.length && kept.match.played <= before.match.played ? [`Undo brings back the last ${lost.join(" and ")}.`] : [];
+  const lost = [];
+  if (before.game.actions.length && kept !== before) lost.push("game");
+  if (before.match.played && !kept.match.played) lost.push("match");
+  const offersUndo = lost.length && kept.match.played <= before.match.played;
+  const way = offersUndo ? [`Undo brings back the last ${lost.join(" and ")}.`] : [];
   return saying(next, "news", [...news, ...standInNotes(next), ...way]);
 }
 
@@ -77,7 +77,8 @@ export function personMoved(state, view) {
 
 /** The past as if the game had stopped at `count` actions: later moves go, and later changes of set-up stay. */
 function pastUpTo({ past, table }, count) {
-  const [earlier, changes] = [[...past], []];
+  const earlier = [...past];
+  const changes = [];
   let { game } = table;
   while (earlier.length && game.actions.length > count) {
     const step = earlier.at(-1);
@@ -104,7 +105,8 @@ export function agentMoved(state, view) {
   const table = { ...desk.table, game: view.game, credits: credited(desk.table.credits, view, agentToAct(state)) };
   const message = state.message?.tone === "hint" ? null : state.message;
   const next = withDesk({ ...state, view, selected: null, message }, { ...withReply(state, table), joins: true });
-  return agentToAct(next) ? { ...next, steps: Math.max(state.steps - 1, 0) } : withDesk({ ...next, steps: 0 }, { hold: pausedOnly(next) });
+  if (agentToAct(next)) return { ...next, steps: Math.max(state.steps - 1, 0) };
+  return withDesk({ ...next, steps: 0 }, { hold: pausedOnly(next) });
 }
 
 export const agentFailed = (state, cause) => saying(waiting({ ...state, steps: 0 }), "error", [cause]);

@@ -8,7 +8,8 @@ const busy = new Set();
 
 export async function followAnalysis(state) {
   if (!awaitsAnalysis(state) || busy.has(state.kind)) return;
-  const [about, { game }] = [analysisTopic(state), state.view];
+  const about = analysisTopic(state);
+  const { game } = state.view;
   busy.add(state.kind);
   const request = { game, agent: analystOf(state), prove: true, large_table: same(state.tableFor, game.settings) };
   const answer = await ask("analysis", request).then(

@@ -12,7 +12,9 @@ let drag = null;
 function onKey(event) {
   if (!Object.hasOwn(ARROWS, event.key)) return;
   event.preventDefault();
-  const [[right, down], buttons, { holes }] = [ARROWS[event.key], [...byId("holes").children], current().view.board];
+  const [right, down] = ARROWS[event.key];
+  const buttons = [...byId("holes").children];
+  const { holes } = current().view.board;
   const here = holes[buttons.indexOf(event.target)];
   const costs = holes.map(({ x, y }) => {
     const ahead = (x - here.x) * right + (y - here.y) * down;
@@ -39,7 +41,8 @@ function onPress(event) {
 
 function onMove(event) {
   if (!drag || drag.ended || !event.isPrimary) return;
-  const [right, down] = [event.clientX - drag.x, event.clientY - drag.y];
+  const right = event.clientX - drag.x;
+  const down = event.clientY - drag.y;
   if (!drag.begun && Math.hypot(right, down) < DRAG_FROM * drag.button.offsetWidth) return;
   if (!drag.begun) run("lift", drag.button.dataset.hole);
   drag.begun = true;
@@ -49,7 +52,8 @@ function onMove(event) {
 
 async function onRelease(event) {
   if (!drag || drag.ended || !event.isPrimary) return;
-  const { button, image, begun } = Object.assign(drag, { ended: true });
+  drag.ended = true;
+  const { button, image, begun } = drag;
   if (begun && event.type === "pointerup") {
     byId("board").dataset.dropped = button.dataset.hole; // it is there already, so it need not slide
     await run("drop", button.dataset.hole, holeAt(event.clientX, event.clientY));

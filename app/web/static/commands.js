@@ -70,7 +70,8 @@ const COMMANDS = {
   },
 
   async drop(state, from, to) {
-    const [origin, target] = [holeNamed(state, from), holeNamed(state, to)];
+    const origin = holeNamed(state, from);
+    const target = holeNamed(state, to);
     const why = whyNoMove(state) ?? state.view.stuck[origin];
     const capture = state.view.legal.find((move) => move.origin === origin && move.over === target);
     if (why && origin === target) await COMMANDS.click(state, from); // an unsteady click
@@ -85,7 +86,6 @@ const COMMANDS = {
   resume: () => dispatch("resumed"),
   /** A seated agent makes its own move. In a person's seat, Step goes on along the line that was left. */
   step: (state) => (agentToAct(state) ? dispatch("stepped") : followLine(state)),
-
 
   async undo(state) {
     const step = deskOf(state).past.at(-1) ?? takeBack(state);
@@ -106,7 +106,8 @@ const COMMANDS = {
   },
 
   async restart(state) {
-    const [{ game }, { keepsStart }] = [state.view, GAMES[state.kind]];
+    const { game } = state.view;
+    const { keepsStart } = GAMES[state.kind];
     dispatch("restarted", await viewOf(keepsStart ? cut(game, 0) : beginning(game, game.settings)), keepsStart);
   },
 

@@ -2,7 +2,9 @@
 
 import { PERSON } from "./games.js";
 
-const [HUMAN, UNKNOWN, THEN] = ["human", "unknown", ", then "];
+const HUMAN = "human";
+const UNKNOWN = "unknown";
+const THEN = ", then ";
 export const MAX_NOTE = 500;
 
 export const inTurn = (names) => names.filter((name, index) => names.lastIndexOf(name) === index);

@@ -43,7 +43,9 @@ function moveRows(moves) {
 }
 
 export function drawAnalysis(state) {
-  const [{ view }, { analyse }, panel] = [state, deskOf(state), byId("analysis")];
+  const { view } = state;
+  const { analyse } = deskOf(state);
+  const panel = byId("analysis");
   const { reply, error } = freshAnalysis(state) ?? {};
   const hadFocus = panel.contains(document.activeElement);
   // It keeps its height while it waits, so that the page does not jump.

@@ -4,6 +4,7 @@ import { byId, element, fill, percent } from "./elements.js";
 import { freshAnalysis, personsMoves, picked, same, sameStart } from "./state.js";
 
 const SIGNS = { safe: "✓", proved: "✓", losing: "✗", unknown: "?", drawn: "=" };
+const LEAST_SHOWN = 0.005; // a smaller probability would be rounded to 0%
 const SLIDE = { duration: 260, easing: "ease-in-out" };
 
 function placed(node, { x, y }) {
@@ -42,7 +43,9 @@ function holeButton(hole, index) {
 }
 
 function drawPieces(state, buttons) {
-  const [moves, selected, last] = [personsMoves(state), picked(state), state.view.history.at(-1)];
+  const moves = personsMoves(state);
+  const selected = picked(state);
+  const last = state.view.history.at(-1);
   buttons.forEach((button, index) => {
     const symbol = state.view.pieces[index];
     const pieceName = state.view.piece_names[symbol] ?? "empty";
@@ -81,10 +84,11 @@ function animate({ history, piece_names: names, board: { holes, pitch } }, befor
 
 /** Near the move's target, on the side that it comes from. */
 function badge({ holes, pitch }, { origin, target, verdict, probability }) {
-  const [from, to] = [holes[origin ?? target], holes[target]];
+  const from = holes[origin ?? target];
+  const to = holes[target];
   const back = (0.45 * pitch) / (Math.hypot(from.x - to.x, from.y - to.y) || 1);
   const node = element("span", `badge ${SIGNS[verdict] ? verdict : ""}`, SIGNS[verdict] ?? "");
-  if (probability >= 0.005) node.append(element("span", "", percent(probability)));
+  if (probability >= LEAST_SHOWN) node.append(element("span", "", percent(probability)));
   return placed(node, { x: to.x + back * (from.x - to.x), y: to.y + back * (from.y - to.y) });
 }
 
@@ -102,6 +106,6 @@ export function drawBoard(state, before) {
   drawPieces(state, buttons);
   if (isOneMoveOn(before.view, view)) animate(view, before.view.pieces, buttons);
   const moves = freshAnalysis(state)?.reply?.moves ?? [];
-  const shown = moves.filter((move) => move.target !== null && (SIGNS[move.verdict] || move.probability >= 0.005));
+  const shown = moves.filter((move) => move.target !== null && (SIGNS[move.verdict] || move.probability >= LEAST_SHOWN));
   fill(byId("badges"), shown, () => shown.map((move) => badge(view.board, move)));
 }

@@ -16,7 +16,8 @@ function ending(table, view) {
 }
 
 function notices(state) {
-  const [{ view }, table] = [state, tableOf(state)];
+  const { view } = state;
+  const table = tableOf(state);
   if (view.result) return ending(table, view);
   // What an agent did stays explained until the person has answered it.
   const events = view.history.slice(hasPerson(state) ? lastByPerson(state) + 1 : -2).flatMap(({ event }) => event ?? []);

@@ -19,7 +19,8 @@ function knownVerdicts({ analysis, view: { game } }) {
 }
 
 export function drawMoves(state, before) {
-  const [list, { history }] = [byId("moves"), state.view];
+  const list = byId("moves");
+  const { history } = state.view;
   const verdicts = deskOf(state).analyse ? knownVerdicts(state) : [];
   const hadFocus = list.contains(document.activeElement);
   while (list.children.length > history.length) list.lastChild.remove();

@@ -9,8 +9,14 @@ import { agentToAct, deskOf, tableOf } from "./state.js";
 /** The button that lets a held agent move. */
 export const resumeLabel = (state) => (deskOf(state).hold === "waiting" && !state.view.history.length ? "Start" : "Resume");
 
+function nextLabel(table, view) {
+  if (table.puzzle) return "Try again";
+  return isDecided(table, view) ? "New match" : "Next game";
+}
+
 function drawButton(state, id, { command = id, label, urged = false }) {
-  const [button, dimmed] = [byId(id), Boolean(refusal(state, command))];
+  const button = byId(id);
+  const dimmed = Boolean(refusal(state, command));
   // Unlike `disabled`, this keeps the focus, and lets a click say why.
   button.setAttribute("aria-disabled", dimmed);
   button.dataset.command = command;
@@ -19,7 +25,9 @@ function drawButton(state, id, { command = id, label, urged = false }) {
 }
 
 export function drawTable(state) {
-  const [{ view }, { hold, past, future }, table] = [state, deskOf(state), tableOf(state)];
+  const { view } = state;
+  const { hold, past, future } = deskOf(state);
+  const table = tableOf(state);
   setText(byId("caption"), table.puzzle ? view.puzzle_caption : view.caption);
   byId("caption").className = view.result ? "over" : "";
   for (const id of ["undo", "redo", "step"]) drawButton(state, id, {});
@@ -30,6 +38,5 @@ export function drawTable(state) {
   drawButton(state, "pass", { urged: true });
   byId("pass").hidden = !view.use_of_pass;
   byId("next").hidden = !table.puzzle && !GAMES[state.kind].hasMatch;
-  const next = table.puzzle ? "Try again" : isDecided(table, view) ? "New match" : "Next game";
-  drawButton(state, "next", { label: next, urged: Boolean(view.result) });
+  drawButton(state, "next", { label: nextLabel(table, view), urged: Boolean(view.result) });
 }

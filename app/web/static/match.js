@@ -20,7 +20,8 @@ export const isDecided = ({ match, puzzle }, view) => Boolean(view.result?.score
 
 export function afterGame(table, view) {
   const rows = standings(table, view);
-  const [points, names] = [rows.map((row) => row.points), rows.map((row) => row.names)];
+  const points = rows.map((row) => row.points);
+  const names = rows.map((row) => row.names);
   return { ...table.match, played: table.match.played + 1, points, names };
 }
 

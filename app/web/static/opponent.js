@@ -14,7 +14,8 @@ export function followTurn(state) {
   turn?.request.abort();
   turn = null;
   if (!table) return;
-  const mine = (turn = { table, request: new AbortController() });
+  const mine = { table, request: new AbortController() };
+  turn = mine;
   const deliver = (...action) => turn === mine && run("deliver", () => turn === mine, ...action);
   const think = () =>
     ask("agent", { game: table.game, agent: agentToAct(state) }, mine.request.signal).then(

@@ -1,4 +1,4 @@
-// What a click on a hole means: { select }, { move } for the server to judge, or { say } why it does nothing.
+// What a click on a hole means: { select }, { move } for the server to check, or { say } why it does nothing.
 
 import { GAMES } from "./games.js";
 import { agentToAct, isThinking, picked } from "./state.js";
@@ -12,7 +12,9 @@ export function whyNoMove(state) {
 
 export function meaningOfClick(state, hole) {
   const { legal, pieces, stuck, board } = state.view;
-  const [origin, name, why] = [picked(state), (index) => board.holes[index].name, whyNoMove(state)];
+  const origin = picked(state);
+  const name = (index) => board.holes[index].name;
+  const why = whyNoMove(state);
   if (why) return { say: why };
   if (pieces[hole] === ".") {
     if (origin !== null) return { move: `${name(origin)}-${name(hole)}` };

@@ -14,7 +14,7 @@ export const newTable = (kind) => ({
   line: null, // { actions, credits } of a game that the person has gone back in
 });
 
-/** Each game has a desk of its own, so turning to the other discards nothing. */
+/** Each game has a desk of its own, with its table and history, so turning to another discards nothing. */
 export const newDesk = (kind) => ({
   table: newTable(kind),
   past: [],
@@ -58,7 +58,8 @@ export function seated(state, side) {
 
 export function standInNotes(state) {
   return sidesOf(state.view).flatMap((side) => {
-    const [chosen, refusals] = [tableOf(state).seats[side], state.view.refusals[side]];
+    const chosen = tableOf(state).seats[side];
+    const refusals = state.view.refusals[side];
     if (seated(state, side) === chosen) return [];
     const why = Object.hasOwn(refusals, chosen) ? refusals[chosen] : `${chosen} is not offered here`;
     const cause = why.includes(chosen) ? why : `${chosen} cannot play, since ${why}`;
@@ -95,7 +96,8 @@ export function picked(state) {
 }
 
 export function analystOf(state) {
-  const [able, chosen] = [state.view.policies[state.view.side], deskOf(state).analysts[state.view.side]];
+  const able = state.view.policies[state.view.side];
+  const chosen = deskOf(state).analysts[state.view.side];
   return able.includes(chosen) ? chosen : (able[0] ?? null);
 }
 

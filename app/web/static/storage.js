@@ -4,7 +4,8 @@ import { GAMES } from "./games.js";
 import { newMatch } from "./match.js";
 import { newDesk, newTable } from "./state.js";
 
-const [KEY, FIRST_RELEASE_KEY] = ["marblegym-2", "marblegym-1"];
+const KEY = "marblegym-2";
+const FIRST_RELEASE_KEY = "marblegym-1";
 const eachGame = (make) => Object.fromEntries(Object.keys(GAMES).map((kind) => [kind, make(kind)]));
 
 function fromFirstRelease({ games, kind, seats, match, paused, analyse, analyst }) {
