@@ -7,8 +7,7 @@ import numpy as np
 from marblegym.agents.by_game import knowledge_of, solver_for
 from marblegym.agents.core.agent import Agent
 from marblegym.agents.core.solver import UNLIMITED, Solver
-from marblegym.envs.core.arrays import Actions, Array, GameArray, Seeds, copy_games, join_games
-from marblegym.envs.core.bits import random_words
+from marblegym.envs.core.arrays import Actions, Array, GameArray, Seeds
 from marblegym.envs.core.registry import first_game_for_two
 from marblegym.envs.core.rules import Rules, random_actions
 from marblegym.envs.support.errors import UsageError
@@ -21,19 +20,6 @@ class Random(Agent):
 
     def choose(self, rules: Rules, games: GameArray, seeds: Seeds) -> Actions:
         return random_actions(rules, games, seeds)
-
-
-def positions_of_random_games(
-    rules: Rules, starts: GameArray, max_actions: int, generator: np.random.Generator
-) -> GameArray:
-    """The unfinished positions of one uniformly random game from each start, the earliest first."""
-    games = copy_games(starts)
-    positions = []
-    for _ in range(max_actions):
-        positions.append(games.take(np.flatnonzero(games["ending"] == 0)))
-        seeds = random_words(generator, len(games))
-        rules.play(games, random_actions(rules, games, seeds))
-    return join_games(positions)
 
 
 class Greedy(Agent):

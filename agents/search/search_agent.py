@@ -10,14 +10,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from marblegym.agents.baselines import positions_of_random_games
 from marblegym.agents.core.agent import Agent
 from marblegym.agents.core.evaluator import Evaluator, Scores, TrainingTask
 from marblegym.agents.search.simulations import Evaluate, SearchResult, TreeSearch, blank_result, fill_rows
 from marblegym.envs.core.arrays import Actions, Array, Flags, GameArray, Masks, Seeds, copy_games
 from marblegym.envs.core.bits import scramble_all
 from marblegym.envs.core.registry import first_game_for_two
-from marblegym.envs.core.rules import Rules, outcomes
+from marblegym.envs.core.rules import Rules, outcomes, positions_of_random_games
 from marblegym.envs.fox_and_geese.rules import FoxAndGeese
 from marblegym.envs.solitaire.kernels import count_marbles
 from marblegym.envs.solitaire.rules import Solitaire

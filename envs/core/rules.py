@@ -32,7 +32,7 @@ from marblegym.envs.core.arrays import (
     per_game,
     place_words,
 )
-from marblegym.envs.core.bits import draw_rows
+from marblegym.envs.core.bits import draw_rows, random_words
 from marblegym.envs.core.boards import Board, Move
 from marblegym.envs.core.jit import kernel
 from marblegym.envs.core.settings import options_of
@@ -240,6 +240,19 @@ def random_actions(rules: Rules, games: GameArray, seeds: Seeds) -> Actions:
     actions = np.empty(len(games), np.int64)
     rules.fill_samples(games, seeds.copy(), actions)
     return actions
+
+
+def positions_of_random_games(
+    rules: Rules, starts: GameArray, max_actions: int, generator: np.random.Generator
+) -> GameArray:
+    """The unfinished positions of one uniformly random game from each start, the earliest first."""
+    games = copy_games(starts)
+    positions = []
+    for _ in range(max_actions):
+        positions.append(games.take(np.flatnonzero(games["ending"] == 0)))
+        seeds = random_words(generator, len(games))
+        rules.play(games, random_actions(rules, games, seeds))
+    return join_games(positions)
 
 
 def symmetry_of(rules: Rules, holes: tuple[int, ...]) -> Symmetry:

@@ -156,15 +156,15 @@ def test_a_language_model_plays_as_the_same_policy_on_numbers_does():
     assert json.dumps(as_words).replace("first_listed", "first_legal") == json.dumps(as_numbers)
 
 
-JUDGES = {
+REPORTS = {
     "evaluate": lambda agent: evaluate(agent, "Solitaire-v0", games=10),
     "match": lambda agent: match(agent, "random", 10, env="FoxGame-v0", options={"variant": "hounds6"}),
     "benchmark": lambda agent: benchmark(agent, env="Solitaire-v0", quick=True),
 }
 
 
-@pytest.mark.parametrize("judge", ["evaluate", "match", pytest.param("benchmark", marks=pytest.mark.slow)])
-def test_reports_give_the_share_of_legal_replies(judge):
+@pytest.mark.parametrize("report", ["evaluate", "match", pytest.param("benchmark", marks=pytest.mark.slow)])
+def test_reports_give_the_share_of_legal_replies(report):
     was_legal = []
 
     def forgetful(prompts):
@@ -176,7 +176,7 @@ def test_reports_give_the_share_of_legal_replies(judge):
         return replies
 
     with pytest.warns(BrokenAgentWarning, match="of its replies legal.*must end with one move.*'Hm.'"):
-        (failure,) = JUDGES[judge](load(forgetful, observation="text"))["failures"]
+        (failure,) = REPORTS[report](load(forgetful, observation="text"))["failures"]
     assert failure["legal"] == pytest.approx(np.mean(was_legal))
 
 

@@ -33,7 +33,8 @@ def test_the_known_results_of_fox_and_hounds(size, value, distance, positions, t
         table.unlink()
 
 
-@pytest.mark.parametrize("captures", ["optional", pytest.param("compulsory", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("captures", ["optional", "compulsory"])
 def test_repetition_and_chains_as_the_reference_solves_them(captures):
     table = SMALL | {"captures": captures}
     game, reference = load_game("FoxGame-v0", variant=table), Reference(table)

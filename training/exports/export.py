@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from marblegym.agents.baselines import positions_of_random_games
 from marblegym.agents.core.evaluator import Evaluator
 from marblegym.agents.names import AgentLike, load_agent
 from marblegym.agents.networks.agent import MAX_WEIGHT_BYTES, NetworkAgent
@@ -23,7 +22,7 @@ from marblegym.agents.networks.onnx_model import (
     onnx_evaluator,
 )
 from marblegym.envs.core.arrays import GameArray
-from marblegym.envs.core.rules import Rules
+from marblegym.envs.core.rules import Rules, positions_of_random_games
 from marblegym.envs.ids import portable_task
 from marblegym.envs.support.errors import UsageError, require
 from marblegym.envs.support.files import PathLike, require_new, write_file

@@ -14,12 +14,11 @@ import numpy as np
 from pydantic import Field
 from stable_baselines3.common.callbacks import BaseCallback
 
-from marblegym.agents.baselines import positions_of_random_games
 from marblegym.agents.core.afterstates import uncertainty
 from marblegym.agents.solitaire.oracle import CentreOracle, winning_layers
 from marblegym.envs.core.arrays import Array, GameArray, Seeds
 from marblegym.envs.core.bits import random_words, scramble_all
-from marblegym.envs.core.rules import random_actions
+from marblegym.envs.core.rules import positions_of_random_games, random_actions
 from marblegym.envs.core.simulator import Starts, among, pick, split
 from marblegym.envs.solitaire.kernels import count_marbles
 from marblegym.envs.solitaire.rules import Solitaire

@@ -98,6 +98,7 @@ def test_operators_that_open_files_are_refused(domain, operator, tmp_path):
         load(saved(model, tmp_path))
 
 
+@pytest.mark.parametrize("own_process", [False, pytest.param(True, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     ("notes", "cause"),
     [
@@ -110,10 +111,11 @@ def test_operators_that_open_files_are_refused(domain, operator, tmp_path):
     ],
     ids=range(6),
 )
-def test_bad_metadata_gives_one_line(notes, cause, command, tmp_path):
+def test_bad_metadata_gives_one_line(notes, cause, own_process, command, tmp_path):
     model = foreign()
     model.metadata_props.add(key="marblegym", value=notes)
-    status, _, errors = command("eval", saved(model, tmp_path))
+    no_time_limit = [] if own_process else ["--move-seconds", "inf"]
+    status, _, errors = command("eval", saved(model, tmp_path), *no_time_limit)
     assert (status, errors.count("\n")) == (2, 1)
     assert cause in errors
 

@@ -1,4 +1,4 @@
-"""A user's model is judged on the task that it learnt, and plays as it did there."""
+"""A user's model is evaluated on the task that it learnt, and plays as it did there."""
 
 import copy
 import json
@@ -66,7 +66,7 @@ def test_another_goal_takes_an_option():
     assert evaluate(model, "SolitaireTriangle-v0", options={"goal": "a1"})["task"]["goal"] == "a1"
 
 
-def test_a_zip_of_an_earlier_release_is_judged_on_its_side(tmp_path):
+def test_a_zip_of_an_earlier_release_is_evaluated_on_its_side(tmp_path):
     stored = ROOT / "tests/released/fc88542/sweep/default/seed-0/model.zip"
     for path in (stored, shutil.copyfile(stored, tmp_path / "alone.zip")):
         assert list(evaluate(load(path, trust=True), games=2)["sides"]) == ["fox"]

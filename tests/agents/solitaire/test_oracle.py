@@ -36,6 +36,7 @@ def test_published_counts_of_reachable_positions(built):
     assert np.bitwise_count(built[1]).sum() == 23_475_688
 
 
+@pytest.mark.slow
 def test_published_counts_of_winning_positions_and_solutions():
     rules, layers = Solitaire(), list(winning_layers())
     assert [len(layer) for layer in layers] == CASES["winning_up_to_symmetry"]

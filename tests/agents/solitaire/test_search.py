@@ -126,7 +126,7 @@ def test_a_refutation_is_checked_without_trusting_the_tableau():
     [
         ({"board": "triangle15", "empty": "a1", "goal": "any"}, 10),
         ({"board": "triangle15", "empty": "a3", "goal": "any"}, 9),
-        ({}, 18),
+        pytest.param({}, 18, marks=pytest.mark.slow),
     ],
     ids=str,
 )
@@ -195,7 +195,7 @@ def test_the_agent_does_not_remember_its_way(monkeypatch):
     assert veteran._first_jump.cache_info().currsize == 5
 
 
-def test_the_agent_keeps_few_experts():
+def test_the_agent_keeps_few_solvers():
     agent = load("solver")
     for goal in Solitaire(board="triangle15").board.names:
         rules = Solitaire(board="triangle15", goal=goal)
