@@ -9,6 +9,7 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
 from typing import TypeVar
 
 from marblegym.envs.core.rules import Notation
@@ -31,6 +32,7 @@ _LEGEND_WORDS = {
     "outside": NO_HOLE,
 }
 _MOST_FOXES = 2  # a mark that is drawn more often is the flock, or the empty hole
+_is_reading = ContextVar("is_reading", default=False)  # inside `with_hints`
 
 
 class UnsettledError(UsageError):
@@ -141,7 +143,13 @@ def _roles_by_look(marble: str, empty: str) -> Roles:
 
 
 def with_hints(read: Callable[[str], Result], text: str, notations: Iterable[type[Notation]]) -> Result:
-    """`read(text)`. If the symbols are unsettled, the error names the legends under which it succeeds."""
+    """`read(text)`. If the symbols are unsettled, the error names the legends under which it succeeds.
+
+    Where one reading calls another, only the outermost tries legends, since its hints are the ones shown.
+    """
+    if _is_reading.get():
+        return read(text)
+    token = _is_reading.set(True)
     try:
         return read(text)
     except UnsettledError as error:
@@ -155,3 +163,5 @@ def with_hints(read: Callable[[str], Result], text: str, notations: Iterable[typ
                 working.append(repr(legend))
         hints = f"; it reads with this legend above the rows: {' or '.join(working)}" if working else ""
         raise UnsettledError(error.cause, error.counts, hints) from None
+    finally:
+        _is_reading.reset(token)

@@ -86,6 +86,7 @@ def test_a_second_sweep_adds_to_the_first(tmp_path):
     assert contents(tmp_path) == before
 
 
+@pytest.mark.slow
 def test_what_an_agent_prints_stays_out_of_the_result(tmp_path):
     (tmp_path / "chatty.py").write_text(
         "import os\nprint('loading')\ndef act(seen, masks):\n"

@@ -46,6 +46,7 @@ def reading(text):
     return (record.game.rules.settings, record.game.start_position, record.game.actions), notices
 
 
+@pytest.mark.slow
 @settings(max_examples=250)
 @given(st.sampled_from(TEXTS), words | names | stray_moves, st.sampled_from(["\n", " "]), st.data())
 def test_a_stray_piece_of_text_is_never_skipped_in_silence(text, stray, between, data):
