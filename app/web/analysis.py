@@ -195,7 +195,8 @@ def analysis(
         has_safety = known["winnable"] is not None
         moves = [describe_action(rules, choice.action) | _verdict(choice, has_safety) for choice in choices]
     for move in moves:
-        move["probability"] = None if opinion is None else _figure(opinion.probabilities[move["action"]])
+        action: int = move["action"]
+        move["probability"] = None if opinion is None else _figure(opinion.probabilities[action])
     return known | {
         "value": None if opinion is None else _figure(opinion.value),
         "moves": moves,
