@@ -65,11 +65,10 @@ _ABOUT_PRETRAINED = {
     "fox": "the fox, learnt against a search",
     "geese": "the geese, learnt by self-play; it can play the fox too",
     "geese-taught": "the geese, taught by the table of clean wins",
-    "hounds-zero": "Fox and Hounds by AlphaZero; its hounds always win",
+    "hounds-zero": "Fox and Hounds by AlphaZero; its hounds always win from the start",
     "geese-zero": "both sides of Fox and Geese by AlphaZero, from the raw board",
     "geese13-zero": "the same for the 13-piece start",
-    "solitaire-zero": "the centre game by AlphaZero, from the raw board",
-    "geese13": "the geese of the 13-piece start, learnt without the table",
+    "solitaire-zero": "the centre game by KLENT, from the raw board",
 }
 AGENTS = {
     "random": "a uniform legal action",

@@ -304,7 +304,8 @@ class Imitation(AfterstateAlgorithm):
         tables = scores.new_full((2, math.prod(shape)), _LEFT_OUT).index_copy(1, cells, scores)
         of_all, of_right = (tables / temperature).view(2, *shape).logsumexp(dim=2)
         has_right_action = of_right * temperature > _LEFT_OUT / 2
-        return ((of_all - of_right) * has_right_action).mean()
+        losses: Tensor = (of_all - of_right) * has_right_action
+        return losses.mean()
 
     def _fit_and_rank(self, labels: Labels) -> Iterable[Tensor]:
         """A batch holds whole groups, each the examples of one position."""

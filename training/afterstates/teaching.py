@@ -42,7 +42,7 @@ class Labels(NamedTuple):
     marks: Array  # RIGHT, WRONG or NO_ACTION
 
     def take(self, examples: Rows) -> "Labels":
-        return Labels(*(column.take(examples) for column in self))
+        return Labels._make(column.take(examples) for column in self)
 
 
 class OracleTeacher:

@@ -284,7 +284,7 @@ class AlphaZero(SelfPlayAlgorithm):
         """Each position under a random symmetry. Those of our suites are left out."""
         env = native_env(self.env, "AlphaZero")
         rules = env.rules
-        symmetries = env.symmetries
+        symmetries = env.game_symmetries
         games = join_games([step.games for step in steps])
         kept = np.random.permutation(np.flatnonzero(~env.suites.reserved(games)))
 

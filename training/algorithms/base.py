@@ -63,7 +63,8 @@ class MaskedAlgorithm(OnPolicyAlgorithm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         # SB3's constructor demands these, which only a policy gradient uses.
         unused = {"use_sde": False, "sde_sample_freq": -1, "ent_coef": 0, "vf_coef": 0, "max_grad_norm": 0}
-        super().__init__(*args, **(unused | kwargs))
+        kwargs = {**unused, **kwargs}
+        super().__init__(*args, **kwargs)
 
     def _setup_model(self) -> None:
         self._setup_lr_schedule()

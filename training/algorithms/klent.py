@@ -225,7 +225,7 @@ class KLENT(SelfPlayAlgorithm):
         inner = env.venv if isinstance(env, Shaping) else env
         if type(inner) is not NativeVecEnv or isinstance(inner.simulator, SingleAgentSimulator):
             return []
-        return inner.symmetries
+        return inner.game_symmetries
 
     def _image(self, choice: Choice, symmetry: Symmetry) -> Choice:
         """The choice that was just played, as it looks under the symmetry."""

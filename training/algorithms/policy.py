@@ -81,7 +81,9 @@ class SharedPolicy(MaskableActorCriticPolicy):
         self.bfloat16_setting = bfloat16
         self.bounded_values = bounded_values
         self.make_module = module
-        kwargs = {"net_arch": [256, 256, 256], "activation_fn": nn.ReLU, "optimizer_class": Muon} | kwargs
+        kwargs.setdefault("net_arch", [256, 256, 256])
+        kwargs.setdefault("activation_fn", nn.ReLU)
+        kwargs.setdefault("optimizer_class", Muon)
         if not isinstance(kwargs["net_arch"], list):
             raise UsageError("the logits and the value share their layers, so net_arch is one list of widths")
         if kwargs["activation_fn"] is not nn.ReLU:

@@ -49,7 +49,7 @@ class SelfPlayPPO(MaskablePPO, SelfPlayAlgorithm):  # type: ignore[misc]
     """PPO with action masks that plays against itself: `SelfPlayPPO("MlpPolicy", env_id).learn(steps)`."""
 
     policy_aliases = POLICIES
-    learn = frozen_heap()(MaskablePPO.learn)
+    learn = frozen_heap()(MaskablePPO.learn)  # type: ignore[assignment]
 
     @checked
     def __init__(

@@ -2,13 +2,13 @@
 
 import contextlib
 import math
-import numbers
 import shutil
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
 
+import numpy as np
 import torch
 from stable_baselines3.common.callbacks import BaseCallback, CallbackList
 from stable_baselines3.common.logger import KVWriter, Logger
@@ -41,9 +41,9 @@ class _ToMetrics(KVWriter):
 
     def write(self, key_values: dict[str, Any], key_excluded: dict[str, Any], step: int = 0) -> None:
         for key, value in key_values.items():
-            if not isinstance(value, numbers.Real):
+            if not isinstance(value, int | float | np.integer | np.floating):
                 continue
-            figure: Any = value if isinstance(value, float | int) else float(value)
+            figure = value if isinstance(value, int | float) else float(value)
             is_averaged = key.startswith("train/")
             self.metrics.gather({key: [figure] if is_averaged else figure})
 

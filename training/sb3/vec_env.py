@@ -218,8 +218,8 @@ class NativeVecEnv(BatchMethods, VecEnv):
         return watch
 
     @functools.cached_property
-    def symmetries(self) -> list[Symmetry]:
-        """Kept, because a learner asks in every rollout."""
+    def game_symmetries(self) -> list[Symmetry]:
+        """Those of the rules. They are kept, because a learner asks in every rollout."""
         return self.rules.symmetries()
 
     # Playing
