@@ -35,7 +35,7 @@ from marblegym.web.by_game import page_for
 _MOST_REMEMBERED = 50_000
 # A move that is yet to be played is listed by where it leads.
 _LISTED_AS = {GIVES_UP_THE_PROOF: UNKNOWN, GIVES_UP_THE_WIN: DRAWN}
-_NO_VERDICT = {"verdict": None, "rounds": None, "safe": None}
+_NO_VERDICT: dict[str, Any] = {"verdict": None, "rounds": None, "safe": None}
 
 
 @functools.lru_cache(maxsize=8)
@@ -195,8 +195,7 @@ def analysis(
         has_safety = known["winnable"] is not None
         moves = [describe_action(rules, choice.action) | _verdict(choice, has_safety) for choice in choices]
     for move in moves:
-        action: int = move["action"]
-        move["probability"] = None if opinion is None else _figure(opinion.probabilities[action])
+        move["probability"] = None if opinion is None else _figure(opinion.probabilities[move["action"]])
     return known | {
         "value": None if opinion is None else _figure(opinion.value),
         "moves": moves,
