@@ -111,19 +111,21 @@ def new_game(env_id):
     return lambda: len(load_game(env_id).start())
 
 
-GEESE, SOLITAIRE = "FoxAndGeese-v0", "SolitaireRandom-v0"
+GEESE = "FoxAndGeese-v0"
+GEESE13 = "FoxAndGeese13-v0"
+SOLITAIRE = "SolitaireRandom-v0"
 WORKLOADS = {
     "`VecEnv` with masks, `Solitaire-v0`": (vec_env, "Solitaire-v0"),
     "`VecEnv` with masks, `Geese-v0`": (vec_env, "Geese-v0"),
     "`VecEnv` with masks, `FoxAndHounds-v0`": (vec_env, "FoxAndHounds-v0"),
-    "`geese-zero-v0`, 2,048 positions": (policy, "pretrained:geese-zero-v0", GEESE, 2048),
-    "`solitaire-zero-v0`, 2,048 positions": (policy, "pretrained:solitaire-zero-v0", SOLITAIRE, 2048),
+    "`geese13-zero-v0`, 2,048 positions": (policy, "pretrained:geese13-zero-v0", GEESE13, 2048),
+    "`solitaire-v1`, 2,048 positions": (policy, "pretrained:solitaire-v1", SOLITAIRE, 2048),
     "`geese-v1`, 2,048 positions": (policy, "pretrained:geese-v1", GEESE, 2048),
-    "`geese-zero-v0`, one position": (policy, "pretrained:geese-zero-v0", GEESE, 1),
-    "`geese-zero-v0`, 64 simulations, 256 positions": (
+    "`geese13-zero-v0`, one position": (policy, "pretrained:geese13-zero-v0", GEESE13, 1),
+    "`geese13-zero-v0`, 64 simulations, 256 positions": (
         policy,
-        "mcts:64:pretrained:geese-zero-v0",
-        GEESE,
+        "mcts:64:pretrained:geese13-zero-v0",
+        GEESE13,
         256,
     ),
     "One `Solitaire-v0` env": (one_env, "Solitaire-v0"),

@@ -1,4 +1,4 @@
-"""Plots the exact blunder rate of each AlphaZero policy against the simulations of its search."""
+"""Plots the exact blunder rate of two policies that learnt from the raw board against the simulations of its search."""
 
 import tempfile
 from pathlib import Path

@@ -126,6 +126,18 @@ def test_no_folders_import_each_other_in_a_circle():
     graphlib.TopologicalSorter(graph).prepare()
 
 
+def test_no_files_import_each_other_in_a_circle():
+    paths = {f"{package}.{path.stem}".removesuffix(".__init__"): path for package, path in sources()}
+    graph = {module: set() for module in paths}
+    for module, path in paths.items():
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom):
+                members = {f"{node.module}.{alias.name}" for alias in node.names}
+                graph[module] |= {name if name in paths else node.module for name in members}
+    assert "marblegym.envs.solitaire.kernels" in graph["marblegym.envs.solitaire.rules"]
+    graphlib.TopologicalSorter(graph).prepare()
+
+
 def test_evaluation_stands_apart_from_training_and_the_games_from_the_reader():
     for folder, imported in imports_by_folder().items():
         if folder.startswith("marblegym.training.evaluation"):

@@ -11,9 +11,11 @@ from marblegym.envs.core.rules import Rules
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import one_of
 
+# The page analyses with the first policy that can play a side, so the strongest for each come first.
+_POLICIES = dict.fromkeys(["fox", "geese-zero", "solitaire", *PRETRAINED])
 _BUILT_IN = (
     *("random", "greedy", "solver", "alphabeta:2", "alphabeta:4", "alphabeta:6", "alphabeta:8", "mcts:1000"),
-    *(f"pretrained:{name}" for name in PRETRAINED),
+    *(f"pretrained:{name}" for name in _POLICIES),
     "mcts:800:pretrained:fox+pretrained:geese",
     *(f"mcts:200:pretrained:{name}" for name in PRETRAINED if name.endswith("-zero")),
 )
