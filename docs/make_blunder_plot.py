@@ -1,4 +1,4 @@
-"""Plots the exact blunder rate of two policies that learnt from the raw board against the simulations of its search."""
+"""Plots the exact blunder rate of two shipped policies against the simulations of their search."""
 
 import tempfile
 from pathlib import Path

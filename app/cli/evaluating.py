@@ -98,7 +98,7 @@ def _evaluate_each(agents: Iterable[Any], evaluate_one: Callable[[Any], Report],
         try:
             report = evaluate_one(agent)
         except UsageError as error:
-            faults.append(f"{agent} is not judged: {error}")
+            faults.append(f"{agent} is not evaluated: {error}")
         else:
             reports.append(report)
             faults += map(failure_text, report["failures"])

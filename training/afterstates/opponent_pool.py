@@ -133,7 +133,7 @@ class OpponentPool(StartsCallback):
         self.scattered_share = scattered_share
         self.exploit_share = exploit_share
         self.handicap = handicap
-        self.steps = 0  # at which the opponents were last seated
+        self.steps = 0  # at which the opponents were last drawn
 
     def _prepare(self) -> None:
         simulator, policy = self.env.simulator, self.model.policy
@@ -156,7 +156,7 @@ class OpponentPool(StartsCallback):
         self.openings = [RandomOpenings(self.rules, turns) for turns in range(self.opening_turns + 1)]
         self.snapshots = [copy.deepcopy(policy.scorer)]
         self.weak_spots = self.rules.start[:0]
-        self._seat_opponents()
+        self._draw_opponents()
         simulator.choose_replies = self._replies
 
     # The opponents
@@ -168,7 +168,7 @@ class OpponentPool(StartsCallback):
     def _random(self) -> np.random.Generator:
         return np.random.default_rng([self.model.seed or 0, self.steps])
 
-    def _seat_opponents(self) -> None:
+    def _draw_opponents(self) -> None:
         drawn = self._random().integers(len(self.snapshots), size=_SNAPSHOT_TABLES)
         scorers = [self.policy.scorer, *(self.snapshots[index] for index in drawn)]
         self.opponents = [*map(self._agent, scorers), *self.baselines]
@@ -201,7 +201,7 @@ class OpponentPool(StartsCallback):
             del self.snapshots[: -self.pool]
         if self.exploit_share and self.steps // _STEPS_PER_SEARCH > before // _STEPS_PER_SEARCH:
             self._look_for_weak_spots()
-        self._seat_opponents()
+        self._draw_opponents()
 
     # The starts
 
@@ -255,4 +255,4 @@ class OpponentPool(StartsCallback):
             snapshot = copy.deepcopy(self.policy.scorer)
             snapshot.load_state_dict({name: torch.as_tensor(array) for name, array in weights.items()})
             self.snapshots.append(snapshot)
-        self._seat_opponents()
+        self._draw_opponents()

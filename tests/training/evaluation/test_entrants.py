@@ -342,7 +342,7 @@ def test_eval_evaluates_each_agent_of_a_folder(command, tmp_path):
     folder = hand_in(tmp_path, SOUND | {"empty.py": ""})
     status, out, errors = command("eval", folder, *SETTINGS[:-1], "inf", "--json")
     assert [report["agent"] for report in json.loads(out)] == [str(folder / name) for name in SOUND]
-    assert (status, "empty.py is not judged" in errors) == (1, True)
+    assert (status, "empty.py is not evaluated" in errors) == (1, True)
 
 
 def test_a_file_may_not_name_a_python_file_without_trust(tmp_path):

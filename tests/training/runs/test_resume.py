@@ -61,7 +61,9 @@ def test_a_run_stopped_by_a_full_disk_resumes_to_the_same_end(
     recipe, settings, tmp_path, monkeypatch, command
 ):
     monkeypatch.setattr("marblegym.training.afterstates.opponent_pool._STEPS_PER_SEARCH", 1500)
-    settings = settings | OFTEN | {"steps": 4096} | ({} if "solitaire" in str(recipe) else {"evaluation.games": 4})
+    settings = (
+        settings | OFTEN | {"steps": 4096} | ({} if "solitaire" in str(recipe) else {"evaluation.games": 4})
+    )
     train(recipe, tmp_path / "whole", overrides=settings, progress=False)
     with monkeypatch.context() as patch:
         fill_the_disk(patch, after=16)
