@@ -115,7 +115,7 @@ def random_actions(key, masks):
 
 
 @dataclass
-class GameRow(pgx.GameRow):
+class State(pgx.State):
     current_player: jax.Array = jnp.int32(FOX)
     observation: jax.Array = jnp.zeros(OBSERVATION_SIZE, jnp.bool_)
     rewards: jax.Array = jnp.zeros(2, jnp.float32)
@@ -134,7 +134,7 @@ class FoxAndHounds(pgx.Env):
     id, version, num_players = "fox_and_hounds", "v0", 2
 
     def _init(self, key):
-        return GameRow()
+        return State()
 
     def _step(self, state, action, key):
         position = play(state._x, action)
@@ -201,7 +201,7 @@ def in_batches(function, observations):
 @jax.jit
 @jax.vmap
 def _every_step(position):
-    state = GameRow(current_player=position.side, legal_action_mask=legal_actions(position), _x=position)
+    state = State(current_player=position.side, legal_action_mask=legal_actions(position), _x=position)
     actions = jnp.arange(ACTIONS)
     children = jax.vmap(FoxAndHounds().step, (None, 0))(state, actions)
     return state.legal_action_mask, marblegym_action(position, actions), children

@@ -180,7 +180,7 @@ def open_spiel_child(count=100):
         pairs.append((state, choose(state.legal_actions())))
         state = state.child(pairs[-1][1])
         state = game.new_initial_state() if state.is_terminal() else state
-    return _children(pairs, pyspiel.GameRow.child)
+    return _children(pairs, pyspiel.State.child)
 
 
 @numba.njit
