@@ -196,7 +196,7 @@ def _scales_of(name: str, model: Any, policy: Any) -> _Scales | None:
     if _learnt_rescaled(model, policy, wrapper):
         raise UsageError(
             f"{name} learnt from rescaled observations, as under VecNormalize, and does not hold the scales. "
-            "In Python, load the model with env=VecNormalize.load(FILE, env), and evaluate or export that model"
+            "In Python, load the model with env=VecNormalize.load(FILE, env), and evaluate or export that"
         )
     return None
 
