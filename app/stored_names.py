@@ -40,4 +40,5 @@ class _MovedModules(MetaPathFinder, Loader):
 
 
 def install() -> None:
-    sys.meta_path.append(_MovedModules())
+    # It goes first, as an old folder that an upgrade left behind would import as an empty package.
+    sys.meta_path.insert(0, _MovedModules())
