@@ -1,6 +1,9 @@
 import os
+import random
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -26,6 +29,20 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=25, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """What a test leaves unseeded is drawn from its name, so that it goes the same way in every run.
+
+    Set TEST_SEED to try other draws.
+    """
+    entropy = random.Random(item.nodeid + os.environ.get("TEST_SEED", ""))
+    np.random.bit_generator.randbits = entropy.getrandbits  # where a new NumPy generator gets its seed
+    random.seed(entropy.getrandbits(32))
+    np.random.seed(entropy.getrandbits(32))
+    if "torch" in sys.modules:
+        sys.modules["torch"].manual_seed(entropy.getrandbits(32))
 
 
 @pytest.fixture

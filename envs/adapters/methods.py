@@ -92,7 +92,7 @@ class BatchMethods(EnvMethods):
 
 
 class ViewedMethods(EnvMethods):
-    _viewer: Viewer
+    _viewer = Viewer(None)  # older Gymnasiums close even an env whose options were refused
     metadata: dict[str, Any]
     render_mode: str | None
 

@@ -15,6 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import marblegym
+from marblegym.envs.solitaire.env import SolitaireVectorEnv
 from marblegym.registration import GYMNASIUM_IDS
 
 every_id = pytest.mark.parametrize("env_id", GYMNASIUM_IDS)
@@ -175,6 +176,14 @@ def test_a_bad_position_leaves_the_game_unchanged(env_id):
 def test_bad_options_name_the_cause(name, options, cause):
     with pytest.raises(TypeError if options.keys() & {"rewards", "oponent"} else ValueError, match=cause):
         gym.make_vec(f"marblegym/{name}-v0", **options)
+
+
+def test_an_env_whose_options_were_refused_can_be_closed():
+    env = SolitaireVectorEnv.__new__(SolitaireVectorEnv)
+    with pytest.raises(ValueError, match="sparse"):
+        env.__init__(reward="spars")
+    env.close()
+    assert env.closed
 
 
 @pytest.mark.parametrize(("reward", "expected"), [("dense", [1 / 31, 1 + 1 / 31]), ("sparse", [0, 1])])

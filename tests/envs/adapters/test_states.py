@@ -72,7 +72,10 @@ def test_a_solitaire_game_is_worth_one_if_perfect():
 def test_keys_are_equal_exactly_when_positions_are(env_id):
     game = load_game(env_id)
     states = wander(game, count=40, steps=120).expand()[2]
-    states = States.concatenate([states[::7], game.start().expand()[2].expand()[2].expand()[2].expand()[2]])
+    reached_in_several_orders = game.start(1, seed=0)
+    for _ in range(4):
+        reached_in_several_orders = reached_in_several_orders.expand()[2]
+    states = States.concatenate([states[::7], reached_in_several_orders])
     texts = [text.partition(" turns=")[0] for text in states.positions]
     assert len(set(texts)) == len(set(states.keys())) == len(set(zip(texts, states.keys(), strict=True)))
     assert len(set(texts)) < len(texts)
