@@ -1,7 +1,6 @@
 """Our three algorithms with their defaults, for the same CPU time on one core."""
 
 import argparse
-import inspect
 import time
 
 import numpy as np
@@ -50,7 +49,8 @@ class Budget(BaseCallback):
 
 
 def trained(algorithm, env, options, seconds, seed):
-    budget = Budget(seconds, inspect.signature(algorithm).parameters["learning_rate"].default)
+    first_rate = algorithm("MlpPolicy", env, env_kwargs=options).learning_rate
+    budget = Budget(seconds, first_rate)
     model = algorithm("MlpPolicy", env, budget.learning_rate, env_kwargs=options, seed=seed)
     return model.learn(10**12, budget)
 

@@ -74,7 +74,7 @@ def train_until_proved(variant, side, steps):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--variants", type=int, default=20)
-    parser.add_argument("--steps", type=int, default=4_000_000, help="the most for each")
+    parser.add_argument("--steps", type=int, default=10_000_000, help="the most for each")
     parser.add_argument("--seed", type=int, default=0, help="draws the variants")
     arguments = parser.parse_args()
     torch.set_num_threads(1)

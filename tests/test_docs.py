@@ -197,6 +197,18 @@ def test_the_curriculum_that_comes_with_self_play_is_documented(resolve):
     assert documented("training.md", "A curriculum for solitaire", "With an id") == recipe.curriculum
 
 
+def test_klents_defaults_by_the_size_of_the_game_are_documented(resolve):
+    for column, env in (("In a small game", "FoxAndHounds-v0"), ("Elsewhere", "Asalto-v0")):
+        table = documented("training.md", "KLENT in small games", column)
+        learner = resolve(env, {"learner.algorithm": "klent"}).learner
+        model = KLENT("MlpPolicy", env, n_envs=2)
+        assert len(table) == 3
+        assert table == {key: learner[key] for key in table} == {key: getattr(model, key) for key in table}
+    starts = documented("training.md", "Varied starts", "KLENT in a small game")
+    recipe = resolve("FoxAndHounds-v0", {"learner.algorithm": "klent"})
+    assert {key: value for key, value in starts.items() if value is not None} == recipe.exploring_starts
+
+
 def test_the_tables_have_exactly_the_keys_of_a_recipe():
     keys = set(re.findall(r"^\| `([\w.]+)` \|", read_page("recipe-keys.md"), re.MULTILINE))
     # These sections hold the arguments of a class, whose table is on the page about training.

@@ -148,6 +148,30 @@ _store_16 = _flag_storer(16)
 _store_32 = _flag_storer(32)
 
 
+def _union_by_bytes(typing_context: Any, by_byte: Any, bits: Any, byte_count: Any) -> Any:
+    """`by_byte` is int64 (8, 256, words), in a record. Each row is loaded as one vector."""
+    _, byte_values, words = by_byte.shape
+    row_type = ir.VectorType(_WORD, words)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        table, remaining, _ = arguments
+        data = context.make_array(by_byte)(context, builder, table).data
+        union = ir.Constant(row_type, None)
+        for byte in range(byte_count.literal_value):
+            value = builder.and_(builder.lshr(remaining, _WORD(8 * byte)), _WORD(0xFF))
+            offset = builder.mul(builder.add(value, _WORD(byte * byte_values)), _WORD(words))
+            row = builder.bitcast(builder.gep(data, [offset]), row_type.as_pointer())
+            union = builder.or_(union, builder.load(row, align=8))
+        parts = [builder.extract_element(union, _WORD(word)) for word in range(words)]
+        return context.make_tuple(builder, signature.return_type, parts)
+
+    return types.UniTuple(types.int64, words)(by_byte, types.int64, byte_count), generate
+
+
+# The OR of `by_byte[byte, that byte of bits]` over the lowest bytes, as a tuple of words
+union_by_bytes = intrinsic(prefer_literal=True)(_union_by_bytes)
+
+
 # Bits
 
 

@@ -133,12 +133,18 @@ class Rules(ABC):
     def results(self, games: GameArray, rows: Rows, places: Rows, length: int) -> dict[str, Any]:
         """The last `info` as arrays of `length`. Game `rows[i]` is at `places[i]`, and the rest is blank."""
         chosen = games.take(rows)
+        winner_names, reason_names = self._result_names
         columns = {
-            "winner": np.array([*self.players, None], object)[self.winners(chosen)],
-            "reason": np.array(self.reasons, object)[chosen["ending"]],
+            "winner": winner_names.take(self.winners(chosen)),
+            "reason": reason_names.take(chosen["ending"]),
             "illegal_action": ended_by(self, chosen, "illegal_action"),
         }
         return {name: place_words(column, places, length) for name, column in columns.items()}
+
+    @functools.cached_property
+    def _result_names(self) -> tuple[Array, Array]:
+        """Of the winners, where NOBODY indexes the last, and of the reasons."""
+        return np.array([*self.players, None], object), np.array(self.reasons, object)
 
     # What follows from that. A game that wants speed replaces these with kernels.
 

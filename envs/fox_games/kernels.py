@@ -39,6 +39,7 @@ from marblegym.envs.core.bits import (
     scramble,
     signed,
     spread,
+    union_by_bytes,
 )
 from marblegym.envs.core.boards import MAX_HOLES, NEIGHBOURS, Board, Move
 from marblegym.envs.core.jit import inline, kernel
@@ -63,6 +64,7 @@ WINNER = np.array([NOBODY, FOX, FOX, GEESE, GEESE, FOX, NOBODY], np.int8)  # by 
 # The sizes of a set of actions, in words. The kernels are compiled for each, so that their loops unroll.
 # The last holds any variant: a point has at most 8 steps and 8 jumps, and the edges leave room for the pass.
 _WORD_COUNTS = 4, 12, 2 * len(NEIGHBOURS) * MAX_HOLES // 64
+_CACHE_LINE = 64  # bytes
 
 
 # Numba finds a kernel at once for a dtype that it has seen, but compares an equal one field by field.
@@ -91,6 +93,10 @@ def game_dtype(words: int) -> np.dtype[Any]:
 def _table_dtype(words: int) -> np.dtype[Any]:
     return np.dtype(
         [
+            # By byte of a bitboard and its value: the actions that begin on, cross or end on its points.
+            ("leaving", np.int64, (8, 256, words)),
+            ("crossing", np.int64, (8, 256, words)),
+            ("entering", np.int64, (8, 256, words)),
             ("points", np.int64),
             ("actions", np.int64),
             ("all_points", np.int64),
@@ -105,10 +111,6 @@ def _table_dtype(words: int) -> np.dtype[Any]:
             ("steps", np.int64, (2, words)),  # by side, as sets of actions
             ("jumps", np.int64, (2, words)),
             ("passes", np.int64, words),
-            # By byte of a bitboard and its value: the actions that begin on, cross or end on its points.
-            ("leaving", np.int64, (8, 256, words)),
-            ("crossing", np.int64, (8, 256, words)),
-            ("entering", np.int64, (8, 256, words)),
             ("moved", np.int64, 64 * words),  # the two points that an action changes for its side
             ("captured", np.int64, 64 * words),
             ("origin", np.int8, 64 * words),
@@ -118,6 +120,13 @@ def _table_dtype(words: int) -> np.dtype[Any]:
         ],
         align=True,
     )
+
+
+def _on_cache_line(dtype: np.dtype[Any]) -> Array:
+    """One element of zeros, placed so that no row of its first fields straddles two lines."""
+    memory = np.zeros(dtype.itemsize + _CACHE_LINE, np.uint8)
+    first = -memory.ctypes.data % _CACHE_LINE
+    return memory[first : first + dtype.itemsize].view(dtype)
 
 
 def _runs_in(board: Board, move: Move, directions: tuple[str, ...]) -> bool:
@@ -150,7 +159,7 @@ def build_tables(variant: Variant, max_cycles: int) -> Array:
     moves = list_moves(variant)
     points = len(variant.board)
     words = min(count for count in _WORD_COUNTS if len(moves) <= 64 * count)
-    tables = np.zeros(1, _table_dtype(words))
+    tables = _on_cache_line(_table_dtype(words))
     table = tables[0]
 
     def action_set(chosen: Iterable[Move]) -> list[int]:
@@ -206,39 +215,36 @@ def _add_key_tables(table: Entry, variant: Variant) -> None:
 
 
 @inline
-def _actions_on(by_byte: Array, points: int, bits: int, word: int) -> int:
-    """One word of the actions that touch the points in `bits`.
-
-    Both loops have a fixed length, so they unroll. Most boards need only the first.
-    """
-    found = 0
-    for byte in range(5):
-        found |= by_byte[byte, bits >> 8 * byte & 0xFF, word]
-    if points > 40:
-        for byte in range(5, 8):
-            found |= by_byte[byte, bits >> 8 * byte & 0xFF, word]
-    return found
+def _actions_on(by_byte: Array, points: int, bits: int) -> tuple[int, ...]:
+    """The set of the actions that touch the points in `bits`."""
+    # A fixed count of bytes unrolls, and most boards need only five.
+    actions: tuple[int, ...] = (
+        union_by_bytes(by_byte, bits, 5) if points <= 40 else union_by_bytes(by_byte, bits, 8)
+    )
+    return actions
 
 
 @inline
 def _list_legal(table: Entry, game: GameRow, movers: int, may_step: bool) -> None:
     """Set the legal actions to those of the pieces on `movers`."""
+    side = np.uint64(game.side)
     empty = table.all_points & ~game.geese & ~game.foxes
-    side = game.side
-    jumps = 0  # not 0 once one is legal
-    for word in range(len(game.legal)):
-        legal = _actions_on(table.leaving, table.points, movers, word)
-        legal &= _actions_on(table.entering, table.points, empty, word)
-        allowed = only_if(may_step, table.steps[side, word])
-        if table.jumps[FOX, word]:
-            allowed |= table.jumps[side, word] & _actions_on(table.crossing, table.points, game.geese, word)
-        game.legal[word] = legal & allowed
-        jumps |= game.legal[word] & table.jumps[side, word]
-    must_jump = table.compulsory & (jumps != 0)
-    game.choices = 0
-    for word in range(len(game.legal)):
-        game.legal[word] &= ~only_if(must_jump, table.steps[side, word])
-        game.choices += popcount(game.legal[word])
+    leaving = _actions_on(table.leaving, table.points, movers)
+    entering = _actions_on(table.entering, table.points, empty)
+    crossing = _actions_on(table.crossing, table.points, game.geese)
+    if table.compulsory:
+        jumps = 0
+        for word in range(len(leaving)):
+            jumps |= leaving[word] & entering[word] & crossing[word] & table.jumps[side, word]
+        may_step &= jumps == 0
+    steps_allowed = only_if(may_step, -1)
+    choices = 0
+    for word in range(len(leaving)):
+        allowed = (table.steps[side, word] & steps_allowed) | (table.jumps[side, word] & crossing[word])
+        legal = leaving[word] & entering[word] & allowed
+        game.legal[word] = legal
+        choices += popcount(legal)
+    game.choices = choices
 
 
 @inline
@@ -284,10 +290,11 @@ def decide_ending(table: Entry, game: GameRow) -> None:
 @inline
 def apply(table: Entry, game: GameRow, action: int) -> None:
     """Play a legal action."""
-    moved = table.moved[action]
-    captured = table.captured[action]
-    game.foxes ^= only_if(game.side == FOX, moved)
-    game.geese ^= only_if(game.side == GEESE, moved) | captured
+    moved = table.moved[np.uint64(action)]
+    captured = table.captured[np.uint64(action)]
+    moved_by_fox = only_if(game.side == FOX, moved)
+    game.foxes ^= moved_by_fox
+    game.geese ^= (moved ^ moved_by_fox) | captured
     game.last_action = action
     if captured:
         game.chain = table.target[action]
@@ -298,7 +305,7 @@ def apply(table: Entry, game: GameRow, action: int) -> None:
 
 @inline
 def is_legal(game: GameRow, action: int) -> bool:
-    return bool(game.legal[action >> 6] >> (action & 63) & 1)
+    return bool(game.legal[np.uint64(action >> 6)] >> (action & 63) & 1)
 
 
 @inline
@@ -312,17 +319,17 @@ def play(table: Entry, game: GameRow, action: int) -> None:
 @inline
 def nth_action(game: GameRow, rank: int) -> int:
     """Legal action number `rank`, found without a branch."""
-    bits = 0  # of the word that holds it
-    first_action = 0  # of that word
-    rank_in_word = rank
-    for word in range(len(game.legal)):
+    words_before = 0
+    actions_before = 0  # in those words
+    actions_so_far = 0
+    for word in range(len(game.legal) - 1):
         count = popcount(game.legal[word])
-        is_here = (rank >= 0) & (rank < count)
-        bits |= only_if(is_here, game.legal[word])
-        first_action |= only_if(is_here, 64 * word)
-        rank_in_word -= only_if(rank >= count, count)
-        rank -= count
-    return first_action + nth_bit(bits, rank_in_word)
+        actions_so_far += count
+        is_before = only_if(actions_so_far <= rank, -1)
+        words_before += 1 & is_before
+        actions_before += count & is_before
+    bits = game.legal[np.uint64(words_before)]
+    return 64 * words_before + nth_bit(bits, rank - actions_before)
 
 
 @inline

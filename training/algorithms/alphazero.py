@@ -184,7 +184,8 @@ class AlphaZero(SelfPlayAlgorithm):
             policy_kwargs: for `SharedPolicy`, such as `net_arch` or `module`.
             **kwargs: as for any SB3 algorithm, such as `tensorboard_log`, `seed` and `device`.
         """
-        env = self._set_up_self_play(env, n_envs, env_kwargs, stall_cost, max_actions, final_learning_rate)
+        env = self._set_up_self_play(env, n_envs, env_kwargs, max_actions, final_learning_rate)
+        self.stall_cost = stall_cost
         self.simulations = simulations
         self.value_weight = value_weight
         self.batch_size = batch_size

@@ -17,6 +17,7 @@ from torch import Tensor
 
 from marblegym.envs.adapters.spaces import SELF_PLAY
 from marblegym.envs.core.arrays import Actions, Array, Flags, Masks, Rewards
+from marblegym.envs.core.rules import Rules
 from marblegym.envs.ids import rules_of
 from marblegym.envs.support.errors import UsageError
 from marblegym.training.algorithms.policy import SharedCnnPolicy, SharedPolicy
@@ -29,7 +30,7 @@ N_ENVS = 2048
 _ONE_PLAYED_OUT_IN = 16  # of the games, where the others may be dropped
 POLICIES: dict[str, Any] = {"MlpPolicy": SharedPolicy, "CnnPolicy": SharedCnnPolicy}
 # It reaches the standard start on any board, and mixes in some positions that no game reaches.
-DEFAULT_CURRICULUM: dict[str, Any] = {
+_CURRICULUM: dict[str, Any] = {
     "first_marbles": 8,
     "window": 12,
     "promote_at": 0.3,
@@ -193,19 +194,28 @@ class SelfPlayAlgorithm(MaskedAlgorithm):
 
     policy_aliases = POLICIES
     policy: SharedPolicy  # type: ignore[assignment]
+    stall_cost: float
     met: Met | None = {}  # by suite, the positions that stood in its games  # noqa: RUF012
+
+    @classmethod
+    def default_arguments(cls, rules: Rules) -> dict[str, Any]:
+        """Those whose default depends on the game."""
+        return {}
+
+    @classmethod
+    def default_starts(cls, rules: Rules) -> dict[str, Any]:
+        """The arguments of the callback that varies the starts: `Curriculum`, or else `ExploringStarts`."""
+        return dict(_CURRICULUM) if len(rules.players) == 1 else {}
 
     def _set_up_self_play(
         self,
         env: GymEnv | str | None,
         n_envs: int | None,
         env_kwargs: Mapping[str, Any] | None,
-        stall_cost: float,
         max_actions: int,
         final_learning_rate: float | None,
     ) -> Any:
         """Call it before SB3's constructor, and give that the env which this returns."""
-        self.stall_cost = stall_cost
         self.max_actions = max_actions
         self.final_learning_rate = final_learning_rate
         self.varies_starts = isinstance(env, str)
@@ -297,10 +307,18 @@ class SelfPlayAlgorithm(MaskedAlgorithm):
             games.max_episode_steps = min(self.max_actions, games.max_episode_steps or self.max_actions)
         if not self.varies_starts or _chooses_starts(callbacks):
             return callbacks
-        starts = default_starts(games)
+        starts = self._starts_callback(games)
         if starts is None:
             return callbacks
         return super()._init_callback([starts, callbacks])
+
+    def _starts_callback(self, games: NativeVecEnv) -> StartsCallback | None:
+        """None for a solitaire whose options choose the starts."""
+        arguments = self.default_starts(games.rules)
+        if len(games.rules.players) == 2:
+            return ExploringStarts(**arguments)
+        starts = games.simulator.starts
+        return Curriculum(**arguments) if starts is None or isinstance(starts, Curriculum) else None
 
     def _stall_rewards(self, movers: Array) -> Rewards:
         """For the side that acted: the first player pays, and the second earns."""
@@ -352,13 +370,6 @@ def _chooses_starts(callback: BaseCallback) -> bool:
     if isinstance(callback, CallbackList):
         return any(map(_chooses_starts, callback.callbacks))
     return isinstance(callback, StartsCallback)
-
-
-def default_starts(games: NativeVecEnv) -> StartsCallback | None:
-    if len(games.rules.players) == 2:
-        return ExploringStarts()
-    starts = games.simulator.starts
-    return Curriculum(**DEFAULT_CURRICULUM) if starts is None or isinstance(starts, Curriculum) else None
 
 
 def self_play_env(env_id: str, n_envs: int, options: Mapping[str, Any]) -> VecEnv:

@@ -5,6 +5,8 @@ The network gives a logit and an action value Q for each action. It plays by the
 λ-return.
 """
 
+import math
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -16,10 +18,10 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, mse_loss
 
 from marblegym.agents.single_agent import SingleAgentSimulator
-from marblegym.envs.core.arrays import Array, Flags, Masks, Rewards
-from marblegym.envs.core.rules import Symmetry
+from marblegym.envs.core.arrays import Array, Flags, Masks, Rewards, join_games
+from marblegym.envs.core.rules import Rules, Symmetry
 from marblegym.envs.support.errors import UsageError
-from marblegym.training.algorithms.base import SelfPlayAlgorithm
+from marblegym.training.algorithms.base import Outcome, SelfPlayAlgorithm
 from marblegym.training.algorithms.legal_actions import (
     NO_ACTION,
     chosen_outputs,
@@ -38,10 +40,36 @@ from marblegym.training.sb3.arguments import (
     checked,
 )
 from marblegym.training.sb3.shaping import Shaping
+from marblegym.training.sb3.starts import Surprises
 from marblegym.training.sb3.vec_env import NativeVecEnv, action_masks, native_env
 
 _POSITION_VALUE_WEIGHT = 0.5  # beside that of the action's value
 _SETTLED = 0.1  # of the range of values: a game whose value lies this near to a win or a loss
+_LONGEST_CYCLE = 8  # actions
+_NO_KEY = -1
+
+# A large game is learnt from long games, in which the geese must be pushed on. A small one can be learnt
+# almost position by position, so it gets many short games that begin where the network is wrong. It needs no
+# cost for stalling, which would leave a fox that is winning with little reason to finish.
+_MOST_PLACEMENTS_OF_A_SMALL_GAME = 20_000_000
+_ARGUMENTS = {"learning_rate": 4e-3, "gamma": 0.99, "stall_cost": 0.005}
+_SMALL_GAME_ARGUMENTS = {"learning_rate": 8e-3, "gamma": 0.97, "stall_cost": 0.0}
+_SMALL_GAME_STARTS = {
+    "branch_share": 0.9,
+    "scattered_share": 0.15,
+    "ending_share": 0.1,
+    "surprising_share": 0.35,
+    "length": 10,
+}
+
+
+def is_small_game(rules: Rules) -> bool:
+    """Whether it is a game for two whose pieces can be placed on the board in few ways."""
+    pieces = rules.notation.pieces(rules.start[0])
+    placements = math.factorial(len(pieces))
+    for alike in Counter(pieces).values():
+        placements //= math.factorial(alike)
+    return len(rules.players) == 2 and placements <= _MOST_PLACEMENTS_OF_A_SMALL_GAME
 
 
 class ActionValues(NamedTuple):
@@ -120,11 +148,17 @@ class Step(NamedTuple):
     is_fitted: Flags  # False for a position of one of our suites
 
 
-def lambda_returns(steps: list[Step], last_values: Array, trace: float) -> tuple[Array, Array]:
-    """(steps, games): the targets of the actions' values, and those of the positions'.
+class Targets(NamedTuple):
+    """(steps, games)."""
 
-    The trace passes on only how much better than expected an action turned out, which takes the luck of the
-    sampling out of the return. It ends at a uniform action.
+    returns: Array  # for the values of the actions that were played
+    values: Array  # for those of the positions
+
+
+def lambda_returns(steps: list[Step], last_values: Array, trace: float) -> Targets:
+    """The trace passes on only how much better than expected an action turned out.
+
+    That takes the luck of the sampling out of the return. The trace ends at a uniform action.
     """
     returns, value_targets = np.empty((2, len(steps), len(last_values)), np.float32)
     ahead = last_values
@@ -133,7 +167,7 @@ def lambda_returns(steps: list[Step], last_values: Array, trace: float) -> tuple
         surprise = returns[number] - step.expected
         ahead = step.values + trace * ~step.is_uniform * surprise
         value_targets[number] = ahead
-    return returns, value_targets
+    return Targets(returns, value_targets)
 
 
 def _joined(tables: list[Tensor], blank: float) -> Tensor:
@@ -147,13 +181,14 @@ class KLENT(SelfPlayAlgorithm):
 
     policy_aliases = {"MlpPolicy": KlentPolicy, "CnnPolicy": KlentCnnPolicy}  # noqa: RUF012
     policy: KlentPolicy
+    surprises: Surprises | None = None  # of the last rollout, for `ExploringStarts`
 
     @checked
     def __init__(
         self,
         policy: Any,
         env: Any,
-        learning_rate: LearningRate = 4e-3,
+        learning_rate: LearningRate | None = None,
         *,
         final_learning_rate: Weight | None = 0.0,
         alpha: Weight = 0.01,
@@ -163,10 +198,10 @@ class KLENT(SelfPlayAlgorithm):
         n_steps: Count = 4,
         batch_size: BatchSize = 2048,
         n_epochs: Count = 1,
-        gamma: Share = 0.99,
+        gamma: Share | None = None,
         gae_lambda: Share = 0.85,
         value_weight: Weight = 8.0,
-        stall_cost: StallCost = 0.005,
+        stall_cost: StallCost | None = None,
         max_actions: Count = 50,
         n_envs: Count | None = None,
         env_kwargs: Mapping[str, Any] | None = None,
@@ -178,7 +213,7 @@ class KLENT(SelfPlayAlgorithm):
         Args:
             policy: "MlpPolicy" or "CnnPolicy".
             env: an id, whose starts are then varied, or a `VecEnv`, as of `make_vec_env(id, n, side="both")`.
-            learning_rate: a number, or an SB3 schedule.
+            learning_rate: a number, or an SB3 schedule; by default 0.004, or 0.008 in a small game for two.
             final_learning_rate: a number falls to this over the second half of `learn`; None keeps it.
             alpha: the weight of the entropy in the improved policy.
             beta: the weight of its divergence from the present policy, which makes each step small.
@@ -187,17 +222,25 @@ class KLENT(SelfPlayAlgorithm):
             n_steps: the actions in each game between two updates.
             batch_size: the positions in each gradient step.
             n_epochs: the passes over each rollout.
-            gamma: the discount for each action.
+            gamma: the discount for each action; by default 0.99, or 0.97 in a small game for two.
             gae_lambda: the trace of the λ-returns.
             value_weight: the weight of the values' loss beside the policy's.
-            stall_cost: what the first player pays the second for each action, so that shuffling is not safe.
+            stall_cost: what the first player pays the second for each action, so that shuffling is not safe;
+                by default 0.005, or 0 in a small game.
             max_actions: a game for two is cut off after so many, and keeps its value.
             n_envs: with an id, the number of games; 2,048 by default.
             env_kwargs: with an id, its options.
             policy_kwargs: as for `SharedPolicy`, such as `net_arch`.
             **kwargs: as for any SB3 algorithm, such as `tensorboard_log`, `seed` and `device`.
         """
-        env = self._set_up_self_play(env, n_envs, env_kwargs, stall_cost, max_actions, final_learning_rate)
+        env = self._set_up_self_play(env, n_envs, env_kwargs, max_actions, final_learning_rate)
+        defaults = _ARGUMENTS
+        games = getattr(env, "unwrapped", None)
+        if isinstance(games, NativeVecEnv) and games.plays_both_sides:
+            defaults = self.default_arguments(games.rules)
+        learning_rate = defaults["learning_rate"] if learning_rate is None else learning_rate
+        gamma = defaults["gamma"] if gamma is None else gamma
+        self.stall_cost = defaults["stall_cost"] if stall_cost is None else stall_cost
         self.exploration = exploration
         self.drop_share = drop_share
         self.value_weight = value_weight
@@ -207,6 +250,22 @@ class KLENT(SelfPlayAlgorithm):
         super().__init__(
             policy, env, learning_rate, n_steps, gamma, gae_lambda, policy_kwargs=policy_kwargs, **kwargs
         )
+
+    @classmethod
+    def default_arguments(cls, rules: Rules) -> dict[str, Any]:
+        return dict(_SMALL_GAME_ARGUMENTS if is_small_game(rules) else _ARGUMENTS)
+
+    @classmethod
+    def default_starts(cls, rules: Rules) -> dict[str, Any]:
+        return dict(_SMALL_GAME_STARTS) if is_small_game(rules) else super().default_starts(rules)
+
+    def _setup_model(self) -> None:
+        super()._setup_model()
+        # The keys of each game's last positions, the newest first
+        self._line = np.full((_LONGEST_CYCLE, self.n_envs), _NO_KEY)
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "surprises", "_line", "_targets"]
 
     def _improve(self, observations: Tensor, legal: Tensor) -> tuple[Tensor, Tensor, Array]:
         """π' and Q for the legal actions, and each position's value under them."""
@@ -247,6 +306,23 @@ class KLENT(SelfPlayAlgorithm):
         unwanted: Flags = is_settled & (np.random.random(len(chances)) < self.drop_share)
         return unwanted
 
+    def _closes_cycle(self, is_first: Flags, is_best: Flags, outcome: Outcome) -> Flags:
+        """The games that have come back to a position by best actions only, with no reward on the way.
+
+        The policy would go round there for ever, so that is worth 0. Bootstrapping would show it only by the
+        discount, which is far less than the network's error.
+        """
+        games = self.games
+        if games is None or not games.plays_both_sides or self.stall_cost:
+            return np.zeros(self.n_envs, bool)
+        line = self._line
+        line[1:] = np.where(is_first, _NO_KEY, line[:-1])
+        line[0] = games.rules.keys(games.last_step.before, symmetric=False)
+        line[:, ~is_best | (outcome.rewards != 0)] = _NO_KEY
+        closes: Flags = (line == games.rules.keys(games.last_step.after, symmetric=False)).any(axis=0)
+        line[:, closes] = _NO_KEY
+        return closes
+
     def _step(self, env: VecEnv, callback: BaseCallback) -> Step | None:
         """None if a callback ends the learning."""
         observations = self._tensor(self._last_obs)
@@ -260,12 +336,15 @@ class KLENT(SelfPlayAlgorithm):
         slots = sample(weights)
         actions = legal.gather(1, slots)
         expected = action_values.gather(1, slots)[:, 0].cpu().numpy()
+        is_best = (slots == improved.argmax(dim=1, keepdim=True))[:, 0].cpu().numpy()
+        is_first = np.asarray(self._last_episode_starts)
 
         outcome = self._play(env, actions[:, 0].cpu().numpy(), callback, self._unwanted(expected))
         if outcome is None:
             return None
-        rewards = outcome.bootstrapped(self._values)
-        discounts = outcome.discounts * ~outcome.dones
+        goes_round = self._closes_cycle(is_first, is_best, outcome)
+        rewards = outcome.bootstrapped(self._values) * ~goes_round
+        discounts = outcome.discounts * ~(outcome.dones | goes_round)
         is_fitted = np.ones(self.n_envs, bool)
         if self.games:
             is_fitted = ~self.games.suites.reserved(self.games.last_step.before)
@@ -280,22 +359,28 @@ class KLENT(SelfPlayAlgorithm):
         rollout_buffer.clear()
         callback.on_rollout_start()
         symmetries = self._symmetries(env)
+        played = []
         for _ in range(n_rollout_steps):
             step = self._step(env, callback)
             if step is None:
                 return False
+            if self.games:
+                played.append(self.games.last_step.before)
             number = np.random.randint(len(symmetries)) if symmetries else 0
             if number:  # the first is the identity
                 step = step._replace(choice=self._image(step.choice, symmetries[number]))
             rollout_buffer.append(step)
+
+        last_values = self._values(self._last_obs, action_masks(env))
+        self._targets = lambda_returns(rollout_buffer, last_values, self.gae_lambda)
+        if played:
+            errors = np.abs(self._targets.returns - [step.expected for step in rollout_buffer])
+            self.surprises = Surprises(join_games(played), errors.ravel())
         self._end_rollout(callback)
         return True
 
     def _losses(self, steps: list[Step]) -> Iterator[dict[str, Tensor]]:
-        assert self.env is not None
-        with torch.no_grad():
-            last_values = self._values(self._last_obs, action_masks(self.env))
-        returns, value_targets = map(self._tensor, lambda_returns(steps, last_values, self.gae_lambda))
+        returns, value_targets = map(self._tensor, self._targets)
         choices = Choice(
             torch.cat([step.choice.observations for step in steps]),
             _joined([step.choice.legal for step in steps], NO_ACTION),

@@ -92,7 +92,8 @@ class SelfPlayPPO(MaskablePPO, SelfPlayAlgorithm):  # type: ignore[misc]
             env_kwargs: with an id, its options.
             **kwargs: as for `MaskablePPO`, such as `policy_kwargs`, `tensorboard_log`, `seed` and `device`.
         """
-        env = self._set_up_self_play(env, n_envs, env_kwargs, stall_cost, max_actions, final_learning_rate)
+        env = self._set_up_self_play(env, n_envs, env_kwargs, max_actions, final_learning_rate)
+        self.stall_cost = stall_cost
         super().__init__(
             policy,
             env,

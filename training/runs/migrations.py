@@ -45,6 +45,16 @@ _ALPHAZERO_DEFAULTS = {
     "stall_cost": 0.0,
     "max_actions": 1000,
 }
+_CURRICULUM_DEFAULTS = {
+    "first_marbles": 4,
+    "window": 4,
+    "promote_at": 0.5,
+    "standard_from": 16,
+    "standard_share": 0.3,
+    "opening_jumps": 0,
+    "scattered_share": 0.0,
+    "candidates": 1,
+}
 
 
 def section_of(fields: Mapping[str, Any], name: str) -> Table:
@@ -85,7 +95,8 @@ def _upgrade_alphazero(fields: Table) -> None:
     if isinstance(network, dict) and network.get("kind", "mlp") == "mlp":
         fields["network"] = {"layers": [256, 256], **network, "kind": "shared", "precision": "float32"}
     fields["shaping"] = {"near_miss": 0.0, **section_of(fields, "shaping")}
-    fields.setdefault("curriculum", False)
+    if isinstance(fields.setdefault("curriculum", False), dict):
+        fields["curriculum"] = _CURRICULUM_DEFAULTS | fields["curriculum"]
     starts = {"branch_share": 0.0, "misjudged_side": "geese", **section_of(fields, "exploring_starts")}
     starts["scattered_share"] = starts.pop("crowded_share", 0.0)
     has_starts = any(starts.get(f"{kind}_share") for kind in ("branch", "scattered", "misjudged"))

@@ -38,9 +38,9 @@ from marblegym.envs.solitaire.rules import Solitaire
 from marblegym.envs.support.errors import UsageError
 from marblegym.envs.support.text import one_of, unknown
 from marblegym.training.afterstates import recipes as afterstates
-from marblegym.training.algorithms.base import DEFAULT_CURRICULUM, MaskedAlgorithm, SelfPlayAlgorithm
+from marblegym.training.algorithms.base import MaskedAlgorithm, SelfPlayAlgorithm
 from marblegym.training.runs.evaluations import DuelEvaluation, SolitaireEvaluation
-from marblegym.training.runs.migrations import RECIPE_VERSION
+from marblegym.training.runs.migrations import RECIPE_VERSION, section_of
 from marblegym.training.sb3.arguments import (
     BatchSize,
     Count,
@@ -363,7 +363,7 @@ def _settle_env(fields: Table) -> tuple[type[Rules], bool]:
     return game, len(game.players) == 2 and not has_opponent
 
 
-def _settle_self_play(fields: Table, game: type[Rules]) -> None:
+def _settle_self_play(fields: Table, algorithm: type[SelfPlayAlgorithm]) -> None:
     """What these algorithms bring when they are made from an id, unless the recipe says otherwise."""
     network = fields["network"]
     options = fields["env_options"]
@@ -374,15 +374,24 @@ def _settle_self_play(fields: Table, game: type[Rules]) -> None:
     for name in SINGLE_AGENT_OPTIONS:  # of the user's id
         options.pop(name, None)
     fields["evaluation"].setdefault("blunders", True)
-    if len(game.players) == 2:
-        fields.setdefault("exploring_starts", {})
-        return
-    options.setdefault("reward", "sparse")
-    if options["reward"] == "sparse":
-        fields["shaping"].setdefault("near_miss", 1.0)
-    _, own_options = base_task(fields["env"], options)
-    if not fields.get("starts") and not own_options.get("marbles"):
-        fields.setdefault("curriculum", dict(DEFAULT_CURRICULUM))
+    own_id, own_options = base_task(fields["env"], options)
+    simulator_type, preset = simulator_for(own_id, own_options)
+    rules = simulator_type.make_rules(preset | own_options)
+    for name, value in algorithm.default_arguments(rules).items():
+        fields["learner"].setdefault(name, value)
+
+    if len(rules.players) == 2:
+        section = "exploring_starts"
+        fields.setdefault(section, {})
+    else:
+        section = "curriculum"
+        options.setdefault("reward", "sparse")
+        if options["reward"] == "sparse":
+            fields["shaping"].setdefault("near_miss", 1.0)
+        if not fields.get("starts") and not own_options.get("marbles"):
+            fields.setdefault(section, {})
+    if isinstance(fields.get(section), dict):
+        fields[section] = algorithm.default_starts(rules) | fields[section]
 
 
 def _without_effect(fields: Table, game: type[Rules]) -> Iterator[tuple[str, str]]:
@@ -406,7 +415,7 @@ def _without_effect(fields: Table, game: type[Rules]) -> Iterator[tuple[str, str
         yield "exploring_starts.misjudged_from", "exploring_starts.misjudged_share is 0"
 
 
-def _settle_learner(fields: Table, game: type[Rules], has_both_sides: bool, names_one_side: bool) -> Any:
+def _settle_learner(fields: Table, has_both_sides: bool, names_one_side: bool) -> Any:
     """Returns the algorithm's class."""
     learner = fields["learner"]
     network = fields["network"]
@@ -423,7 +432,7 @@ def _settle_learner(fields: Table, game: type[Rules], has_both_sides: bool, name
     if plays_both_sides(algorithm):
         if names_one_side:
             raise UsageError(f"{name} plays both sides, so give no side or opponent")
-        _settle_self_play(fields, game)
+        _settle_self_play(fields, algorithm)
     elif lacks_opponent:
         raise UsageError(
             f"{name} learns one side against an opponent, and {fields['env']} has both; "
@@ -454,9 +463,9 @@ def _as_in_toml(value: Any) -> Any:
 
 
 def _leave_out_unused(
-    fields: Table, game: type[Rules], models: dict[str, type[Section]], leave_out: LeaveOut
+    fields: Table, given: Table, game: type[Rules], models: dict[str, type[Section]], leave_out: LeaveOut
 ) -> None:
-    """A key without effect may keep its default, and nothing else."""
+    """A key without effect may be given its default, and nothing else."""
     for key, reason in list(_without_effect(fields, game)):
         section, _, name = key.rpartition(".")
         table = fields.get(section) if section else fields
@@ -466,10 +475,13 @@ def _leave_out_unused(
             del table[name]
             continue
         default = _as_in_toml(models[section].model_fields[name].default) if section in models else None
-        if table[name] != default:
-            leave_out(key, reason, table.pop(name))
-            if default is not None:
-                table[name] = default
+        if table[name] == default:
+            continue
+        value = table.pop(name)
+        if name in (section_of(given, section) if section else given):
+            leave_out(key, reason, value)
+        if default is not None:
+            table[name] = default
 
 
 def _refuse_conflicts(recipe: Recipe) -> None:
@@ -503,14 +515,14 @@ def build_recipe(given: Table, leave_out: LeaveOut, trusted: bool) -> Recipe:
     given_options = fields["env_options"]
     names_one_side = any(given_options.get(name) not in (None, "both") for name in SINGLE_AGENT_OPTIONS)
     game, has_both_sides = _settle_env(fields)
-    algorithm = _settle_learner(fields, game, has_both_sides, names_one_side)
+    algorithm = _settle_learner(fields, has_both_sides, names_one_side)
     afterstates.complete(fields, game, has_both_sides)
 
     models = _section_models(fields, game, algorithm)
     for section, model in models.items():
         whole = _validated(model, fields[section], leave_out, f"{section}.")
         fields[section] = {key: _as_in_toml(value) for key, value in vars(whole).items() if value is not None}
-    _leave_out_unused(fields, game, models, leave_out)
+    _leave_out_unused(fields, given, game, models, leave_out)
 
     recipe = Recipe.model_validate(fields)
     recipe._trusted = trusted

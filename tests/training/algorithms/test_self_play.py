@@ -20,7 +20,7 @@ from marblegym.agents import Oracle, load, tree_search
 from marblegym.envs import load_game
 from marblegym.envs.adapters.states import unwrap
 from marblegym.training import KLENT, AlphaZero, SelfPlayPPO, evaluate, exploit, export, make_vec_env
-from marblegym.training.algorithms.klent import Step, lambda_returns
+from marblegym.training.algorithms.klent import Step, is_small_game, lambda_returns
 from marblegym.training.algorithms.legal_actions import chosen_outputs, legal_actions, picked, sample
 from marblegym.training.algorithms.self_play_ppo import SelfPlayBuffer
 
@@ -171,6 +171,54 @@ def test_klent_drops_only_games_that_look_settled(value, share):
     assert (step.discounts == 0).mean() == share
     assert step.rewards[step.discounts == 0] == pytest.approx(0.99 * value, abs=1e-4)
     assert not model.ep_info_buffer
+
+
+def klent_that_shuffles(there_and_back, **settings):
+    """Its best actions are these moves, by far, and it values every action at 0.5."""
+    env = make_vec_env("FoxGame-v0", 2, side="both", variant="hare")
+    model = tiny(KLENT, env, exploration=0.0, n_steps=8, **settings)
+    head = model.policy.joint[-1]
+    torch.nn.init.zeros_(head.weight)
+    torch.nn.init.zeros_(head.bias)
+    head.bias.data[env.rules.num_actions] = 0.5
+    head.bias.data[[env.parse_move(move) for move in there_and_back]] = 50
+    return model
+
+
+@pytest.mark.parametrize(("stall_cost", "draws"), [(0.0, [3, 7]), (0.005, [])])
+def test_klent_counts_a_cycle_of_its_best_actions_as_a_draw_unless_it_is_paid(stall_cost, draws):
+    model = klent_that_shuffles(["a2-b2", "b2-a2", "b5-a4", "a4-b5"], stall_cost=stall_cost)
+    steps = model.learn(1).rollout_buffer
+    assert [number for number, step in enumerate(steps) if not step.discounts.any()] == draws
+    assert not any(steps[number].rewards.any() for number in draws)
+
+
+@pytest.mark.parametrize(
+    ("env_id", "options", "is_small"),
+    [
+        ("FoxGame-v0", {"variant": "hare"}, True),
+        ("FoxAndHounds-v0", {}, True),
+        ("FoxGame-v0", {"variant": "hounds10"}, False),
+        ("Asalto-v0", {}, False),
+        ("FoxAndGeese-v0", {}, False),
+        ("SolitaireTriangle-v0", {}, False),
+    ],
+)
+def test_which_games_are_small(env_id, options, is_small):
+    rules, _ = unwrap(load_game(env_id, **options).start())
+    assert is_small_game(rules) == is_small
+
+
+def test_klent_keeps_the_arguments_that_it_is_given_in_a_small_game(tmp_path):
+    tiny(KLENT, gamma=0.5, stall_cost=0.01, learning_rate=0.001).save(tmp_path / "model.zip")
+    model = KLENT.load(tmp_path / "model.zip", SMALL, n_envs=8).learn(1)
+    assert (model.gamma, model.stall_cost, model.learning_rate) == (0.5, 0.01, 0.001)
+
+
+@pytest.mark.slow
+def test_klent_with_its_defaults_proves_the_narrow_win_of_hare_and_hounds():
+    model = KLENT("MlpPolicy", "FoxGame-v0", env_kwargs={"variant": "hare"}, seed=0).learn(1_500_000)
+    assert exploit(model, "geese", progress=False)["always_wins"] is True
 
 
 @pytest.mark.slow

@@ -47,6 +47,7 @@ class Killed(BaseCallback):
             "FoxAndGeese13-v0",
             ON_POLICY | {"learner.algorithm": "klent", "exploring_starts.random_share": 0.2},
         ),
+        ("FoxAndHounds-v0", ON_POLICY | {"learner.algorithm": "klent"}),
         ("SolitaireTriangle-v0", ON_POLICY | {"learner.algorithm": "klent"}),
         ("FoxAndHounds-v0", ON_POLICY | MODULE | {"threads": 2, "exploring_starts.misjudged_share": 0.5}),
         ("SolitaireTriangle-v0", ON_POLICY | MODULE),

@@ -59,3 +59,23 @@ def test_version_1_gets_its_reward_written_out_and_loses_what_had_no_effect(tmp_
     recipe = load_recipe(tmp_path / "triangle15.toml")
     assert recipe == load_recipe("triangle15")
     assert (recipe.env_options, recipe.shaping["near_miss"]) == ({"reward": "sparse"}, 1)
+
+
+def write_self_play(tmp_path, text):
+    (tmp_path / "mine.toml").write_text(f'env = "Solitaire-v0"\nsteps = 100_000\n{text}')
+    return tmp_path / "mine.toml"
+
+
+def test_one_key_of_a_self_play_curriculum_leaves_the_others_as_they_were(tmp_path):
+    path = write_self_play(tmp_path, 'learner.algorithm = "klent"')
+    before = load_recipe(path).curriculum
+    assert load_recipe(path, {"curriculum.window": 5}).curriculum == before | {"window": 5}
+    assert load_recipe(path, {"curriculum.standard_share": 0.0}).curriculum["candidates"] == 4
+    with pytest.raises(ValueError, match="opening_jumps has no effect"):
+        load_recipe(path, {"curriculum.standard_share": 0.0, "curriculum.opening_jumps": 4})
+
+
+def test_an_older_self_play_curriculum_keeps_the_defaults_that_it_had(tmp_path):
+    path = write_self_play(tmp_path, 'version = 3\nlearner.algorithm = "alphazero"\ncurriculum.window = 5')
+    curriculum = load_recipe(path).curriculum
+    assert (curriculum["window"], curriculum["first_marbles"], curriculum["candidates"]) == (5, 4, 1)
