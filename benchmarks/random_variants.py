@@ -60,13 +60,14 @@ def won_variants(seed):
             yield variant, game.players[mover if value > 0 else 1 - mover], int(actions)
 
 
-def train_until_proved(variant, side, steps):
+def train_and_prove(variant, side, steps, stop_early):
     """Returns the model, whether it is proved, and the seconds of learning."""
 
     def always_wins(model, **budget):
         return bool(exploit(model, side, progress=False, **budget)["always_wins"])
 
-    stopwatch = Stopwatch(functools.partial(always_wins, budget=QUICK_BUDGET), STEPS_BETWEEN_PROOFS)
+    quick_proof = functools.partial(always_wins, budget=QUICK_BUDGET) if stop_early else None
+    stopwatch = Stopwatch(quick_proof, STEPS_BETWEEN_PROOFS)
     model = KLENT("MlpPolicy", ENV, env_kwargs={"variant": variant}, seed=0).learn(steps, stopwatch)
     return model, stopwatch.proved or always_wins(model), stopwatch.seconds
 
@@ -76,13 +77,14 @@ def main():
     parser.add_argument("--variants", type=int, default=20)
     parser.add_argument("--steps", type=int, default=10_000_000, help="the most for each")
     parser.add_argument("--seed", type=int, default=0, help="draws the variants")
+    parser.add_argument("--last", action="store_true", help="learn all the steps, and judge only that policy")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     print_machine("torch", "numba")
     print_header("Start", "Captures", "Winner", "Actions to win", "Proved", "M steps", "CPU seconds")
     proved = 0
     for variant, winner, actions in itertools.islice(won_variants(arguments.seed), arguments.variants):
-        model, is_proved, seconds = train_until_proved(variant, winner, arguments.steps)
+        model, is_proved, seconds = train_and_prove(variant, winner, arguments.steps, not arguments.last)
         proved += is_proved
         start = load_game(ENV, variant=variant).start().positions[0]
         cost = f"{model.num_timesteps / 1e6:.1f}", f"{seconds:.0f}"

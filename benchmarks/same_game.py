@@ -15,12 +15,18 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 
-import psutil
-from timing import cpu_rates, cpu_seconds, print_header, print_machine, print_row, ratios, spread
+from timing import (
+    cpu_rates,
+    cpu_seconds,
+    pin_to_one_core,
+    print_header,
+    print_machine,
+    print_row,
+    ratios,
+    spread,
+)
 
-# JAX counts the cores when it is imported, so this comes first. macOS cannot pin a process.
-if hasattr(psutil.Process, "cpu_affinity"):
-    psutil.Process().cpu_affinity(psutil.Process().cpu_affinity()[-1:])
+pin_to_one_core()
 
 import mctx_alphazero
 import pgx_hounds

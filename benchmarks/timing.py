@@ -6,7 +6,15 @@ import platform
 import statistics
 import time
 
+import psutil
+
 ROUNDS = 9
+
+
+def pin_to_one_core():
+    """Call it before JAX is imported, which counts the cores. macOS cannot pin a process."""
+    if hasattr(psutil.Process, "cpu_affinity"):
+        psutil.Process().cpu_affinity(psutil.Process().cpu_affinity()[-1:])
 
 
 def _rate(run, repeats):

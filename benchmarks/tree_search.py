@@ -1,7 +1,11 @@
-"""Gumbel search on `hounds8` beside mctx on the same game, for each second of CPU time."""
+"""Gumbel search on `hounds8` beside mctx on the same game and one core, for each second of CPU time."""
 
 import statistics
 import time
+
+from timing import cpu_rates, pin_to_one_core, print_header, print_row, ratios, spread
+
+pin_to_one_core()
 
 import jax
 import jax.numpy as jnp
@@ -9,7 +13,6 @@ import mctx_alphazero
 import numpy as np
 import pgx_hounds
 import torch
-from timing import cpu_rates, print_header, print_row, ratios, spread
 
 from marblegym.agents import tree_search
 from marblegym.envs import load_game

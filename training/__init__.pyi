@@ -14,7 +14,7 @@ from .exports.datasets import dataset as dataset
 from .exports.export import export as export
 from .runs.sweeps import sweep as sweep
 from .runs.trainer import train as train
+from .sb3.curriculum import Curriculum as Curriculum
 from .sb3.make_env import make_vec_env as make_vec_env
 from .sb3.planes_extractor import PlanesExtractor as PlanesExtractor
-from .sb3.starts import Curriculum as Curriculum
 from .sb3.starts import ExploringStarts as ExploringStarts

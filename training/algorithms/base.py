@@ -21,9 +21,10 @@ from marblegym.envs.core.rules import Rules
 from marblegym.envs.ids import rules_of
 from marblegym.envs.support.errors import UsageError
 from marblegym.training.algorithms.policy import SharedCnnPolicy, SharedPolicy
+from marblegym.training.sb3.curriculum import Curriculum
 from marblegym.training.sb3.make_env import base_task, make_vec_env
 from marblegym.training.sb3.shaping import NearMissShaping
-from marblegym.training.sb3.starts import Curriculum, ExploringStarts, StartsCallback
+from marblegym.training.sb3.starts import ExploringStarts, StartsCallback
 from marblegym.training.sb3.vec_env import Met, NativeVecEnv, endings_in, native_env, seed_apart
 
 N_ENVS = 2048

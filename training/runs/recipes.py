@@ -62,7 +62,7 @@ ALGORITHMS = {
     **afterstates.ALGORITHMS,
 }
 CALLBACKS = {
-    "curriculum": "marblegym.training.sb3.starts:Curriculum",
+    "curriculum": "marblegym.training.sb3.curriculum:Curriculum",
     "exploring_starts": "marblegym.training.sb3.starts:ExploringStarts",
     **afterstates.CALLBACKS,
 }
