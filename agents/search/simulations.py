@@ -117,7 +117,8 @@ class TreeSearch(NamedTuple):
             self.simulations, self.explore, self.puct, self.discount, self.stall_cost, least_spread
         )
         trees = np.empty((tree_count, tree_size), tree.NODE)
-        edges = np.empty(tree_count * tree_size * _EDGES_FOR_A_NODE, tree.EDGE)
+        edges_for_a_tree = tree_size * _EDGES_FOR_A_NODE + rules.num_actions  # the last leaf may have any
+        edges = np.empty(tree_count * edges_for_a_tree, tree.EDGE)
         edges_used = 0
         node_games = np.empty(tree_size * tree_count, games.dtype)  # by node, then by tree
         as_bytes = f"V{games.itemsize}"  # NumPy copies these far faster than it does field by field
