@@ -24,6 +24,10 @@ Keys: TypeAlias = NDArray[np.int64]  # (N,)
 MAX_GAMES = 1 << 22
 NOBODY = -1  # in place of a player
 
+# Once it has freed one block this large, glibc keeps the pages of smaller arrays from call to call. Otherwise
+# a large step or a search can spend half of its time on page faults. From 32 MiB on, it never keeps a block.
+np.empty(31 << 20, np.uint8)
+
 
 # NumPy copies a structured array field by field, which is many times slower than copying its bytes.
 def copy_games(games: GameArray) -> GameArray:

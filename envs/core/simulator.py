@@ -53,8 +53,6 @@ MAX_THREADS = 64
 MIN_GAMES_PER_THREAD = 65_536  # below this, waking a thread costs more than it saves
 MAX_OPENING_TURNS = 100
 MAX_EPISODE_STEPS = 10**18
-_BYTES_PER_STEP = 1024  # more than a step's arrays take for one game
-_LARGEST_KEPT_BLOCK = 31 << 20  # glibc always returns a block of 32 MiB to the system
 _NO_SNAPSHOT = contextlib.nullcontext()
 
 
@@ -102,9 +100,6 @@ class Simulator:
         self._observations_shape = (self.size, *rules.observation_high(self.observation).shape)
         self._masks_shape = (self.size, rules.num_actions)
         put_games(self.games, self.every_row, rules.start)
-        # Once it has freed one block this large, glibc keeps a step's arrays mapped from step to step.
-        # Otherwise large batches can spend most of their time on page faults.
-        np.empty(min(self.size * _BYTES_PER_STEP, _LARGEST_KEPT_BLOCK), np.uint8)
         # Row 0 drives starts and opponents and row 1 `sample_actions`, so that sampling changes no game.
         self.streams = bits.random_words(np.random.default_rng(), 2 * self.size).reshape(2, -1)
 
