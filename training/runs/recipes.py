@@ -40,7 +40,7 @@ from marblegym.envs.support.text import one_of, unknown
 from marblegym.training.afterstates import recipes as afterstates
 from marblegym.training.algorithms.base import MaskedAlgorithm, SelfPlayAlgorithm
 from marblegym.training.runs.evaluations import DuelEvaluation, SolitaireEvaluation
-from marblegym.training.runs.migrations import RECIPE_VERSION, section_of
+from marblegym.training.runs.migrations import RECIPE_VERSION
 from marblegym.training.sb3.arguments import (
     BatchSize,
     Count,
@@ -363,8 +363,11 @@ def _settle_env(fields: Table) -> tuple[type[Rules], bool]:
     return game, len(game.players) == 2 and not has_opponent
 
 
-def _settle_self_play(fields: Table, algorithm: type[SelfPlayAlgorithm]) -> None:
-    """What these algorithms bring when they are made from an id, unless the recipe says otherwise."""
+def _settle_self_play(fields: Table, algorithm: type[SelfPlayAlgorithm]) -> dict[str, Table]:
+    """What these algorithms bring when they are made from an id, unless the recipe says otherwise.
+
+    Returns the defaults that depend on the game, by section.
+    """
     network = fields["network"]
     options = fields["env_options"]
     if network["kind"] == "afterstate":
@@ -377,8 +380,6 @@ def _settle_self_play(fields: Table, algorithm: type[SelfPlayAlgorithm]) -> None
     own_id, own_options = base_task(fields["env"], options)
     simulator_type, preset = simulator_for(own_id, own_options)
     rules = simulator_type.make_rules(preset | own_options)
-    for name, value in algorithm.default_arguments(rules).items():
-        fields["learner"].setdefault(name, value)
 
     if len(rules.players) == 2:
         section = "exploring_starts"
@@ -390,8 +391,12 @@ def _settle_self_play(fields: Table, algorithm: type[SelfPlayAlgorithm]) -> None
             fields["shaping"].setdefault("near_miss", 1.0)
         if not fields.get("starts") and not own_options.get("marbles"):
             fields.setdefault(section, {})
-    if isinstance(fields.get(section), dict):
-        fields[section] = algorithm.default_starts(rules) | fields[section]
+
+    by_game = {"learner": algorithm.default_arguments(rules), section: algorithm.default_starts(rules)}
+    for name, defaults in by_game.items():
+        if isinstance(fields.get(name), dict):
+            fields[name] = defaults | fields[name]
+    return by_game
 
 
 def _without_effect(fields: Table, game: type[Rules]) -> Iterator[tuple[str, str]]:
@@ -432,7 +437,6 @@ def _settle_learner(fields: Table, has_both_sides: bool, names_one_side: bool) -
     if plays_both_sides(algorithm):
         if names_one_side:
             raise UsageError(f"{name} plays both sides, so give no side or opponent")
-        _settle_self_play(fields, algorithm)
     elif lacks_opponent:
         raise UsageError(
             f"{name} learns one side against an opponent, and {fields['env']} has both; "
@@ -463,9 +467,13 @@ def _as_in_toml(value: Any) -> Any:
 
 
 def _leave_out_unused(
-    fields: Table, given: Table, game: type[Rules], models: dict[str, type[Section]], leave_out: LeaveOut
+    fields: Table,
+    game: type[Rules],
+    models: dict[str, type[Section]],
+    by_game: dict[str, Table],
+    leave_out: LeaveOut,
 ) -> None:
-    """A key without effect may be given its default, and nothing else."""
+    """A key without effect may keep its default, or the one for this game, and nothing else."""
     for key, reason in list(_without_effect(fields, game)):
         section, _, name = key.rpartition(".")
         table = fields.get(section) if section else fields
@@ -475,13 +483,11 @@ def _leave_out_unused(
             del table[name]
             continue
         default = _as_in_toml(models[section].model_fields[name].default) if section in models else None
-        if table[name] == default:
-            continue
-        value = table.pop(name)
-        if name in (section_of(given, section) if section else given):
-            leave_out(key, reason, value)
-        if default is not None:
-            table[name] = default
+        default_by_game = by_game.get(section, {}).get(name)
+        if table[name] not in (default, default_by_game):
+            leave_out(key, reason, table.pop(name))
+            if default is not None:
+                table[name] = default
 
 
 def _refuse_conflicts(recipe: Recipe) -> None:
@@ -516,13 +522,14 @@ def build_recipe(given: Table, leave_out: LeaveOut, trusted: bool) -> Recipe:
     names_one_side = any(given_options.get(name) not in (None, "both") for name in SINGLE_AGENT_OPTIONS)
     game, has_both_sides = _settle_env(fields)
     algorithm = _settle_learner(fields, has_both_sides, names_one_side)
+    by_game = _settle_self_play(fields, algorithm) if plays_both_sides(algorithm) else {}
     afterstates.complete(fields, game, has_both_sides)
 
     models = _section_models(fields, game, algorithm)
     for section, model in models.items():
         whole = _validated(model, fields[section], leave_out, f"{section}.")
         fields[section] = {key: _as_in_toml(value) for key, value in vars(whole).items() if value is not None}
-    _leave_out_unused(fields, given, game, models, leave_out)
+    _leave_out_unused(fields, game, models, by_game, leave_out)
 
     recipe = Recipe.model_validate(fields)
     recipe._trusted = trusted

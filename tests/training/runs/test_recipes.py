@@ -72,7 +72,7 @@ def test_one_key_of_a_self_play_curriculum_leaves_the_others_as_they_were(tmp_pa
     assert load_recipe(path, {"curriculum.window": 5}).curriculum == before | {"window": 5}
     assert load_recipe(path, {"curriculum.standard_share": 0.0}).curriculum["candidates"] == 4
     with pytest.raises(ValueError, match="opening_jumps has no effect"):
-        load_recipe(path, {"curriculum.standard_share": 0.0, "curriculum.opening_jumps": 4})
+        load_recipe(path, {"curriculum.standard_share": 0.0, "curriculum.opening_jumps": 5})
 
 
 def test_an_older_self_play_curriculum_keeps_the_defaults_that_it_had(tmp_path):
